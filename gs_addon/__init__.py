@@ -1,0 +1,39 @@
+"""Gaussian splats for Blender. `read` and `write` also work without Blender."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .core.errors import SplatError
+from .core.splats import Splats
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+__all__ = ["SplatError", "Splats", "read", "register", "unregister", "write"]
+
+
+def read(path: str | PathLike[str]) -> Splats:
+    """Read a splat file, in the file's own axes."""
+    from . import formats
+
+    return formats.read(path)
+
+
+def write(splats: Splats, path: str | PathLike[str]) -> None:
+    """Write a splat file in the format that its name asks for."""
+    from . import formats
+
+    formats.write(splats, path)
+
+
+def register() -> None:
+    from . import blender
+
+    blender.register()
+
+
+def unregister() -> None:
+    from . import blender
+
+    blender.unregister()

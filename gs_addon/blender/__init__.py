@@ -1,0 +1,24 @@
+"""Everything that imports bpy. Each part below has its own `register` and `unregister`."""
+
+from pathlib import Path
+
+import bpy
+
+from ..core import cache, pool
+from . import files, render, settings, viewport
+
+_PARTS = (settings, files, viewport, render)
+
+
+def register() -> None:
+    extension = __name__.removesuffix(".gs_addon.blender")
+    if extension.startswith("bl_ext."):
+        cache.root = Path(bpy.utils.extension_path_user(extension))
+    for part in _PARTS:
+        part.register()
+
+
+def unregister() -> None:
+    for part in reversed(_PARTS):
+        part.unregister()
+    pool.shut_down()

@@ -1,0 +1,15 @@
+"""What differs between the supported Blender versions. No other module asks for the version."""
+
+import bpy
+
+VERSION = tuple(bpy.app.version)
+
+HAS_NATIVE_SPLATS = VERSION >= (5, 3)
+HAS_POINT_CLOUD_RESIZE = VERSION >= (5, 0)
+HAS_COMPOSITING_NODE_GROUP = VERSION >= (5, 0)  # before, the tree is `scene.node_tree`
+HAS_COMPOSITOR_EFFECTS = VERSION >= (5, 3)
+
+
+def is_native(cloud: bpy.types.PointCloud) -> bool:
+    """Whether Blender itself would draw these points as splats."""
+    return HAS_NATIVE_SPLATS and cloud.type == "GAUSSIAN_SPLAT"

@@ -1,0 +1,163 @@
+"""The controls stored on each object, as `Object.gaussian_splat`."""
+
+import bpy
+import numpy as np
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    PointerProperty,
+)
+
+from ..core.instance import Crop, Look
+from ..core.model import DISPLAY_GAMMA, MAX_DEGREE
+from . import ownership
+
+# Raise this, and migrate on load, when the meaning of anything stored in a .blend changes.
+FORMAT_VERSION = 1
+
+
+class GaussianSplatCrop(bpy.types.PropertyGroup):
+    object: PointerProperty(
+        name="Object",
+        description="Object whose transform places the crop, which spans -1 to 1 on its axes",
+        type=bpy.types.Object,
+    )
+    shape: EnumProperty(
+        name="Shape",
+        items=[("BOX", "Box", "", "CUBE", 0), ("SPHERE", "Sphere", "", "SPHERE", 1)],
+    )
+    keep: EnumProperty(
+        name="Keep",
+        items=[
+            ("INSIDE", "Inside", "Keep the splats inside the shape", 0),
+            ("OUTSIDE", "Outside", "Erase the splats inside the shape", 1),
+        ],
+    )
+    enabled: BoolProperty(name="Enabled", description="Use this crop", default=True)
+
+
+def _renderer_changed(settings: bpy.types.PropertyGroup, _context: bpy.types.Context) -> None:
+    ownership.apply(settings.id_data)
+
+
+class GaussianSplatSettings(bpy.types.PropertyGroup):
+    format_version: IntProperty(options={"HIDDEN"})
+    renderer: EnumProperty(
+        name="Drawn By",
+        description="Who draws this point cloud, in the viewport and in renders",
+        items=[
+            ("BLENDER", "Blender", "Leave the point cloud to Blender", 0),
+            ("ADDON", "Add-on", "Draw sorted splats, as their trainer did", 1),
+        ],
+        options=set(),
+        update=_renderer_changed,
+    )
+    opacity: FloatProperty(
+        name="Opacity",
+        description="Multiply the opacity of every splat",
+        default=1,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
+    size: FloatProperty(
+        name="Splat Size",
+        description="Multiply the size of every splat",
+        default=1,
+        min=0,
+        soft_max=2,
+        max=100,
+    )
+    degree: IntProperty(
+        name="Harmonics Degree",
+        description="Highest band of view-dependent color to use",
+        default=MAX_DEGREE,
+        min=0,
+        max=MAX_DEGREE,
+    )
+    filter: EnumProperty(
+        name="Filter",
+        description="Pixel filter that the capture was trained with",
+        items=[
+            ("CLASSIC", "Classic", "Widen every splat a little, as most trainers do", 0),
+            ("MIP", "Mip", "Fade splats smaller than a pixel, as anti-aliased training does", 1),
+        ],
+    )
+    exposure: FloatProperty(
+        name="Exposure",
+        description="Brighten or darken the splats, in stops",
+        soft_min=-4,
+        soft_max=4,
+        min=-16,
+        max=16,
+    )
+    tint: FloatVectorProperty(
+        name="Tint",
+        description="Multiply the color of the splats",
+        default=(1, 1, 1),
+        min=0,
+        soft_max=1,
+        subtype="COLOR",
+    )
+    saturation: FloatProperty(
+        name="Saturation",
+        description="Strength of the colors, with 0 for gray",
+        default=1,
+        min=0,
+        soft_max=2,
+    )
+    display: EnumProperty(
+        name="Display As",
+        description="How the viewport shows the splats. Renders are not affected",
+        items=[
+            ("SPLATS", "Splats", "The finished picture", 0),
+            ("CENTERS", "Centers", "A dot for each splat", 1),
+            ("RINGS", "Rings", "The outline of each splat", 2),
+            ("DEPTH", "Depth", "Brighter where nearer", 3),
+            ("OVERDRAW", "Overdraw", "Hotter where more splats cover a pixel", 4),
+        ],
+    )
+    crops: CollectionProperty(type=GaussianSplatCrop)
+
+
+def look_of(obj: bpy.types.Object) -> Look:
+    """The controls of an object. Pass the evaluated one to have them animated."""
+    settings = obj.gaussian_splat
+    red, green, blue = (channel ** (1 / DISPLAY_GAMMA) for channel in settings.tint)
+    return Look(
+        opacity=settings.opacity,
+        size=settings.size,
+        degree=settings.degree,
+        antialiased=settings.filter == "MIP",
+        exposure=settings.exposure,
+        tint=(red, green, blue),
+        saturation=settings.saturation,
+        crops=tuple(
+            Crop(
+                np.array(crop.object.matrix_world.inverted_safe() @ obj.matrix_world),
+                sphere=crop.shape == "SPHERE",
+                erase=crop.keep == "OUTSIDE",
+            )
+            for crop in settings.crops
+            if crop.enabled and crop.object
+        ),
+    )
+
+
+_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
+    (GaussianSplatCrop, GaussianSplatSettings)
+)
+
+
+def register() -> None:
+    _register_classes()
+    bpy.types.Object.gaussian_splat = PointerProperty(type=GaussianSplatSettings)
+
+
+def unregister() -> None:
+    del bpy.types.Object.gaussian_splat
+    _unregister_classes()

@@ -1,0 +1,26 @@
+"""The `gs-addon` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from ..core.errors import SplatError
+from . import compare, convert, demo, info, render
+
+COMMANDS = {"demo": demo, "info": info, "convert": convert, "render": render, "compare": compare}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="gs-addon", description="Work with Gaussian splat files.")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(subparser)
+        subparser.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        arguments.run(arguments)
+    except (SplatError, OSError) as error:
+        print(f"gs-addon: {error}", file=sys.stderr)
+        return 1
+    return 0

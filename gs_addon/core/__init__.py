@@ -1,0 +1,1 @@
+"""Splats, cameras and their mathematics. Needs numpy and numba only."""

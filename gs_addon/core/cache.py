@@ -1,0 +1,37 @@
+"""Where compiled kernels are kept between runs.
+
+numba checks only the file that defines a kernel, and cannot share a cache between two import names.
+So each folder is named after a hash of our import name and of every source a kernel can draw on.
+"""
+
+import hashlib
+import os
+import shutil
+import time
+from functools import cache
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+_UNUSED_SECONDS = 30 * 24 * 3600
+
+# The extension points this at its user folder before any kernel is defined.
+root = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "gs_addon"
+
+
+@cache
+def folder_for(layer: str) -> Path | None:
+    """The folder for the kernels of one subpackage, or None where nothing can be written."""
+    digest = hashlib.sha256(__name__.encode())
+    for name in sorted({"core"} if layer == "core" else {"core", "raster", layer}):
+        for source in sorted((_PACKAGE / name).rglob("*.py")):
+            digest.update(source.read_bytes())
+    folder = root / "kernels" / digest.hexdigest()[:16]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        os.utime(folder)
+        for other in folder.parent.iterdir():
+            if other.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)
+    except OSError:
+        return None
+    return folder

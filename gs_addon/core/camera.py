@@ -1,0 +1,49 @@
+"""A camera in the trainers' convention: x right, y down, z forward, pixel centres at +0.5."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array
+
+_OPENGL_TO_VIEW = np.diag([1.0, -1.0, -1.0, 1.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    width: int
+    height: int
+    world_to_view: Array  # (4, 4) float64
+    fx: float  # pixels; pixels per unit when orthographic
+    fy: float
+    cx: float  # pixels from the left edge
+    cy: float  # pixels from the top edge
+    near: float = 0.1
+    far: float = np.inf
+    orthographic: bool = False
+
+    @classmethod
+    def from_opengl(cls, view: Array, projection: Array, width: int, height: int) -> "Camera":
+        """From a view and a projection matrix as Blender gives them."""
+        p = np.asarray(projection, np.float64)
+        orthographic = bool(p[3, 3] == 1)
+        if orthographic:
+            shift_x, shift_y = p[0, 3], p[1, 3]
+            near, far = (p[2, 3] + 1) / p[2, 2], (p[2, 3] - 1) / p[2, 2]
+        else:
+            shift_x, shift_y = -p[0, 2], -p[1, 2]
+            near = p[2, 3] / (p[2, 2] - 1)
+            # A long clip range rounds to an endless one in float32.
+            far = p[2, 3] / (p[2, 2] + 1) if p[2, 2] < -1 else np.inf
+        return cls(
+            width,
+            height,
+            _OPENGL_TO_VIEW @ np.asarray(view, np.float64),
+            fx=float(p[0, 0] * width / 2),
+            fy=float(p[1, 1] * height / 2),
+            cx=float((1 + shift_x) * width / 2),
+            cy=float((1 - shift_y) * height / 2),
+            near=float(near),
+            far=float(far),
+            orthographic=orthographic,
+        )

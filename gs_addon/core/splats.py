@@ -1,0 +1,62 @@
+"""The one in-memory form of a set of splats."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .arrays import Array
+from .model import MAX_DEGREE
+
+COEFFICIENT_COUNTS = tuple((degree + 1) ** 2 for degree in range(MAX_DEGREE + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Splats:
+    """Arrays are float32 and C-contiguous, and are never written to once they are in here."""
+
+    means: Array  # (n, 3)
+    scales: Array  # (n, 3) standard deviations
+    quats: Array  # (n, 4) unit w, x, y, z
+    opacities: Array  # (n,) 0..1
+    sh: Array  # (n, (degree + 1)², 3), DC first
+    antialiased: bool = False  # trained with the Mip filter
+    up_axis: str = "NEGATIVE_Y"  # which way is up in `means`: "X", "NEGATIVE_X", "Y", ...
+    origin: tuple[float, float, float] = (0.0, 0.0, 0.0)  # add to `means` for survey coordinates
+    extras: dict[str, Array] = field(default_factory=dict)  # further (n,) fields, by name
+
+    def __post_init__(self) -> None:
+        count = len(self.means)
+        shapes = {
+            "means": [(count, 3)],
+            "scales": [(count, 3)],
+            "quats": [(count, 4)],
+            "opacities": [(count,)],
+            "sh": [(count, coefficients, 3) for coefficients in COEFFICIENT_COUNTS],
+        }
+        for name, allowed in shapes.items():
+            array = np.ascontiguousarray(getattr(self, name), np.float32)
+            if array.shape not in allowed:
+                raise ValueError(f"{name} has shape {array.shape}, not one of {allowed}")
+            object.__setattr__(self, name, array)
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def __getitem__(self, rows: Array | slice) -> Splats:
+        """The splats picked by a mask, indices or a slice."""
+        return replace(
+            self,
+            means=self.means[rows],
+            scales=self.scales[rows],
+            quats=self.quats[rows],
+            opacities=self.opacities[rows],
+            sh=self.sh[rows],
+            extras={name: values[rows] for name, values in self.extras.items()},
+        )
+
+    @property
+    def degree(self) -> int:
+        return math.isqrt(self.sh.shape[1]) - 1

@@ -1,0 +1,115 @@
+"""The picture model, slow and plain in float64. It defines what both renderers must draw.
+
+Nothing here is shared with the add-on but its data classes, so that a mistake cannot cancel out.
+"""
+
+from math import factorial, pi, sqrt
+
+import numpy as np
+from numpy.polynomial import Legendre
+
+
+def basis(directions, degree):
+    """(n, (degree + 1)²) real harmonics with the Condon-Shortley sign, from their definition."""
+    x, y, z = directions.T
+    columns = []
+    for band in range(degree + 1):
+        for order in range(-band, band + 1):
+            m = abs(order)
+            norm = sqrt((2 * band + 1) / (4 * pi) * factorial(band - m) / factorial(band + m))
+            polar = (-1) ** m * Legendre.basis(band).deriv(m)(z)
+            around = (x + 1j * y) ** m * (sqrt(2) if m else 1)
+            columns.append(norm * polar * (around.imag if order < 0 else around.real))
+    return np.stack(columns, axis=1)
+
+
+def rotations(quats):
+    w, x, y, z = (quats / np.linalg.norm(quats, axis=1, keepdims=True)).T
+    rows = [
+        [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
+        [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
+        [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
+    ]
+    return np.array(rows).transpose(2, 0, 1)
+
+
+def uncropped(means, crops):
+    keep = np.full(len(means), all(crop.erase for crop in crops))
+    erased = np.zeros(len(means), bool)
+    for crop in crops:
+        local = means @ crop.object_to_crop[:3, :3].T + crop.object_to_crop[:3, 3]
+        inside = np.linalg.norm(local, 2 if crop.sphere else np.inf, axis=1) <= 1
+        if crop.erase:
+            erased |= inside
+        else:
+            keep |= inside
+    return keep & ~erased
+
+
+def project(instance, camera):
+    """Depth, pixel centre, 2×2 covariance, opacity and colour of each splat in the clip range."""
+    splats, look = instance.splats, instance.look
+    means = splats.means.astype(np.float64)
+    to_view = camera.world_to_view @ instance.object_to_world
+    view = means @ to_view[:3, :3].T + to_view[:3, 3]
+    depth = view[:, 2]
+    focal = np.array([camera.fx, camera.fy])
+    principal = np.array([camera.cx, camera.cy])
+    size = np.array([camera.width, camera.height])
+
+    jacobian = np.zeros((len(means), 2, 3))
+    if camera.orthographic:
+        centre = view[:, :2] * focal + principal
+        jacobian[:, [0, 1], [0, 1]] = focal
+        towards = np.tile([0.0, 0.0, 1.0], (len(means), 1))
+    else:
+        centre = view[:, :2] / depth[:, None] * focal + principal
+        clamped = np.clip(centre, -0.15 * size, 1.15 * size)
+        jacobian[:, [0, 1], [0, 1]] = focal / depth[:, None]
+        jacobian[:, :, 2] = -(clamped - principal) / depth[:, None]
+        towards = view
+
+    scales = splats.scales.astype(np.float64) * look.size
+    shape = rotations(splats.quats.astype(np.float64)) * scales[:, None, :]
+    on_screen = jacobian @ to_view[:3, :3] @ shape
+    bare = on_screen @ on_screen.transpose(0, 2, 1)
+    covariance = bare + (0.1 if look.antialiased else 0.3) * np.eye(2)
+    opacity = splats.opacities.astype(np.float64) * look.opacity
+    if look.antialiased:
+        opacity = opacity * np.sqrt(np.maximum(np.linalg.det(bare), 0) / np.linalg.det(covariance))
+
+    directions = towards @ np.linalg.pinv(to_view[:3, :3]).T
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    weights = basis(directions, min(splats.degree, look.degree))
+    colour = np.maximum(0.5 + np.einsum("nk,nkc->nc", weights, splats.sh[:, : weights.shape[1]]), 0)
+    colour = np.maximum(colour @ look.colour_matrix.T, 0)
+
+    seen = (depth > camera.near) & (depth < camera.far) & uncropped(means, look.crops)
+    return [values[seen] for values in (depth, centre, covariance, opacity, colour)]
+
+
+def render(instances, camera, scene_depth=None):
+    """(height, width, 4) premultiplied display values, top row first."""
+    depths, centres, covariances, opacities, colours = (
+        np.concatenate(values)
+        for values in zip(*(project(instance, camera) for instance in instances), strict=True)
+    )
+    size = (camera.width, camera.height)
+    picture = np.zeros((camera.height, camera.width, 3))
+    transmittance = np.ones((camera.height, camera.width))
+    for i in np.argsort(depths, kind="stable"):
+        reach = 3.5 * np.sqrt(covariances[i].diagonal()) + 1  # alpha is under 1/255 beyond 3.33 σ
+        left, top = np.clip(centres[i] - reach, 0, size).astype(int)
+        right, bottom = np.clip(centres[i] + reach + 1, 0, size).astype(int)
+        window = np.s_[top:bottom, left:right]
+        dx = np.arange(left, right)[None, :] + 0.5 - centres[i, 0]
+        dy = np.arange(top, bottom)[:, None] + 0.5 - centres[i, 1]
+        (a, b), (_, c) = np.linalg.inv(covariances[i])
+        falloff = np.exp(-0.5 * (a * dx * dx + 2 * b * dx * dy + c * dy * dy))
+        alpha = np.minimum(0.99, opacities[i] * falloff)
+        alpha[(alpha < 1 / 255) | (transmittance[window] < 1e-4)] = 0
+        if scene_depth is not None:
+            alpha[depths[i] > scene_depth[window]] = 0
+        picture[window] += (alpha * transmittance[window])[..., None] * colours[i]
+        transmittance[window] *= 1 - alpha
+    return np.dstack([picture, 1 - transmittance])
