@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from .arrays import Array
 from .model import MAX_DEGREE
 
 COEFFICIENT_COUNTS = tuple((degree + 1) ** 2 for degree in range(MAX_DEGREE + 1))
+ARRAYS = ("means", "scales", "quats", "opacities", "sh")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class Splats:
 
     def __post_init__(self) -> None:
         count = len(self.means)
-        shapes = {
+        shapes: dict[str, list[tuple[int, ...]]] = {
             "means": [(count, 3)],
             "scales": [(count, 3)],
             "quats": [(count, 4)],
@@ -47,16 +50,26 @@ class Splats:
 
     def __getitem__(self, rows: Array | slice) -> Splats:
         """The splats picked by a mask, indices or a slice."""
-        return replace(
-            self,
-            means=self.means[rows],
-            scales=self.scales[rows],
-            quats=self.quats[rows],
-            opacities=self.opacities[rows],
-            sh=self.sh[rows],
-            extras={name: values[rows] for name, values in self.extras.items()},
-        )
+        if isinstance(rows, slice):
+            return self.mapped(lambda array: array[rows])
+        indices = np.asarray(rows)
+        if indices.dtype == bool:
+            indices = np.arange(len(self))[indices]
+        # `take` copies whole rows, several times as fast as indexing.
+        return self.mapped(lambda array: array.take(indices, axis=0))
+
+    def mapped(self, change: Callable[[Array], Array]) -> Splats:
+        """The same change made to every array, extras included."""
+        arrays: dict[str, Any] = {name: change(getattr(self, name)) for name in ARRAYS}
+        extras = {name: change(values) for name, values in self.extras.items()}
+        return replace(self, **arrays, extras=extras)
+
+    def arrays(self) -> list[Array]:
+        return [*(getattr(self, name) for name in ARRAYS), *self.extras.values()]
 
     @property
     def degree(self) -> int:
         return math.isqrt(self.sh.shape[1]) - 1
+
+    def up_to_degree(self, degree: int) -> Splats:
+        return replace(self, sh=self.sh[:, : (degree + 1) ** 2])

@@ -1,0 +1,33 @@
+"""Runs numpy work on all cores, in blocks of rows whose temporaries stay in the cache.
+
+Reading and writing files go this way and not through kernels, so they start without compiling.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from . import feedback, pool
+
+Result = TypeVar("Result")
+
+ROWS = 1 << 14
+
+
+def each(work: Callable[[slice], Result], count: int, size: int = ROWS) -> Iterator[Result]:
+    """`work` of each block of `range(count)`, in order. Few results are held at a time."""
+
+    def quietly(start: int) -> Result:
+        with np.errstate(all="ignore"):  # files hold infinities and NaN
+            return work(slice(start, min(start + size, count)))
+
+    starts = range(0, count, size)
+    batch = 8 * pool.worker_count()
+    for first in range(0, len(starts), batch):
+        feedback.progress(first / len(starts))
+        yield from pool.run(quietly, starts[first : first + batch])
+
+
+def run(work: Callable[[slice], Result], count: int, size: int = ROWS) -> list[Result]:
+    return list(each(work, count, size))

@@ -1,0 +1,51 @@
+"""How long work tells its caller about progress and losses, without knowing who that is."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Warn = Callable[[str], object]
+Progress = Callable[[float], object]
+
+_warn: ContextVar[Warn] = ContextVar("warn", default=logging.getLogger(__name__).warning)
+_progress: ContextVar[Progress] = ContextVar("progress", default=lambda _done: None)
+
+
+def warn(message: str) -> None:
+    """Say that something was dropped or changed. With nobody listening it is logged."""
+    _warn.get()(message)
+
+
+def progress(done: float) -> None:
+    """Say how much of the current `stage` is done, from 0 to 1."""
+    _progress.get()(done)
+
+
+@contextmanager
+def listening(warn: Warn | None = None, progress: Progress | None = None) -> Iterator[None]:
+    """Receive what this thread reports inside the block."""
+    warn_token = _warn.set(warn or _warn.get())
+    progress_token = _progress.set(progress or _progress.get())
+    try:
+        yield
+    finally:
+        _warn.reset(warn_token)
+        _progress.reset(progress_token)
+
+
+@contextmanager
+def stage(start: float, end: float) -> Iterator[None]:
+    """Count the block's own progress as this share of the whole."""
+    outer = _progress.get()
+    with listening(progress=lambda done: outer(start + done * (end - start))):
+        yield
+    outer(end)
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Start each warning of the block with what it concerns."""
+    outer = _warn.get()
+    with listening(warn=lambda message: outer(f"{subject}: {message}")):
+        yield

@@ -1,0 +1,65 @@
+"""Encodings of colour, opacity, size and rotation that several formats share."""
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.model import SH_0
+
+# For each dropped component, where w, x, y, z (or x, y, z, w) are in [dropped, *kept].
+_RESTORED = np.array([[0, 1, 2, 3], [1, 0, 2, 3], [1, 2, 0, 3], [1, 2, 3, 0]])
+BYTE_FRACTIONS = np.arange(256, dtype=np.float32) / 255
+
+
+def sigmoid(logits: Array) -> Array:
+    return 1 / (1 + np.exp(-logits))
+
+
+def dc_of(colours: Array) -> Array:
+    return (colours - 0.5) / SH_0
+
+
+def colour_of(dc: Array) -> Array:
+    return 0.5 + SH_0 * dc
+
+
+def to_bytes(values: Array) -> Array:
+    """Rounded to the nearest of 0..255."""
+    return np.rint(values).clip(0, 255).astype(np.uint8)
+
+
+def with_dc(dc: Array, rest: Array) -> Array:
+    """Harmonics from (n, 3) DC and the (n, k, 3) coefficients after it."""
+    return np.concatenate([dc[:, None], rest], axis=1, dtype=np.float32)
+
+
+def srgb_harmonics(linear: Array) -> Array:
+    """Harmonics of linear colour as display values: exact in DC, to first order above it."""
+    colour = np.maximum(colour_of(linear[:, 0]), 0)
+    curved = np.maximum(colour, 0.0031308) ** (1 / 2.4)
+    dark = colour < 0.0031308
+    slope = np.where(dark, 12.92, 1.055 / 2.4 * curved**-1.4)
+    display = np.where(dark, 12.92 * colour, 1.055 * curved - 0.055)
+    return with_dc(dc_of(display), linear[:, 1:] * slope[:, None])
+
+
+def from_smallest_three(dropped: Array, a: Array, b: Array, c: Array) -> Array:
+    """(n, 4) quaternions from the index of the largest component and the other three."""
+    largest = np.sqrt(np.maximum(1 - a * a - b * b - c * c, 0))
+    places = _RESTORED.take(dropped, axis=0) * len(a) + np.arange(len(a))[:, None]
+    return np.concatenate([largest, a, b, c]).take(places)
+
+
+def to_smallest_three(quats: Array) -> tuple[Array, Array]:
+    """The (n,) index of the largest component, and the (3, n) others scaled to -1..1."""
+    dropped = np.abs(quats).argmax(axis=1)
+    places = np.argsort(_RESTORED).T.take(dropped, axis=1) + 4 * np.arange(len(quats))
+    ordered = quats.take(places)
+    return dropped, ordered[1:] * np.copysign(np.float32(2**0.5), ordered[0])
+
+
+def origin_for(positions: Array) -> tuple[float, float, float]:
+    """A round point among float64 positions that are too far out for float32, or else zero."""
+    finite = positions[np.isfinite(positions).all(axis=1)]
+    centre = np.median(finite, axis=0) if len(finite) else np.zeros(3)
+    x, y, z = np.rint(centre).tolist() if np.abs(centre).max() > 1000 else (0.0, 0.0, 0.0)
+    return x, y, z

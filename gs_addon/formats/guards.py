@@ -1,0 +1,88 @@
+"""What every reader checks before it believes a file."""
+
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
+
+from ..core import feedback
+from ..core.errors import SplatError
+
+MAX_SPLATS = 500_000_000
+MAX_UNPACKED_BYTES = 64 << 30
+
+# What parsers and numpy raise on a missing key, a wrong type or too few bytes.
+_SYMPTOMS = (
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    struct.error,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Make each failure and warning of the block one message that starts with the file."""
+    try:
+        with feedback.about(str(path)):
+            yield
+    except SplatError as error:
+        raise SplatError(f"{path}: {error}") from None
+    except OSError as error:
+        raise SplatError(f"{path}: {error.strerror or error}") from error
+    except MemoryError as error:
+        raise SplatError(f"{path}: there is not enough memory for it") from error
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """As `naming`, and blame the file where its structure is not what its format says."""
+    with naming(path):
+        if not path.is_file():
+            raise SplatError("this is not a file" if path.exists() else "there is no such file")
+        try:
+            yield
+        except KeyError as error:
+            raise SplatError(f"the file is damaged (it lacks {error})") from error
+        except _SYMPTOMS as error:
+            raise SplatError(f"the file is damaged ({error})") from error
+
+
+def check_count(count: int) -> int:
+    if not isinstance(count, int) or count < 0:
+        raise SplatError(f"{count!r} is not a number of splats")
+    if count > MAX_SPLATS:
+        raise SplatError(f"{count:,} splats are more than the limit of {MAX_SPLATS:,}")
+    return count
+
+
+def check_unpacked(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        limit = MAX_UNPACKED_BYTES >> 30
+        raise SplatError(f"it unpacks to {size:,} bytes, more than the limit of {limit} GiB")
+
+
+def check_length(needed: int, present: int) -> None:
+    if needed > present:
+        raise SplatError(
+            f"the file is truncated: it promises {needed:,} bytes and holds {present:,}"
+        )
+
+
+def inside(folder: Path, name: str) -> Path:
+    """The file that another file names, which must be in that one's folder or below it."""
+    parts = PureWindowsPath(name)  # knows both separators, drives and network shares
+    path = folder.joinpath(*parts.parts)
+    if parts.anchor or ":" in name or not path.resolve().is_relative_to(folder.resolve()):
+        raise SplatError(f"it refers to {name[:200]!r}, which is outside its folder")
+    if not path.is_file():
+        raise SplatError(f"it needs {name[:200]!r}, which is missing")
+    return path

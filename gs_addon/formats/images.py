@@ -1,0 +1,62 @@
+"""Pictures as arrays of (height, width, channels), top row first, through OpenImageIO.
+
+Values are as the file holds them: no colour management, and alpha is not multiplied in.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import OpenImageIO as oiio
+
+from ..core.arrays import Array
+from ..core.errors import SplatError
+
+
+def _straight_alpha(spec: Any) -> Any:
+    spec.attribute("oiio:UnassociatedAlpha", 1)
+    return spec
+
+
+def read(path: Path, dtype: type = np.float32, max_pixels: int = 1 << 29) -> Array:
+    """Floats run from 0 to 1, and `np.uint8` from 0 to 255."""
+    source = oiio.ImageInput.open(str(path), _straight_alpha(oiio.ImageSpec()))
+    if not source:
+        oiio.geterror()  # or it is printed at exit
+        raise SplatError(f"{path.name} is {'not a readable image' if path.exists() else 'missing'}")
+    try:
+        spec = source.spec()
+        if spec.image_pixels() > max_pixels:
+            raise SplatError(f"{path.name} is too large, at {spec.width} by {spec.height} pixels")
+        pixels = source.read_image(0, 0, 0, min(spec.nchannels, 4), _type_name(dtype))
+        if pixels is None:
+            raise SplatError(f"{path.name} is damaged ({source.geterror().strip()})")
+        return pixels
+    finally:
+        source.close()
+
+
+def write(path: Path, pixels: Array, **options: str | int) -> None:
+    """In the format that the name asks for. Only EXR keeps floats; the rest round 0..1 to bytes.
+
+    `options` are OpenImageIO's attributes for that format.
+    """
+    pixels = np.atleast_3d(pixels)
+    if path.suffix.lower() == ".exr":
+        pixels = pixels.astype(np.float32)
+    elif pixels.dtype != np.uint8:
+        pixels = np.rint(np.nan_to_num(pixels).clip(0, 1) * 255).astype(np.uint8)
+    height, width, channels = pixels.shape
+    spec = _straight_alpha(oiio.ImageSpec(width, height, channels, _type_name(pixels.dtype)))
+    for name, value in options.items():
+        spec.attribute(name, value)
+    output = oiio.ImageOutput.create(str(path))
+    if not output:
+        raise SplatError(f"{path}: {oiio.geterror()}")
+    pixels = np.ascontiguousarray(pixels)
+    if not (output.open(str(path), spec) and output.write_image(pixels) and output.close()):
+        raise SplatError(f"{path}: {output.geterror()}")
+
+
+def _type_name(dtype: Any) -> Any:
+    return {"uint8": oiio.UINT8, "uint16": oiio.UINT16, "float32": oiio.FLOAT}[np.dtype(dtype).name]

@@ -1,0 +1,130 @@
+"""The PLY container: plyfile's header and slow paths, and numpy for the bulk."""
+
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import plyfile
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from ..core.arrays import Array
+from ..core.errors import SplatError
+from . import guards
+
+_MAX_HEADER_BYTES = 1 << 20
+
+
+class PlyFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with path.open("rb") as file:
+            head = file.read(_MAX_HEADER_BYTES)
+        if not head.removeprefix(b"\xef\xbb\xbf").startswith(b"ply"):
+            raise SplatError("this is not a PLY file")
+        # The first line says whether a line feed after the header belongs to it.
+        newline = rb"\r(?!\n)" if re.match(rb"ply\r[^\n]", head) else rb"\r?\n"
+        end = re.search(rb"(?<=[\r\n])end_header[ \t]*(?:" + newline + rb"|\Z)", head)
+        if not end:
+            raise SplatError("the file is truncated: its header does not end")
+        self._start = end.end()
+        text = head[: end.start()].decode("utf-8-sig", "replace") + "end_header\n"
+        # plyfile takes only ASCII comments, and offers no public way to stop after the header.
+        lines = io.StringIO(text.encode("ascii", "replace").decode(), newline=None)
+        try:
+            self._header = plyfile.PlyData._parse_header(lines)
+        except plyfile.PlyParseError as error:
+            raise SplatError(f"its header is damaged ({error})") from error
+        self.comments = self._header.comments + [c for e in self._header for c in e.comments]
+        self._offsets: dict[str, int] = {}
+        self._parsed: dict[str, Array] = {}
+
+    def __contains__(self, element: str) -> bool:
+        return element in self._header
+
+    def count(self, element: str) -> int:
+        return self._header[element].count
+
+    def properties(self, element: str) -> list[str]:
+        """Lists are left out."""
+        found = self._header[element].properties
+        return [p.name for p in found if not isinstance(p, plyfile.PlyListProperty)]
+
+    def prepare(self, *wanted: str) -> None:
+        """Check that the file holds these elements whole, and make `rows` ready for them."""
+        last = max(self._header.elements.index(self._header[name]) for name in wanted)
+        elements = self._header.elements[: last + 1]
+        size = self._path.stat().st_size
+        with self._path.open("rb") as file:
+            file.seek(self._start)
+            stream = io.TextIOWrapper(file, "ascii") if self._header.text else file
+            for element in elements:
+                guards.check_count(element.count)
+                fixed = len(self.properties(element.name)) == len(element.properties)
+                if fixed and not self._header.text:
+                    self._offsets[element.name] = file.tell()
+                    end = file.tell() + element.count * element.dtype().itemsize
+                    guards.check_length(end, size)
+                    file.seek(end)
+                elif element.count * max(1, len(element.properties)) > size:
+                    raise SplatError(_too_few(element))
+                else:
+                    self._parsed[element.name] = self._parse(element, stream, fixed)
+
+    def _parse(self, element: plyfile.PlyElement, stream: io.IOBase, fixed: bool) -> Array:
+        if fixed and element.count:
+            lines = (line for line in stream if line.strip())
+            rows = np.loadtxt(lines, element.dtype(), max_rows=element.count, ndmin=1)
+            if len(rows) < element.count:
+                raise SplatError(_too_few(element))
+            return rows
+        try:
+            element._read(stream, self._header.text, self._header.byte_order, mmap=False)
+        except plyfile.PlyParseError as error:
+            raise SplatError(f"the file is damaged ({error})") from error
+        return element.data
+
+    def rows(self, element: str, part: slice = slice(None)) -> Array:
+        """A structured array. Safe on any thread; nothing is mapped or held open."""
+        if element in self._parsed:
+            return self._parsed[element][part]
+        start, stop, _ = part.indices(self.count(element))
+        dtype = self._header[element].dtype(self._header.byte_order)
+        rows = np.empty(stop - start, dtype)
+        with self._path.open("rb") as file:
+            file.seek(self._offsets[element] + start * dtype.itemsize)
+            guards.check_length(rows.nbytes, file.readinto(rows.view(np.uint8).data))
+        return rows
+
+
+def _too_few(element: plyfile.PlyElement) -> str:
+    return f"the file is truncated: it holds fewer than the {element.count:,} rows it promises"
+
+
+def columns(rows: Array, names: Sequence[str], dtype: type = np.float32) -> Array:
+    """Some properties of a structured array, as (n, len(names))."""
+    fields: Any = rows.dtype.fields
+    first = fields[names[0]][0]
+    alike = all(
+        fields[name][0] == first and fields[name][1] % first.itemsize == 0 for name in names
+    )
+    if alike and rows.itemsize % first.itemsize == 0 and not rows.dtype.hasobject:
+        table = rows.view(first).reshape(len(rows), rows.itemsize // first.itemsize)
+        places = [fields[name][1] // first.itemsize for name in names]
+        return table.take(places, axis=1).astype(dtype, copy=False)
+    return structured_to_unstructured(rows[list(names)], dtype)
+
+
+def write_header(
+    file: BinaryIO, elements: Iterable[tuple[str, np.dtype, int]], comments: Sequence[str]
+) -> None:
+    """For binary little-endian elements, each given by name, row type and count."""
+    described = [
+        plyfile.PlyElement.describe(np.broadcast_to(np.zeros((), dtype), count), name)
+        for name, dtype, count in elements
+    ]
+    file.write(
+        plyfile.PlyData(described, byte_order="<", comments=comments).header.encode() + b"\n"
+    )

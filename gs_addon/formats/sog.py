@@ -1,0 +1,201 @@
+"""Reads PlayCanvas's SOG: splats as pixels of WebP images, in a ZIP, a folder or many folders."""
+
+import json
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from ..core import axes, feedback, pool
+from ..core.arrays import Array
+from ..core.errors import SplatError
+from ..core.splats import COEFFICIENT_COUNTS, Splats
+from ..core.transform import join
+from . import coding, guards, images
+from .gather import gather
+
+PALETTE_COLUMNS = 64
+_MAX_META_BYTES = 64 << 20
+_SPARE_PIXELS = 1 << 22  # allowed beyond four times the splats
+
+Meta = dict[str, Any]
+
+
+def read(path: Path, level: int = 0) -> Splats:
+    """From a .sog, a meta.json, or a lod-meta.json at one level of detail, 0 being the finest."""
+    if path.suffix.lower() == ".sog":
+        return _read_bundle(path)
+    meta = _load_meta(path)
+    if "tree" in meta:
+        return _read_streamed(path.parent, meta, level)
+    return _decode(meta, lambda name: guards.inside(path.parent, name))
+
+
+def _load_meta(path: Path) -> Meta:
+    if path.stat().st_size > _MAX_META_BYTES:
+        raise SplatError(f"{path.name} is too large for the index of a SOG")
+    meta = json.loads(path.read_bytes())
+    if not isinstance(meta, dict) or not ("means" in meta or "tree" in meta):
+        raise SplatError("this is not the meta.json or lod-meta.json of a SOG")
+    return meta
+
+
+def _read_bundle(path: Path) -> Splats:
+    if not zipfile.is_zipfile(path):
+        raise SplatError("the file is truncated or not a SOG: it is no whole ZIP archive")
+    # OpenImageIO's Python module reads only from files.
+    with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
+        guards.check_unpacked(sum(entry.file_size for entry in archive.infolist()))
+        names = [PurePosixPath(name) for name in archive.namelist()]
+        roots = [name.parent for name in names if name.name == "meta.json"]
+        if len(roots) != 1:
+            raise SplatError(f"the archive holds {len(roots)} files named meta.json, not one")
+
+        def extract(name: str, most: int) -> Path:
+            if roots[0] / name not in names:
+                raise SplatError(f"it needs {name[:200]!r}, which is missing")
+            index = names.index(roots[0] / name)
+            entry = archive.infolist()[index]
+            if entry.file_size > most:
+                raise SplatError(
+                    f"{name} unpacks to {entry.file_size:,} bytes, too many for its use"
+                )
+            target = Path(folder, f"{index}.json" if name == "meta.json" else f"image {index}.webp")
+            with archive.open(entry) as source, target.open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+            return target
+
+        meta = _load_meta(extract("meta.json", _MAX_META_BYTES))
+        return _decode(meta, lambda name: extract(name, 8 * _most_pixels(_count(meta))))
+
+
+def _read_streamed(folder: Path, meta: Meta, level: int) -> Splats:
+    if not 0 <= level < meta["lodLevels"]:
+        raise SplatError(f"it has levels 0 to {meta['lodLevels'] - 1}, and no level {level}")
+    used = {lods[str(level)]["file"] for lods in _leaves(meta["tree"]) if str(level) in lods}
+    names = [meta["filenames"][index] for index in sorted(used)]
+    names += [meta["environment"]] if meta.get("environment") else []
+    paths = list(dict.fromkeys(guards.inside(folder, name) for name in names))
+    guards.check_count(sum(_count(_load_meta(path)) for path in paths))
+    parts = []
+    for index, path in enumerate(paths):
+        with feedback.stage(index / len(paths), (index + 1) / len(paths)):
+            parts.append(read(path))
+    return join(parts)
+
+
+def _leaves(node: Meta) -> Iterator[Meta]:
+    yield node.get("lods", {})
+    for child in node.get("children", ()):
+        yield from _leaves(child)
+
+
+def _count(meta: Meta) -> int:
+    return guards.check_count(meta["count"] if "version" in meta else meta["means"]["shape"][0])
+
+
+def _most_pixels(count: int) -> int:
+    return 4 * count + _SPARE_PIXELS
+
+
+def _load_images(meta: Meta, locate: Callable[[str], Path]) -> dict[str, Array]:
+    """Each image as (height, width, 4) bytes, by block and position, such as "means 1"."""
+    files = {"means": 2, "quats": 1, "scales": 1, "sh0": 1} | (
+        {"shN": 2} if meta.get("shN") else {}
+    )
+    names = {f"{b} {i}": meta[b]["files"][i] for b, count in files.items() for i in range(count)}
+    paths = {key: locate(name) for key, name in names.items()}
+    count = _count(meta)
+
+    def load(key: str) -> Array:
+        try:
+            pixels = images.read(paths[key], np.uint8, _most_pixels(count))
+        except SplatError as error:
+            raise SplatError(str(error).replace(paths[key].name, names[key], 1)) from error
+        height, width, channels = pixels.shape
+        if channels < 3 or (key != "shN 0" and height * width < count):
+            raise SplatError(f"{names[key]} is too small for {count:,} splats")
+        # WebP leaves alpha out where all of it is 255.
+        opaque = np.full((height, width, 4 - channels), 255, np.uint8)
+        return np.dstack([pixels, opaque]) if channels == 3 else pixels
+
+    return dict(zip(names, pool.run(load, names), strict=True))
+
+
+def _byte_values(block: Meta) -> Array:
+    """(4, 256): what each byte stands for in each channel."""
+    if "codebook" in block:
+        values = np.array(block["codebook"], np.float32)
+        if block["codebook"][0] is None:  # as early writers left it
+            values[0] = values[1] + (values[1] - values[255]) / 255
+        return np.tile(np.pad(values, (0, 256 - len(values)), "edge"), (4, 1))
+    low, high = (np.resize(np.array(block[end], float), 4)[:, None] for end in ("mins", "maxs"))
+    return (low + (high - low) * np.arange(256) / 255).astype(np.float32)
+
+
+def _look_up(values: Array, pixels: Array) -> Array:
+    return np.stack([values[channel].take(pixels[..., channel]) for channel in range(3)], axis=-1)
+
+
+def _palette(block: Meta, pixels: Array) -> Array:
+    """(entries, coefficients after DC, 3)."""
+    width = pixels.shape[1]
+    each = (block["bands"] + 1) ** 2 - 1 if "bands" in block else width // PALETTE_COLUMNS
+    if each + 1 not in COEFFICIENT_COUNTS[1:] or width != each * PALETTE_COLUMNS:
+        raise SplatError(f"its palette of harmonics, {width} pixels wide, fits no degree")
+    return _look_up(_byte_values(block), pixels.reshape(-1, each, 4))
+
+
+def _rotations(pixels: Array, version: int) -> Array:
+    if version < 3:
+        kept = (coding.BYTE_FRACTIONS.take(pixels.T[:3]) - 0.5) * 2**0.5
+        return coding.from_smallest_three(pixels[:, 3] & 3, *kept)
+    vectors = (pixels.T[:3].astype(np.float32, order="C") - 128) / 127
+    lengths = np.sqrt((vectors * vectors).sum(axis=0))
+    return np.vstack([np.cos(np.pi / 2 * lengths), vectors * np.pi / 2 * np.sinc(lengths / 2)]).T
+
+
+def _decode(meta: Meta, locate: Callable[[str], Path]) -> Splats:
+    version = meta.get("version", 1)
+    if version not in (1, 2, 3):
+        raise SplatError(f"SOG version {version} is not supported, only 1 to 3")
+    loaded = _load_images(meta, locate)
+    palette = _palette(meta["shN"], loaded["shN 0"]) if meta.get("shN") else None
+    pixels = {key: image.reshape(-1, 4) for key, image in loaded.items()}
+    with np.errstate(all="ignore"):
+        steps = np.linspace(meta["means"]["mins"], meta["means"]["maxs"], 65536, axis=1)
+        positions = (np.sign(steps) * np.expm1(np.abs(steps))).astype(np.float32, order="C")
+        scales, colours = np.exp(_byte_values(meta["scales"])), _byte_values(meta["sh0"])
+        opacities = {
+            1: coding.sigmoid(colours[3]),
+            2: coding.BYTE_FRACTIONS,
+            3: (np.arange(256) / 204) ** 2,
+        }[version]
+
+    def decode(rows: slice) -> Splats:
+        sh = _look_up(colours, pixels["sh0 0"][rows])[:, None]
+        if palette is not None:
+            labels = pixels["shN 1"][rows].view("<u4")[:, 0] & (0xFFFFFF if version > 2 else 0xFFFF)
+            sh = coding.with_dc(sh[:, 0], palette.take(labels, axis=0))
+        return Splats(
+            _look_up(
+                positions, pixels["means 0"][rows] + 256 * pixels["means 1"][rows].astype("u2")
+            ),
+            _look_up(scales, pixels["scales 0"][rows]),
+            _rotations(pixels["quats 0"][rows], version),
+            opacities.take(pixels["sh0 0"][rows, 3]),
+            sh,
+        )
+
+    splats = gather(_count(meta), decode)
+    up_axis = meta.get("asset", {}).get("upAxis")  # only we write this
+    return replace(
+        splats,
+        antialiased=meta.get("model") == "antialiased",
+        up_axis=up_axis if up_axis in axes.UP_AXES else splats.up_axis,
+    )

@@ -1,0 +1,20 @@
+"""The real captures, for tests and benchmarks."""
+
+import os
+from pathlib import Path
+
+import gs_addon
+from gs_addon.core.transform import join
+
+# GS_CAPTURES names a folder with the same layout, or with a <name>.ply for each capture.
+FOLDER = Path(os.environ.get("GS_CAPTURES") or Path(__file__).parents[2] / "shared/data/captures")
+_FILES = {"playbot": "playbot/lod-meta.json", "plant": "plant.splat", "garden": "garden/1_*"}
+UP_AXES = {"playbot": "NEGATIVE_Y", "plant": "NEGATIVE_Y", "garden": "Z"}
+
+
+def read_capture(name):
+    """playbot, plant or garden, as its files give it. The garden's do not say that +Z is up."""
+    paths = list(FOLDER.glob(f"{name}.ply")) or sorted(FOLDER.glob(_FILES[name]))
+    if not paths:
+        raise gs_addon.SplatError(f"{name} is not in {FOLDER}; set GS_CAPTURES to its folder")
+    return join([gs_addon.read(path) for path in paths])
