@@ -1,6 +1,6 @@
 """A camera in the trainers' convention: x right, y down, z forward, pixel centres at +0.5."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,34 @@ class Camera:
     near: float = 0.1
     far: float = np.inf
     orthographic: bool = False
+    # Left, top, right and bottom of the whole picture, where this camera sees only a part of it.
+    whole: tuple[float, float, float, float] | None = None
+
+    @property
+    def frame(self) -> tuple[float, float, float, float]:
+        return self.whole or (0, 0, self.width, self.height)
+
+    def cropped(self, left: int, top: int, width: int, height: int) -> "Camera":
+        """The camera that draws just these pixels of the picture."""
+        x0, y0, x1, y1 = self.frame
+        whole = (x0 - left, y0 - top, x1 - left, y1 - top)
+        cx, cy = self.cx - left, self.cy - top
+        return replace(self, width=width, height=height, cx=cx, cy=cy, whole=whole)
+
+    def resized(self, width: int, height: int) -> "Camera":
+        """The same view on another number of pixels."""
+        x, y = width / self.width, height / self.height
+        x0, y0, x1, y1 = self.frame
+        return replace(
+            self,
+            width=width,
+            height=height,
+            fx=self.fx * x,
+            fy=self.fy * y,
+            cx=self.cx * x,
+            cy=self.cy * y,
+            whole=(x0 * x, y0 * y, x1 * x, y1 * y),
+        )
 
     @classmethod
     def from_opengl(cls, view: Array, projection: Array, width: int, height: int) -> "Camera":

@@ -11,6 +11,7 @@ from . import cache
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
+    "no_cfunc_wrapper": True,
     "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
 }
 
@@ -29,5 +30,5 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A piece of a kernel, compiled into each kernel that calls it."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    """A piece of a kernel, compiled into each kernel that calls it. Python cannot call it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)

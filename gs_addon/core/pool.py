@@ -6,10 +6,11 @@ sorter can overlap a render.
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -24,20 +25,46 @@ def worker_count() -> int:
 
 
 def run(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-    """`work` of each job, in order. `work` must not call `run` itself: that can deadlock."""
+    """`work` of each job, in order. Jobs start in order too, each on the first free core.
+
+    The calling thread takes jobs as well, so a busy pool delays nobody and `work` may call `run`.
+    """
     global _executor
-    jobs = list(jobs)
-    if len(jobs) < 2:
-        return [work(job) for job in jobs]
-    with _lock:
-        _executor = _executor or ThreadPoolExecutor(worker_count(), "gs_addon.pool")
-        futures = [_executor.submit(work, job) for job in jobs]
-    return [future.result() for future in futures]
+    waiting = deque(enumerate(jobs))
+    results: list[Any] = [None] * len(waiting)
+
+    def take_jobs() -> None:
+        while True:
+            try:
+                index, job = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[index] = work(job)
+            except BaseException:
+                waiting.clear()
+                raise
+
+    helpers = []
+    if (count := min(worker_count(), len(waiting)) - 1) > 0:
+        with _lock:
+            _executor = _executor or ThreadPoolExecutor(worker_count(), "gs_addon.pool")
+            helpers = [_executor.submit(take_jobs) for _ in range(count)]
+    try:
+        take_jobs()
+    finally:
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in filter(None, errors):
+        raise error
+    return results
 
 
-def split(count: int, smallest: int = 1 << 15) -> list[slice]:
-    """`range(count)` in even parts, one a core, or fewer if they would be under `smallest`."""
-    parts = max(1, min(worker_count(), count // smallest))
+def split(count: int, smallest: int = 1 << 15, per_core: int = 1) -> list[slice]:
+    """`range(count)` in even parts, `per_core` a core, or fewer if they would be under `smallest`.
+
+    Ask for several a core where some parts take longer than others.
+    """
+    parts = max(1, min(worker_count() * per_core, count // smallest))
     return [slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1))]
 
 

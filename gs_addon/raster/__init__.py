@@ -1,0 +1,75 @@
+"""The tile rasteriser, which makes every final frame. Importing it loads numba.
+
+A frame takes three stages, each on all cores and each usable alone:
+
+    projected = project(instances, camera)
+    picture = Picture.blank(camera)
+    for lists in tile_lists(projected):
+        blend(projected, lists, picture)
+
+The pixels do not depend on the number of cores.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.camera import Camera
+from ..core.instance import Instance
+from .blending import Picture, blend
+from .projection import Projected, project
+from .tiles import TileLists, tile_lists
+
+__all__ = [
+    "Picture",
+    "Projected",
+    "TileLists",
+    "blend",
+    "contributions",
+    "draw",
+    "project",
+    "render",
+    "tile_lists",
+]
+
+
+def render(
+    instances: Sequence[Instance], camera: Camera, scene_depth: Array | None = None
+) -> Array:
+    """(height, width, 4) float32 premultiplied display values, top row first.
+
+    A splat is hidden where its centre is behind `scene_depth`, a (height, width) view depth.
+    """
+    return draw(instances, camera, scene_depth).rgba
+
+
+def draw(
+    instances: Sequence[Instance],
+    camera: Camera,
+    scene_depth: Array | None = None,
+    *,
+    depth: bool = False,
+) -> Picture:
+    """Like `render`, with the splats' own depth if that is asked for."""
+    if scene_depth is not None:
+        scene_depth = np.ascontiguousarray(scene_depth, np.float32)
+        if scene_depth.shape != (camera.height, camera.width):
+            raise ValueError(f"scene_depth has shape {scene_depth.shape}, unlike the camera")
+    projected = project(instances, camera)
+    picture = Picture.blank(camera, depth=depth)
+    for lists in tile_lists(projected):
+        blend(projected, lists, picture, scene_depth)
+    return picture
+
+
+def contributions(instances: Sequence[Instance], camera: Camera) -> Array:
+    """(n,) float64: each splat's alpha × transmittance, summed over the picture."""
+    projected = project(instances, camera)
+    picture = Picture.blank(camera)
+    sums = np.zeros(projected.starts[-1])
+    for lists in tile_lists(projected):
+        weights = np.zeros(len(lists.entries), np.float32)
+        blend(projected, lists, picture, weights=weights)
+        sums += np.bincount(lists.entries, weights, len(sums))
+    return sums

@@ -1,0 +1,253 @@
+"""Stage 1: each splat becomes an ellipse on the screen, with a depth and a colour."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..core import crop, jit, model, pool
+from ..core.arrays import Array
+from ..core.camera import Camera
+from ..core.instance import Instance
+from .shading import shade
+
+TILE = 32  # pixels along a tile's side
+
+# The columns of `Projected.shapes`. At a pixel centre (dx, dy) away from (X, Y),
+#   u = UX dx + UY dy,   v = VY dy,   alpha = OPACITY 2^-(u² + v²),
+# and alpha is under the model's least where u² + v² > REACH. Unlike the inverse covariance, this
+# form keeps long thin splats exact in float32.
+X, Y, UX, UY, VY, OPACITY, REACH, DEPTH = range(8)
+TO_BASE_2 = 0.5 / math.log(2)  # u² + v² = TO_BASE_2 dᵀ Σ⁻¹ d
+
+Vector: TypeAlias = tuple[float, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Projected:
+    """One row a splat, instance after instance. Rows that are not `visible` hold garbage."""
+
+    camera: Camera
+    starts: list[int]  # instance i has the rows from starts[i] to starts[i + 1]
+    shapes: Array  # (n, 8) float32, with the columns above
+    colours: Array  # (n, 3) float32 display values
+    depths: Array  # (n,) float32 above zero, which give the order: view depth past the near plane
+    boxes: Array  # (n, 4) uint16 tiles: left, top, past the right, past the bottom
+
+    @property
+    def visible(self) -> Array:
+        return self.boxes[:, 2] > 0
+
+
+class Controls(NamedTuple):
+    """What a kernel needs of an instance's look."""
+
+    size: float
+    opacity: float
+    filter: float  # px²
+    antialiased: bool
+
+
+class Pinhole(NamedTuple):
+    """What a kernel needs of a camera."""
+
+    width: float
+    height: float
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    near: float
+    far: float
+    left: float  # where the Jacobian is clamped, in pixels from the principal point
+    top: float
+    right: float
+    bottom: float
+    orthographic: bool
+
+
+def pinhole_of(camera: Camera) -> Pinhole:
+    c = camera
+    x0, y0, x1, y1 = c.frame
+    across, down = (x1 - x0) * model.FRUSTUM_MARGIN / 2, (y1 - y0) * model.FRUSTUM_MARGIN / 2
+    limits = (x0 - across - c.cx, y0 - down - c.cy, x1 + across - c.cx, y1 + down - c.cy)
+    numbers = (c.width, c.height, c.fx, c.fy, c.cx, c.cy, c.near, c.far, *limits)
+    return Pinhole._make([*map(float, numbers), bool(c.orthographic)])
+
+
+def project(instances: Sequence[Instance], camera: Camera) -> Projected:
+    """Splats that are cropped, out of view, too faint or not finite get an empty box."""
+    pinhole = pinhole_of(camera)
+    return project_with(instances, camera, 8, lambda _, *arrays: _project(pinhole, *arrays))
+
+
+def project_with(
+    instances: Sequence[Instance], camera: Camera, columns: int, kernel: Callable[..., None]
+) -> Projected:
+    """Run a kernel like `_project` over all cores. Its first argument is the instance."""
+    starts = list(accumulate((len(instance.splats) for instance in instances), initial=0))
+    count = starts[-1]
+    out = Projected(
+        camera,
+        starts,
+        shapes=np.empty((count, columns), np.float32),
+        colours=np.empty((count, 3), np.float32),
+        depths=np.empty(count, np.float32),
+        boxes=np.empty((count, 4), np.uint16),
+    )
+
+    def work(job: tuple[Instance, int, slice]) -> None:
+        instance, start, rows = job
+        splats, look = instance.splats, instance.look
+        placed = slice(start + rows.start, start + rows.stop)
+        to_view = np.asarray(camera.world_to_view @ instance.object_to_world, np.float64)
+        if not np.isfinite(to_view).all():
+            out.boxes[placed] = 0
+            return
+        opacities = splats.opacities[rows]
+        if look.crops:
+            opacities = opacities * crop.kept(splats.means[rows], look.crops)
+        variance = model.MIP_FILTER if look.antialiased else model.CLASSIC_FILTER
+        controls = Controls(float(look.size), float(look.opacity), variance, bool(look.antialiased))
+        source = splats.means[rows], splats.scales[rows], splats.quats[rows], opacities
+        boxes = out.boxes[placed]
+        kernel(instance, controls, to_view, *source, out.shapes[placed], out.depths[placed], boxes)
+        shade(instance, to_view, camera.orthographic, rows, boxes, out.colours[placed])
+
+    jobs = [
+        (instance, start, rows)
+        for instance, (start, stop) in zip(instances, pairwise(starts), strict=True)
+        for rows in pool.split(stop - start, 1 << 13, per_core=6)
+    ]
+    pool.run(work, jobs)
+    return out
+
+
+@jit.inline
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@jit.inline
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@jit.inline
+def mix(a: Vector, p: float, b: Vector, q: float) -> Vector:
+    return a[0] * p + b[0] * q, a[1] * p + b[1] * q, a[2] * p + b[2] * q
+
+
+@jit.inline
+def row(array: Array, i: int) -> Vector:
+    return np.float64(array[i, 0]), np.float64(array[i, 1]), np.float64(array[i, 2])
+
+
+@jit.inline
+def axes_of(quats: Array, i: int, scale: Vector) -> tuple[Vector, Vector, Vector]:
+    """A splat's three axes in its object's frame, each as long as its scale."""
+    w, x, y = row(quats, i)
+    z = np.float64(quats[i, 3])
+    two = 2 / (w * w + x * x + y * y + z * z)
+    a, b, c = scale[0] * two, scale[1] * two, scale[2] * two
+    return (
+        (scale[0] - a * (y * y + z * z), a * (x * y + w * z), a * (x * z - w * y)),
+        (b * (x * y - w * z), scale[1] - b * (x * x + z * z), b * (y * z + w * x)),
+        (c * (x * z + w * y), c * (y * z - w * x), scale[2] - c * (x * x + y * y)),
+    )
+
+
+@jit.inline
+def along(axes: tuple[Vector, Vector, Vector], direction: Vector) -> Vector:
+    return dot(axes[0], direction), dot(axes[1], direction), dot(axes[2], direction)
+
+
+@jit.inline
+def filtered(
+    across: Vector, down: Vector, opacity: float, controls: Controls
+) -> tuple[float, float, float, float, float]:
+    """Covariance xx, xy, yy, its determinant and the opacity, from the axes' extents in pixels."""
+    xx, xy, yy = dot(across, across), dot(across, down), dot(down, down)
+    bare = max(xx * yy - xy * xy, 0.0)
+    determinant = bare + controls.filter * (xx + yy + controls.filter)
+    if controls.antialiased:
+        opacity *= np.sqrt(bare / determinant)
+    return xx + controls.filter, xy, yy + controls.filter, determinant, opacity
+
+
+@jit.inline
+def set_box(
+    boxes: Array, i: int, camera: Pinhole, x: float, y: float, half_x: float, half_y: float
+) -> bool:
+    """Note the tiles of the pixel centres within a rectangle, if there are any."""
+    left, right = max(x - half_x + 0.5, 0.0), min(x + half_x - 0.5, camera.width - 1)
+    top, bottom = max(y - half_y + 0.5, 0.0), min(y + half_y - 0.5, camera.height - 1)
+    if not (right >= 0 and bottom >= 0 and left < camera.width and top < camera.height):
+        return False
+    boxes[i, 0], boxes[i, 1] = np.uint32(left) // TILE, np.uint32(top) // TILE
+    boxes[i, 2], boxes[i, 3] = np.uint32(right) // TILE + 1, np.uint32(bottom) // TILE + 1
+    return True
+
+
+@jit.kernel
+def _project(
+    camera: Pinhole,
+    controls: Controls,
+    to_view: Array,
+    means: Array,
+    scales: Array,
+    quats: Array,
+    opacities: Array,
+    shapes: Array,
+    depths: Array,
+    boxes: Array,
+) -> None:
+    right, down, forward = row(to_view, 0), row(to_view, 1), row(to_view, 2)
+    x0, y0, z0 = to_view[0, 3], to_view[1, 3], to_view[2, 3]
+    # No splat reaches further than this, in pixels for a scale of 1 at a depth of 1.
+    tilt = max(-camera.left, camera.right, -camera.top, camera.bottom)
+    focal = max(camera.fx, camera.fy) * np.sqrt(max(dot(right, right), dot(down, down)))
+    furthest = 3.4 * controls.size * (focal + tilt * np.sqrt(dot(forward, forward)))
+    # An orthographic camera can see behind itself.
+    key_origin = min(camera.near, 0.0)
+
+    for i in range(len(means)):
+        boxes[i, 0] = boxes[i, 1] = boxes[i, 2] = boxes[i, 3] = 0
+        mean = row(means, i)
+        z = dot(forward, mean) + z0
+        opacity = opacities[i] * controls.opacity
+        if not (camera.near < z < camera.far and opacity >= model.MIN_ALPHA):
+            continue
+        shrink = 1.0 if camera.orthographic else 1 / z
+        dx = (dot(right, mean) + x0) * camera.fx * shrink
+        dy = (dot(down, mean) + y0) * camera.fy * shrink
+        x, y = dx + camera.cx, dy + camera.cy
+        scale = row(scales, i)
+        outside = max(-x, x - camera.width, -y, y - camera.height) - 2
+        if outside > furthest * shrink * max(abs(scale[0]), abs(scale[1]), abs(scale[2])):
+            continue
+
+        tilt_x = 0.0 if camera.orthographic else min(max(dx, camera.left), camera.right)
+        tilt_y = 0.0 if camera.orthographic else min(max(dy, camera.top), camera.bottom)
+        gain = shrink * controls.size
+        axes = axes_of(quats, i, scale)
+        xx, xy, yy, determinant, opacity = filtered(
+            along(axes, mix(right, camera.fx * gain, forward, -tilt_x * gain)),
+            along(axes, mix(down, camera.fy * gain, forward, -tilt_y * gain)),
+            min(opacity, 1.0),
+            controls,
+        )
+        if not (opacity >= model.MIN_ALPHA and xx + yy + abs(x) + abs(y) < 1e30):
+            continue
+        reach = np.log2(np.float32(opacity / model.MIN_ALPHA))
+        spread = reach / TO_BASE_2
+        if not set_box(boxes, i, camera, x, y, np.sqrt(spread * xx), np.sqrt(spread * yy)):
+            continue
+        ux = np.sqrt(TO_BASE_2 * yy / determinant)
+        shapes[i, X], shapes[i, Y], shapes[i, DEPTH] = x, y, z
+        shapes[i, UX], shapes[i, UY], shapes[i, VY] = ux, -ux * xy / yy, np.sqrt(TO_BASE_2 / yy)
+        shapes[i, OPACITY], shapes[i, REACH] = opacity, reach
+        depths[i] = z - key_origin

@@ -1,0 +1,52 @@
+"""The colour of each splat, as the camera sees it."""
+
+import numpy as np
+
+from ..core import harmonics, jit
+from ..core.arrays import Array
+from ..core.instance import Instance
+
+_fill_basis = jit.inline(harmonics.fill_basis)
+
+
+def shade(
+    instance: Instance, to_view: Array, orthographic: bool, rows: slice, boxes: Array, out: Array
+) -> None:
+    """Set `out` to the colours of these rows of an instance, where their box is not empty."""
+    splats, look = instance.splats, instance.look
+    degree = min(splats.degree, look.degree)
+    # The direction to a splat is its centre times the last value, plus the first three.
+    towards = np.array([0.0, 0.0, 1.0, 0.0])
+    if degree:
+        to_object = np.linalg.pinv(to_view[:3, :3])
+        towards[:3] = to_object[:, 2] if orthographic else to_object @ to_view[:3, 3]
+        towards[3] = not orthographic
+    _shade(splats.means[rows], splats.sh[rows], degree, towards, look.colour_matrix, boxes, out)
+
+
+@jit.kernel
+def _shade(
+    means: Array, sh: Array, degree: int, towards: Array, grade: Array, boxes: Array, out: Array
+) -> None:
+    basis = np.empty(25)
+    _fill_basis(0.0, 0.0, 1.0, degree, basis)
+    for i in range(len(means)):
+        if boxes[i, 2] == 0:
+            continue
+        if degree:
+            x = means[i, 0] * towards[3] + towards[0]
+            y = means[i, 1] * towards[3] + towards[1]
+            z = means[i, 2] * towards[3] + towards[2]
+            unit = 1 / np.sqrt(x * x + y * y + z * z)
+            _fill_basis(x * unit, y * unit, z * unit, degree, basis)
+        red = green = blue = 0.5
+        for k in range((degree + 1) ** 2):
+            red += basis[k] * sh[i, k, 0]
+            green += basis[k] * sh[i, k, 1]
+            blue += basis[k] * sh[i, k, 2]
+        if not abs(red) + abs(green) + abs(blue) < 1e30:  # NaN would spread over whole blocks
+            boxes[i, 2] = boxes[i, 3] = 0
+            continue
+        red, green, blue = max(red, 0.0), max(green, 0.0), max(blue, 0.0)
+        for c in range(3):
+            out[i, c] = max(grade[c, 0] * red + grade[c, 1] * green + grade[c, 2] * blue, 0.0)

@@ -1,0 +1,176 @@
+"""Stage 2: a list for each tile of the splats that may touch it, nearest first.
+
+Splats are dealt to tiles as they come, and each list is then sorted on its own. That keeps every
+sort inside one core's cache, and leaves no step that only one core can do.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ..core import jit, pool
+from ..core.arrays import Array
+from ..core.camera import Camera
+from .projection import TILE, Projected
+
+_ENTRIES_PER_SPLAT = 4
+_TILE_COST = 60  # setting up and storing a tile takes as long as blending this many entries
+_SMALLEST_JOB = 4000  # entries
+_MAX_DIGIT = 11  # bits
+
+
+@dataclass(frozen=True, eq=False)
+class TileLists:
+    """The lists of a run of tiles. Tiles are numbered along the rows, from the top left."""
+
+    first: int  # the number of the run's first tile
+    starts: Array  # (tiles + 1,) int64: tile `first + t` has entries[starts[t] : starts[t + 1]]
+    entries: Array  # uint32 rows of `Projected`
+    jobs: list[tuple[int, int]]  # ranges of t that take about equally long, for `pool.run`
+
+
+def grid(camera: Camera) -> tuple[int, int]:
+    """The number of tiles across and down."""
+    return -(-camera.width // TILE), -(-camera.height // TILE)
+
+
+def tile_lists(projected: Projected) -> Iterator[TileLists]:
+    """Runs of tiles that cover the picture, each made when it is asked for.
+
+    There is usually one. Large splats are in many lists, and then there are as many runs as keep
+    each under four entries a splat plus one a pixel (or a million).
+    """
+    camera, boxes = projected.camera, projected.boxes
+    across, down = grid(camera)
+    parts = list(enumerate(pool.split(len(boxes), 1 << 14, per_core=2)))
+    counts = np.zeros((len(parts), down + 1, across + 1), np.int32)
+    pool.run(lambda part: _count(boxes[part[1]], counts[part[0]]), parts)
+    # Where each part's entries go in each list.
+    cursors = np.empty((len(parts), down * across), np.int64)
+    starts = np.empty(down * across + 1, np.int64)
+    _place(counts, cursors, starts)
+
+    room = _ENTRIES_PER_SPLAT * len(boxes) + max(camera.width * camera.height, 1 << 20)
+    first = 0
+    while first < down * across:
+        stop = int(np.searchsorted(starts, starts[first] + room, "right")) - 1
+        yield _fill(projected, parts, cursors, starts, first, stop)
+        first = stop
+
+
+def _fill(
+    projected: Projected,
+    parts: list[tuple[int, slice]],
+    cursors: Array,
+    starts: Array,
+    first: int,
+    stop: int,
+) -> TileLists:
+    across, _ = grid(projected.camera)
+    base = starts[first]
+    starts = starts[first : stop + 1] - base
+    entries = np.empty(starts[-1], np.uint32)
+
+    def deal(part: tuple[int, slice]) -> None:
+        index, rows = part
+        ends = cursors[index, first:stop] - base
+        _deal(projected.boxes[rows], rows.start, across, first, ends, entries)
+
+    pool.run(deal, parts)
+    cost = starts + _TILE_COST * np.arange(len(starts))
+    shares = pool.split(int(cost[-1]), _SMALLEST_JOB, per_core=16)
+    ends = np.searchsorted(cost, [0] + [share.stop for share in shares]).tolist()
+    jobs = [(a, b) for a, b in pairwise(ends) if a < b]
+    keys = projected.depths.view(np.uint32)  # positive floats sort as their bits do
+    pool.run(lambda job: _sort(keys, starts[job[0] : job[1] + 1], entries), jobs)
+    return TileLists(first, starts, entries, jobs)
+
+
+@jit.kernel
+def _count(boxes: Array, counts: Array) -> None:
+    """Mark each box's corners and sum them up, so that a large box costs what a small one does."""
+    for i in range(len(boxes)):
+        left, top, right, bottom = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
+        if right:
+            counts[top, left] += 1
+            counts[top, right] -= 1
+            counts[bottom, left] -= 1
+            counts[bottom, right] += 1
+    for y in range(counts.shape[0]):
+        in_row = 0
+        for x in range(counts.shape[1]):
+            in_row += counts[y, x]
+            counts[y, x] = in_row + (counts[y - 1, x] if y else 0)
+
+
+@jit.kernel
+def _place(counts: Array, cursors: Array, starts: Array) -> None:
+    tile = total = 0
+    for y in range(counts.shape[1] - 1):
+        for x in range(counts.shape[2] - 1):
+            starts[tile] = total
+            for part in range(len(counts)):
+                cursors[part, tile] = total
+                total += counts[part, y, x]
+            tile += 1
+    starts[tile] = total
+
+
+@jit.kernel
+def _deal(boxes: Array, offset: int, across: int, first: int, ends: Array, entries: Array) -> None:
+    for i in range(len(boxes)):
+        for y in range(np.int64(boxes[i, 1]), np.int64(boxes[i, 3])):
+            tile = max(y * across - first + boxes[i, 0], 0)
+            stop = min(y * across - first + boxes[i, 2], len(ends))
+            while tile < stop:
+                entries[np.uint64(ends[tile])] = offset + i
+                ends[tile] += 1
+                tile += 1
+
+
+@jit.kernel
+def _sort(keys: Array, starts: Array, entries: Array) -> None:
+    """A stable radix sort of each list, over only the bits in which its keys differ."""
+    longest = 0
+    for tile in range(len(starts) - 1):
+        longest = max(longest, starts[tile + 1] - starts[tile])
+    items, spare = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    places = np.empty(1 << _MAX_DIGIT, np.uint32)
+
+    for tile in range(len(starts) - 1):
+        listed = entries[starts[tile] : starts[tile + 1]]
+        count = len(listed)
+        least, most = 1 << 32, 0
+        for k in range(count):
+            key = np.int64(keys[listed[k]])
+            least, most = min(least, key), max(most, key)
+            items[k] = key << 32 | np.int64(listed[k])
+        if most <= least:
+            continue
+        key_bits, digit = 1, 4
+        while (most - least) >> key_bits:
+            key_bits += 1
+        while digit < _MAX_DIGIT and count >> digit:
+            digit += 1
+        passes = -(-key_bits // digit)
+        digit = -(-key_bits // passes)
+        mask, origin = (1 << digit) - 1, least << 32
+
+        for step in range(passes):
+            shift = 32 + step * digit
+            for value in range(mask + 1):
+                places[value] = 0
+            for k in range(count):
+                places[np.uint64((items[k] - origin) >> shift & mask)] += 1
+            total = 0
+            for value in range(mask + 1):
+                places[value], total = total, total + places[value]
+            for k in range(count):
+                bucket = np.uint64((items[k] - origin) >> shift & mask)
+                spare[places[bucket]] = items[k]
+                places[bucket] += 1
+            items, spare = spare, items
+        for k in range(count):
+            listed[k] = items[k] & 0xFFFFFFFF
