@@ -8,13 +8,15 @@ gives a mask, which takes `&` and `|`.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+intrinsic: Any = extending.intrinsic  # its declared type does not describe calls from kernels
 
 WIDTH = 16
 Lanes: TypeAlias = Any  # for annotations
@@ -92,7 +94,7 @@ def _function(result: Any) -> Callable[[Callable[..., Any]], Any]:
         def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return emit(builder, *_widened(context, builder, signature, arguments))
 
-        typers = [
+        typers: list[Any] = [
             lambda a: result,
             lambda a, b: result,
             lambda a, b, c: result,
@@ -167,7 +169,7 @@ def spans(builder: Any, ends: Any) -> Any:
     return builder.and_(from_start, builder.not_(from_end))
 
 
-def constant(values: list[float]) -> Any:
+def constant(values: Sequence[float]) -> Any:
     """A function for kernels that gives these sixteen values."""
 
     @intrinsic

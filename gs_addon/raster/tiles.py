@@ -7,6 +7,7 @@ sort inside one core's cache, and leaves no step that only one core can do.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -144,7 +145,7 @@ def _sort(keys: Array, starts: Array, entries: Array) -> None:
         count = len(listed)
         least, most = 1 << 32, 0
         for k in range(count):
-            key = np.int64(keys[listed[k]])
+            key: Any = np.int64(keys[listed[k]])
             least, most = min(least, key), max(most, key)
             items[k] = key << 32 | np.int64(listed[k])
         if most <= least:
