@@ -1,4 +1,4 @@
-"""Entry point of the Blender extension. The imports wait, so that pytest can collect this folder."""
+"""Entry point of the extension. The imports wait, so that pytest can collect this folder."""
 
 
 def register() -> None:

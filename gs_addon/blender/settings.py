@@ -136,6 +136,7 @@ def look_of(obj: bpy.types.Object) -> Look:
         exposure=settings.exposure,
         tint=(red, green, blue),
         saturation=settings.saturation,
+        display=settings.display,
         crops=tuple(
             Crop(
                 np.array(crop.object.matrix_world.inverted_safe() @ obj.matrix_world),

@@ -8,6 +8,8 @@ from .arrays import Array
 from .model import DISPLAY_GAMMA, MAX_DEGREE
 from .splats import Splats
 
+DISPLAY_MODES = ("SPLATS", "CENTERS", "RINGS", "DEPTH", "OVERDRAW")
+
 _LUMA = np.array([0.2126, 0.7152, 0.0722])  # Rec. 709
 
 
@@ -36,6 +38,7 @@ class Look:
     tint: tuple[float, float, float] = (1.0, 1.0, 1.0)  # multiplies display values
     saturation: float = 1.0
     crops: tuple[Crop, ...] = ()
+    display: str = "SPLATS"  # one of DISPLAY_MODES; only the viewport heeds it
 
     @property
     def colour_matrix(self) -> Array:
@@ -46,9 +49,17 @@ class Look:
 
 
 @dataclass(frozen=True, eq=False)
+class Highlight:
+    """Splats that the viewport tints as selected. It uploads each Highlight object once."""
+
+    mask: Array  # (n,) bool
+
+
+@dataclass(frozen=True, eq=False)
 class Instance:
     """Instances of one cloud hold the very same `splats` object."""
 
     splats: Splats
     object_to_world: Array = field(default_factory=lambda: np.eye(4))  # (4, 4) float64
     look: Look = Look()
+    highlight: Highlight | None = None

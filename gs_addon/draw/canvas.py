@@ -1,0 +1,159 @@
+"""The float targets of a view, and the passes that fill them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import gpu
+import numpy as np
+from gpu.types import GPUBatch, GPUFrameBuffer, GPUTexture
+
+from ..core.arrays import Array
+from ..core.camera import Camera
+from . import programs
+from .atlas import Atlas
+from .layout import GROUP_SIZE, PAGE_WIDTH
+from .lineup import Lineup
+from .occluders import Occluders, triangle_batch
+from .quality import Detail
+from .textures import new_texture
+
+_FARTHEST = 1e12  # stands in for an endless clip range
+_CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)])
+_TRIANGLES = np.array([(0, 1, 2), (2, 1, 3)])
+
+
+@dataclass(frozen=True, eq=False)
+class Viewpoint:
+    """A view as Blender gives it."""
+
+    view: Array  # (4, 4) world to OpenGL's view space
+    projection: Array  # (4, 4)
+    width: int
+    height: int
+
+    @cached_property
+    def camera(self) -> Camera:
+        return Camera.from_opengl(self.view, self.projection, self.width, self.height)
+
+    def same_as(self, other: "Viewpoint") -> bool:
+        return (
+            (self.width, self.height) == (other.width, other.height)
+            and np.array_equal(self.view, other.view)
+            and np.array_equal(self.projection, other.projection)
+        )
+
+
+@contextmanager
+def kept_state() -> Iterator[None]:
+    blend, test, mask = gpu.state.blend_get(), gpu.state.depth_test_get(), gpu.state.depth_mask_get()
+    try:
+        yield
+    finally:
+        gpu.state.blend_set(blend)
+        gpu.state.depth_test_set(test)
+        gpu.state.depth_mask_set(mask)
+
+
+class Painter:
+    """What every view shares: the batches, and the buffers that hold one projected page."""
+
+    def __init__(self) -> None:
+        self.screen = triangle_batch("corner", _CORNERS, _TRIANGLES)
+        # Instances of a single quad would leave most of the GPU's vertex lanes idle.
+        slots = np.arange(PAGE_WIDTH)
+        corners = np.column_stack([np.tile(_CORNERS, (PAGE_WIDTH, 1)), slots.repeat(4)])
+        triangles = (_TRIANGLES + 4 * slots[:, None, None]).reshape(-1, 3)
+        self.quads: GPUBatch = triangle_batch("corner", corners, triangles)
+        self._buffers: dict[str, GPUTexture] = {}
+
+    def buffers(self, height: int) -> dict[str, GPUTexture]:
+        if not self._buffers or self._buffers["paints"].height < height:
+            self._buffers = {n: new_texture(PAGE_WIDTH, height) for n in ("placements", "paints")}
+        return self._buffers
+
+
+class Canvas:
+    def __init__(self, width: int, height: int) -> None:
+        self.size = (width, height)
+        self.picture = new_texture(width, height, "RGBA16F")  # premultiplied display values
+        self.surface = new_texture(width, height, "R16F")  # the splats' depth times their alpha
+        self.meshes = new_texture(width, height, "RG32F")  # their depth, and their kind
+        depth = new_texture(width, height, "DEPTH_COMPONENT32F")
+        self._depth = depth  # a frame buffer does not keep its textures alive
+        self._for_meshes = GPUFrameBuffer(depth_slot=depth, color_slots=self.meshes)
+        self._for_splats = {
+            False: GPUFrameBuffer(depth_slot=depth, color_slots=self.picture),
+            True: GPUFrameBuffer(depth_slot=depth, color_slots=(self.picture, self.surface)),
+        }
+
+    def paint(
+        self,
+        painter: Painter,
+        atlas: Atlas,
+        lineup: Lineup,
+        pages: list[GPUTexture],
+        occluders: Occluders,
+        viewpoint: Viewpoint,
+        detail: Detail,
+        with_surface: bool,
+    ) -> None:
+        camera = viewpoint.camera
+        depth_range = (camera.near, min(camera.far, _FARTHEST), float(camera.orthographic))
+        table = lineup.table(camera, atlas)
+        buffers = painter.buffers(pages[0].height)
+        project, splat = programs.project(), programs.splat(with_surface, lineup.inspects)
+        for program in (project, splat):
+            program.bind()
+            program.uniform_float("range", depth_range)
+            program.uniform_float("size", (camera.width, camera.height))
+        project.bind()
+        project.uniform_float("lens", (camera.fx, camera.fy, camera.cx, camera.cy))
+        project.uniform_float("detail", (detail.least_variance, detail.cutoff, detail.faint))
+        project.uniform_int("instance_count", len(lineup.instances))
+        project.uniform_int("atlas_height", atlas.texture.height)
+
+        with kept_state():
+            gpu.state.depth_test_set("LESS_EQUAL")
+            with self._for_meshes.bind():
+                gpu.state.depth_mask_set(True)
+                self._for_meshes.clear(color=(0, 0, 0, 0), depth=1)
+                occluders.draw(camera, viewpoint.projection @ viewpoint.view, depth_range)
+            gpu.state.depth_mask_set(False)
+            gpu.state.depth_test_set("LESS_EQUAL" if occluders else "NONE")
+            gpu.state.blend_set("ALPHA_PREMULT")
+            target = self._for_splats[with_surface]
+            with target.bind():
+                target.clear(color=(0, 0, 0, 0))
+                remaining = lineup.count
+                for page in pages:
+                    project.bind()
+                    project.uniform_int("count", remaining)
+                    project.uniform_sampler("atlas", atlas.texture)
+                    project.uniform_sampler("table", table)
+                    project.uniform_sampler("order", page)
+                    for name, buffer in buffers.items():
+                        project.image(name, buffer)
+                    gpu.compute.dispatch(project, PAGE_WIDTH // GROUP_SIZE, page.height, 1)
+                    splat.bind()
+                    for name, buffer in buffers.items():
+                        splat.uniform_sampler(name, buffer)
+                    painter.quads.draw_instanced(splat, instance_count=page.height)
+                    remaining -= PAGE_WIDTH * page.height
+
+    def wait(self) -> None:
+        """Return once the GPU has finished all that it was given."""
+        target = self._for_splats[False]
+        with target.bind():
+            target.read_color(0, 0, 1, 1, 4, 0, "FLOAT")
+
+    def read(self) -> Array:
+        """(height, width, 4) premultiplied display values, top row first."""
+        width, height = self.size
+        pixels = np.empty((height, width, 4), np.float32)
+        target = self._for_splats[False]
+        with target.bind():
+            buffer = gpu.types.Buffer("FLOAT", pixels.size, pixels.reshape(-1))
+            target.read_color(0, 0, width, height, 4, 0, "FLOAT", data=buffer)
+        return pixels[::-1]

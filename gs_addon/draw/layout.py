@@ -1,0 +1,31 @@
+"""How data is laid out in textures. The shaders get these constants as defines.
+
+Every texture is RGBA32F, since `gpu` uploads nothing but floats, and integers travel as their bits.
+"""
+
+ATLAS_WIDTH = 2048  # texels; each cloud starts on a row of its own
+TABLE_WIDTH = 1024
+PAGE_WIDTH = 256  # a row of a page of the order is one instance of the quad batch
+PAGE_HEIGHT = 4096
+GROUP_SIZE = 64  # invocations in a compute group; it divides both widths above
+
+LOG_SCALE_MIN = -40.0  # base 2
+LOG_SCALE_RANGE = 64.0
+
+# The texels of an instance's record.
+RECORD_TO_VIEW = 0  # three rows of the matrix
+RECORD_EYE = 3  # in the object's frame; w is 0 for an orthographic view, which has no position
+RECORD_PLACES = 4  # bits: first id, atlas row, texels a splat, atlas row of the highlight
+RECORD_LOOK = 5  # opacity, size, degree, Mip filter
+RECORD_EXTRA = 6  # texel of the first crop, crops, display mode, has a highlight
+RECORD_COLOUR = 7  # three rows of the matrix
+RECORD_BULK = 10  # centre in the object's frame, radius in the world
+RECORD_SIZE = 11
+CROP_SIZE = 4  # three rows of the matrix, then: is a sphere, erases
+
+DISPLAY_STEP = 4.0  # a quad's display mode rides on its reach, which is less than this
+RING_RADIUS = 2.0  # standard deviations
+
+
+def texels_per_splat(degree: int) -> int:
+    return 2 + 3 * -(-((degree + 1) ** 2 - 1) // 8)

@@ -1,0 +1,110 @@
+"""The instances that a view draws, numbered for the sort and tabled for the shader."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from gpu.types import GPUTexture
+
+from ..core.arrays import Array
+from ..core.camera import Camera
+from ..core.extent import bulk_box
+from ..core.instance import DISPLAY_MODES, Highlight, Instance, Look
+from ..core.splats import Splats
+from . import layout, textures
+from .atlas import Atlas
+
+
+class Lineup:
+    """Never changes: a change in the scene makes a new one."""
+
+    def __init__(self, instances: Iterable[Instance]) -> None:
+        by_cloud: dict[Splats, list[Instance]] = {}
+        for instance in instances:
+            if len(instance.splats):
+                by_cloud.setdefault(instance.splats, []).append(instance)
+        self.instances = [instance for group in by_cloud.values() for instance in group]
+        # Lineups with equal `clouds` number their splats alike, so they can share an order.
+        self.clouds = tuple((splats, len(group)) for splats, group in by_cloud.items())
+        self.count = sum(len(splats) * copies for splats, copies in self.clouds)
+        self.highlights = {i.highlight for i in self.instances if i.highlight}
+        self.inspects = any(instance.look.display != "SPLATS" for instance in self.instances)
+        self._to_world = np.array([i.object_to_world for i in self.instances]).reshape(-1, 4, 4)
+
+    def depth_planes(self, camera: Camera) -> Array:
+        """(instances, 4): what the order depends on. Moving the camera leaves it as it is."""
+        planes = camera.world_to_view[2, :3] @ self._to_world[:, :3]
+        planes[:, 3] -= planes[:1, 3]
+        return planes
+
+    def table(self, camera: Camera, atlas: Atlas) -> GPUTexture:
+        """The records that draw/layout.py describes, and then the crops."""
+        texels = self._fixed_texels.copy()
+        records = self._records_in(texels)
+        # In float64 here, so that a scene far from the origin does not shake.
+        to_view = camera.world_to_view @ self._to_world
+        records[:, layout.RECORD_TO_VIEW : layout.RECORD_TO_VIEW + 3] = to_view[:, :3]
+        view_to_world = np.linalg.inv(camera.world_to_view)
+        if camera.orthographic:
+            eye = np.broadcast_to(-view_to_world[:3, 2], (len(records), 3))
+        else:
+            eye = view_to_world[:3, 3] - self._to_world[:, :3, 3]
+        records[:, layout.RECORD_EYE, :3] = np.einsum("nij,nj->ni", self._to_object, eye)
+        records[:, layout.RECORD_EYE, 3] = not camera.orthographic
+
+        places = records.view(np.uint32)[:, layout.RECORD_PLACES]
+        rows, copies = zip(*((atlas.first_row(s), n) for s, n in self.clouds), strict=True)
+        places[:, 1] = np.repeat(rows, copies)
+        for highlight, users in self._highlight_users.items():
+            places[users, 3] = atlas.first_row(highlight)
+        return textures.new_table(texels)
+
+    def _records_in(self, texels: Array) -> Array:
+        length = len(self.instances) * layout.RECORD_SIZE
+        return texels[:length].reshape(-1, layout.RECORD_SIZE, 4)
+
+    @cached_property
+    def _to_object(self) -> Array:
+        return np.linalg.pinv(np.nan_to_num(self._to_world[:, :3, :3]))
+
+    @cached_property
+    def _highlight_users(self) -> dict[Highlight, list[int]]:
+        return {
+            highlight: [n for n, i in enumerate(self.instances) if i.highlight is highlight]
+            for highlight in self.highlights
+        }
+
+    @cached_property
+    def _fixed_texels(self) -> Array:
+        """The part of the table that does not depend on the camera or the atlas."""
+        crop_texels: list[Array] = []
+        # Instances of one object differ only in their matrix.
+        templates: dict[tuple[Splats, Look, bool], Array] = {}
+        keys = [(i.splats, i.look, i.highlight is not None) for i in self.instances]
+        for key in dict.fromkeys(keys):
+            first_crop = len(keys) * layout.RECORD_SIZE + len(crop_texels)
+            templates[key] = _record(*key, first_crop)
+            for crop in key[1].crops:
+                crop_texels += [*crop.object_to_crop[:3], np.array([crop.sphere, crop.erase, 0, 0])]
+        texels = np.vstack([*(templates[key] for key in keys), *crop_texels]).astype(np.float32)
+
+        records = self._records_in(texels)
+        records[:, layout.RECORD_BULK, 3] *= np.linalg.norm(self._to_world[:, :3, :3], axis=1).max(1)
+        places = records.view(np.uint32)[:, layout.RECORD_PLACES]
+        counts = np.array([len(instance.splats) for instance in self.instances])
+        places[:, 0] = np.cumsum(counts) - counts
+        places[:, 2] = [layout.texels_per_splat(i.splats.degree) for i in self.instances]
+        return texels
+
+
+def _record(splats: Splats, look: Look, highlighted: bool, first_crop: int) -> Array:
+    record = np.zeros((layout.RECORD_SIZE, 4))
+    degree = min(look.degree, splats.degree)
+    display = DISPLAY_MODES.index(look.display)
+    record[layout.RECORD_LOOK] = look.opacity, look.size, degree, look.antialiased
+    record[layout.RECORD_EXTRA] = first_crop, len(look.crops), display, highlighted
+    record[layout.RECORD_COLOUR : layout.RECORD_COLOUR + 3, :3] = look.colour_matrix
+    if look.display == "DEPTH":
+        low, high = bulk_box(splats.means)
+        record[layout.RECORD_BULK] = *(low + high) / 2, max(np.linalg.norm(high - low) / 2, 1e-6)
+    return record

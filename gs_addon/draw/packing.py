@@ -1,0 +1,80 @@
+"""Packs splats into atlas rows, on the worker thread.
+
+A splat is two texels of 16-bit words, then three texels for every eight harmonics coefficients:
+
+    0-5    centre, as float32
+    6-7    base red and green, half floats
+    8-10   rotation: the quaternion's x, y, z over 1 + w, which is evenly fine in every direction
+    11-13  logarithms of the scales (half floats would underflow)
+    14-15  base blue and opacity, half floats
+    16...  eight reds, eight greens and eight blues, half floats
+"""
+
+import numpy as np
+
+from ..core import pool
+from ..core.arrays import Array
+from ..core.jit import inline, kernel
+from ..core.model import SH_0
+from ..core.splats import Splats
+from .layout import ATLAS_WIDTH, LOG_SCALE_MIN, LOG_SCALE_RANGE, texels_per_splat
+
+_ROW_BYTES = 16 * ATLAS_WIDTH
+
+
+def pack_splats(splats: Splats) -> Array:
+    """(rows, ATLAS_WIDTH, 4) float32."""
+    stride = 16 * texels_per_splat(splats.degree)
+    rows = _blank_rows(len(splats) * stride)
+    words = rows.view(np.uint16).reshape(-1)[: len(splats) * stride // 2].reshape(len(splats), -1)
+    fields = (splats.means.view(np.uint16), splats.scales, splats.quats, splats.opacities, splats.sh)
+    pool.run(
+        lambda part: _pack(*(field[part] for field in fields), words[part]), pool.split(len(splats))
+    )
+    return rows
+
+
+def pack_mask(mask: Array) -> Array:
+    """Atlas rows with one bit a splat."""
+    bits = np.packbits(mask, bitorder="little")
+    rows = _blank_rows(len(bits))
+    rows.view(np.uint8).reshape(-1)[: len(bits)] = bits
+    return rows
+
+
+def _blank_rows(size: int) -> Array:
+    return np.zeros((-(-size // _ROW_BYTES), ATLAS_WIDTH, 4), np.float32)
+
+
+@inline
+def _half(value: float) -> int:
+    """The bits of the nearest half float, which numba has no type for."""
+    size = min(abs(value), 65000.0)
+    if size < 2.0**-14:
+        bits = int(size * 2.0**24 + 0.5)
+    else:
+        bits = (np.float32(size).view(np.int32) - (112 << 23) + (1 << 12)) >> 13
+    return bits | (0x8000 if value < 0 else 0)
+
+
+@kernel
+def _pack(
+    mean_words: Array, scales: Array, quats: Array, opacities: Array, sh: Array, words: Array
+) -> None:
+    for i in range(len(words)):
+        w, x, y, z = quats[i, 0], quats[i, 1], quats[i, 2], quats[i, 3]
+        length = np.sqrt(w * w + x * x + y * y + z * z)
+        to_snorm = 32767 / (w + length if w >= 0 else w - length) if length > 0 else 0.0
+        finite = np.isfinite(length) and np.isfinite(opacities[i])
+        for axis in range(3):
+            words[i, 2 * axis] = mean_words[i, 2 * axis]
+            words[i, 2 * axis + 1] = mean_words[i, 2 * axis + 1]
+            words[i, 8 + axis] = int(np.rint(quats[i, 1 + axis] * to_snorm)) & 0xFFFF
+            share = (np.log2(abs(scales[i, axis])) - LOG_SCALE_MIN) / LOG_SCALE_RANGE
+            words[i, 11 + axis] = int(min(max(share, 0.0), 1.0) * 65535 + 0.5)
+            words[i, 6 + axis if axis < 2 else 14] = _half(0.5 + SH_0 * sh[i, 0, axis])
+            finite = finite and np.isfinite(scales[i, axis]) and np.isfinite(sh[i, 0, axis])
+            for k in range(sh.shape[1] - 1):
+                words[i, 16 + 24 * (k >> 3) + 8 * axis + (k & 7)] = _half(sh[i, k + 1, axis])
+                finite &= np.isfinite(sh[i, k + 1, axis])
+        words[i, 15] = _half(opacities[i]) if finite else 0

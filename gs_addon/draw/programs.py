@@ -1,0 +1,131 @@
+"""Builds the GPU programs from `shaders/`, each once."""
+
+from functools import cache
+from pathlib import Path
+
+import gpu
+from gpu.types import GPUShader, GPUShaderCreateInfo, GPUStageInterfaceInfo
+
+from ..core import model
+from ..core.instance import DISPLAY_MODES
+from . import layout
+
+# A wheel carries the shaders inside the package; the extension and a checkout, beside it.
+_PACKAGE = Path(__file__).parents[1]
+_FOLDER = _PACKAGE / "shaders" if (_PACKAGE / "shaders").is_dir() else _PACKAGE.parent / "shaders"
+
+_CONSTANTS = {
+    **{name: value for name, value in (vars(model) | vars(layout)).items() if name.isupper()},
+    **{f"DISPLAY_{mode}": index for index, mode in enumerate(DISPLAY_MODES)},
+}
+
+# The members of composite.frag.glsl's `frame`, each a vec4.
+FRAME_FIELDS = (
+    "options",  # is enlarged, goes into Blender's overlay, outline width
+    "backdrop",  # is given, is tone mapped, gain
+    "background",
+    "selected_colour",
+    "active_colour",
+    "depth_projection",  # clip z = x * depth + y, and clip w = z * depth + w
+    "floor_plane",  # its depth in Blender's buffer over the screen, then a margin
+)
+
+
+@cache
+def copy() -> GPUShader:
+    info = _info(INT="source_row source_height target_row target_height")
+    info.sampler(0, "FLOAT_2D_ARRAY", "source")
+    info.image(0, "RGBA32F", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
+    return _compute(info, "copy")
+
+
+@cache
+def project() -> GPUShader:
+    info = _info(VEC4="lens", VEC3="range detail", VEC2="size", INT="count instance_count atlas_height")
+    info.sampler(0, "FLOAT_2D_ARRAY", "atlas")
+    info.sampler(1, "FLOAT_2D", "table")
+    info.sampler(2, "FLOAT_2D", "order")
+    info.image(0, "RGBA32F", "FLOAT_2D", "placements", qualifiers={"WRITE"})
+    info.image(1, "RGBA32F", "FLOAT_2D", "paints", qualifiers={"WRITE"})
+    return _compute(info, "project")
+
+
+@cache
+def splat(surface: bool, inspect: bool) -> GPUShader:
+    """`surface` also sums depth in a second target; `inspect` adds the display modes."""
+    info = _info(VEC3="range", VEC2="size")
+    info.sampler(0, "FLOAT_2D", "placements")
+    info.sampler(1, "FLOAT_2D", "paints")
+    info.vertex_in(0, "VEC3", "corner")
+    info.fragment_out(0, "VEC4", "picture")
+    between = GPUStageInterfaceInfo("gs_splat")
+    between.smooth("VEC2", "offset")
+    between.flat("VEC4", "colour")
+    if surface:
+        info.define("SURFACE", "1")
+        between.flat("FLOAT", "depth")
+        info.fragment_out(1, "VEC4", "surface")
+    if inspect:
+        info.define("INSPECT", "1")
+        between.flat("INT", "display")
+    return _raster(info, between, "splat")
+
+
+@cache
+def occluder() -> GPUShader:
+    info = _info(MAT4="world_to_clip", VEC4="depth_plane", VEC3="range", INT="first_instance")
+    info.sampler(0, "FLOAT_2D", "table")
+    info.vertex_in(0, "VEC3", "position")
+    info.fragment_out(0, "VEC4", "mesh")
+    info.depth_write("ANY")
+    between = GPUStageInterfaceInfo("gs_occluder")
+    between.smooth("FLOAT", "depth")
+    between.flat("VEC3", "traits")
+    return _raster(info, between, "occluder")
+
+
+@cache
+def composite() -> GPUShader:
+    info = _info()
+    info.typedef_source(f"struct Frame {{ {' '.join(f'vec4 {f};' for f in FRAME_FIELDS)} }};")
+    info.uniform_buf(0, "Frame", "frame")
+    for slot, name in enumerate(("picture", "surface", "meshes", "backdrop")):
+        info.sampler(slot, "FLOAT_2D", name)
+    info.vertex_in(0, "VEC2", "corner")
+    info.fragment_out(0, "VEC4", "result")
+    info.depth_write("ANY")
+    between = GPUStageInterfaceInfo("gs_composite")
+    between.smooth("VEC2", "uv")
+    return _raster(info, between, "composite")
+
+
+def release() -> None:
+    for program in (copy, project, splat, occluder, composite):
+        program.cache_clear()
+
+
+def _info(**push_constants: str) -> GPUShaderCreateInfo:
+    info = GPUShaderCreateInfo()
+    for kind, names in push_constants.items():
+        for name in names.split():
+            info.push_constant(kind, name)
+    return info
+
+
+def _source(name: str) -> str:
+    defines = "".join(f"#define {key} ({value!r})\n" for key, value in _CONSTANTS.items())
+    files = (_FOLDER / "common.glsl", _FOLDER / f"{name}.glsl")
+    return defines + "".join(file.read_text(encoding="utf-8") for file in files)
+
+
+def _compute(info: GPUShaderCreateInfo, name: str) -> GPUShader:
+    info.local_group_size(layout.GROUP_SIZE, 1, 1)
+    info.compute_source(_source(f"{name}.comp"))
+    return gpu.shader.create_from_info(info)
+
+
+def _raster(info: GPUShaderCreateInfo, between: GPUStageInterfaceInfo, name: str) -> GPUShader:
+    info.vertex_out(between)
+    info.vertex_source(_source(f"{name}.vert"))
+    info.fragment_source(_source(f"{name}.frag"))
+    return gpu.shader.create_from_info(info)

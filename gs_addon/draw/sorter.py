@@ -1,0 +1,118 @@
+"""Keeps a view's order up to date from the background, so that drawing never waits for it."""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+from gpu.types import GPUTexture
+
+from ..core.arrays import Array
+from ..core.camera import Camera
+from ..core.errors import SplatError
+from ..core.splats import Splats
+from . import textures
+from .atlas import Atlas
+from .layout import PAGE_HEIGHT, PAGE_WIDTH
+from .lineup import Lineup
+
+MOST_SPLATS = 1 << 28  # counting every instance; the order alone is then 1 GB
+_SAME_DEPTH = 2e-6  # Blender's float32 view matrix wavers by less than this while panning
+
+
+@dataclass
+class Order:
+    """A lineup's splats from far to near, on their way to the GPU a page at a time."""
+
+    lineup: Lineup
+    planes: Array
+    ids: Array  # those not yet in a page
+    packed: dict[object, Array]  # the clouds that the atlas lacked
+    sort_seconds: float
+    pages: list[GPUTexture] = field(default_factory=list)
+
+    def fits(self, lineup: Lineup, planes: Array) -> bool:
+        if lineup.clouds != self.lineup.clouds:
+            return False
+        sizes = np.abs(planes).max(axis=1, keepdims=True)
+        return not (np.abs(planes - self.planes) > _SAME_DEPTH * sizes).any()
+
+    def upload_page(self) -> None:
+        page, self.ids = np.split(self.ids, [PAGE_WIDTH * PAGE_HEIGHT])
+        self.pages.append(textures.new_texture(PAGE_WIDTH, len(page) // PAGE_WIDTH, "R32F", page))
+        if len(self.ids) == 0:
+            self.ids = self.ids.copy()  # lets go of the whole array
+
+
+class Sorter:
+    """One job runs at a time. Once it is taken up, the next starts from the newest view."""
+
+    def __init__(self, atlas: Atlas, worker: ThreadPoolExecutor) -> None:
+        self.order: Order | None = None
+        self.sorts = 0
+        self._atlas = atlas
+        self._worker = worker
+        self._job: Future[Order] | None = None
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a better order is coming."""
+        return self._job is not None
+
+    @property
+    def has_news(self) -> bool:
+        """Whether `advance` has something to take up."""
+        return self._job is not None and self._job.done()
+
+    def advance(self, lineup: Lineup, camera: Camera, pages: int | None) -> None:
+        """Upload at most so many pages of a finished order, and start a sort if one is due."""
+        if self._job and self._job.done():
+            job, self._job = self._job, None
+            if not self._take_up(job.result(), pages):
+                self._job = job
+        if self._job is None:
+            planes = lineup.depth_planes(camera)
+            if not (self.order and self.order.fits(lineup, planes)):
+                self._start(lineup, planes)
+
+    def finish(self, lineup: Lineup, camera: Camera) -> None:
+        """Wait for the right order, for a picture that is saved rather than navigated."""
+        self.advance(lineup, camera, pages=None)
+        while self._job:
+            self._job.exception()
+            self.advance(lineup, camera, pages=None)
+
+    def _take_up(self, order: Order, pages: int | None) -> bool:
+        self._atlas.add({s: rows for s, rows in order.packed.items() if s not in self._atlas})
+        order.packed.clear()
+        already = len(order.pages)
+        while len(order.ids) and len(order.pages) - already != pages:
+            order.upload_page()
+        if len(order.ids) == 0:
+            self.order = order
+        return self.order is order
+
+    def _start(self, lineup: Lineup, planes: Array) -> None:
+        if lineup.count > MOST_SPLATS:
+            raise SplatError(
+                f"{lineup.count:,} splats are visible, and the viewport draws {MOST_SPLATS:,} at most"
+            )
+        missing = [splats for splats, _ in lineup.clouds if splats not in self._atlas]
+        self._job = self._worker.submit(_pack_and_sort, lineup, planes, missing)
+        self.sorts += 1
+
+
+def _pack_and_sort(lineup: Lineup, planes: Array, missing: list[Splats]) -> Order:
+    # Imported here so that loading numba, too, happens off the main thread.
+    from ..core import sort
+    from .packing import pack_splats
+
+    packed: dict[object, Array] = {splats: pack_splats(splats) for splats in missing}
+    started = time.perf_counter()
+    ends = np.cumsum([copies for _, copies in lineup.clouds])
+    groups = [
+        sort.Group(splats.means, planes[end - copies : end])
+        for (splats, copies), end in zip(lineup.clouds, ends, strict=True)
+    ]
+    ids = sort.far_to_near(groups, pad_to=PAGE_WIDTH)
+    return Order(lineup, planes, ids, packed, time.perf_counter() - started)

@@ -1,0 +1,35 @@
+"""Makes textures, and says so when video memory runs out."""
+
+import gpu
+import numpy as np
+from gpu.types import Buffer, GPUTexture
+
+from ..core.arrays import Array
+from ..core.errors import SplatError
+from .layout import TABLE_WIDTH
+
+
+def new_texture(
+    width: int, height: int, kind: str = "RGBA32F", texels: Array | None = None, layers: int = 0
+) -> GPUTexture:
+    """`texels` is a contiguous array of 32-bit values, and goes up bit for bit."""
+    data = {}
+    if texels is not None:
+        data["data"] = Buffer("FLOAT", texels.size, texels.view(np.float32).reshape(-1))
+    try:
+        return GPUTexture((width, height), layers=layers, format=kind, **data)
+    except RuntimeError as error:
+        raise SplatError("Not enough video memory to draw these splats") from error
+
+
+def new_table(texels: Array) -> GPUTexture:
+    """A texture for `table_texel` in the shaders, from (n, 4) float32."""
+    height = -(-len(texels) // TABLE_WIDTH)
+    padded = np.zeros((height * TABLE_WIDTH, 4), np.float32)
+    padded[: len(texels)] = texels
+    return new_texture(TABLE_WIDTH, height, texels=padded)
+
+
+def largest_array() -> tuple[int, int]:
+    """The greatest height and number of layers of an array texture."""
+    return gpu.capabilities.max_texture_size_get(), gpu.capabilities.max_texture_layers_get()
