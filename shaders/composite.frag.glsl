@@ -85,7 +85,6 @@ float covered_from(float splat_depth, vec2 mesh)
   vec3 screen = vec3(uv * 2.0 - 1.0, 1.0);
   float depth = mesh.y == NO_MESH ? splat_depth : min(splat_depth, mesh.x);
   float floor_at = dot(frame.floor_plane.xyz, screen);
-  /* The steps reach a pixel further, for lines that are wider than what they lie on. */
   float nearest = min(window_depth(depth), floor_at > 0.0 ? floor_at : 1.0);
   return max(nearest - frame.floor_plane.w * (1.0 - nearest) - 4e-7, 0.0);
 }
@@ -99,8 +98,11 @@ void main()
     discard;
   }
   vec2 mesh = mesh_at(texel);
-  float splat_depth = nearest.a > 0.0 ? texelFetch(surface, texel, 0).x / nearest.a : 60000.0;
-  gl_FragDepth = covered_from(splat_depth, mesh);
+  gl_FragDepth = 0.0;
+  if (frame.options.w != 0.0) {
+    float splat_depth = nearest.a > 0.0 ? texelFetch(surface, texel, 0).x / nearest.a : 60000.0;
+    gl_FragDepth = covered_from(splat_depth, mesh);
+  }
 
   splats.a = min(splats.a, 1.0);
   vec4 outline = outline_at(texel, mesh.y);

@@ -5,9 +5,9 @@ from pathlib import Path
 import bpy
 
 from ..core import cache, pool
-from . import files, render, settings, viewport
+from . import bake, files, panel, render, settings, tools, viewport
 
-_PARTS = (settings, files, viewport, render)
+_PARTS = (settings, panel, files, viewport, render, tools, bake)
 
 
 def register() -> None:

@@ -1,6 +1,7 @@
 """Finds the splats in an evaluated scene, for the viewport and for renders alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
+from typing import Generic, TypeVar
 
 import bpy
 import numpy as np
@@ -10,47 +11,65 @@ from ..core.splats import Splats
 from . import cloud, ownership
 from .settings import look_of
 
+Copy = TypeVar("Copy")
 
-class Reader:
-    """Reads one depsgraph, and keeps each cloud's arrays until its geometry changes.
+
+class GeometryCache(Generic[Copy]):
+    """Keeps what was read from one depsgraph's geometry until that changes. Instances share it.
 
     Call `forget_updated` from every handler that reports updates of that depsgraph.
     """
 
-    def __init__(self) -> None:
-        # By the address of the evaluated cloud, which its instances share.
-        self._splats: dict[int, Splats] = {}
-        # By the session ID of an object: the addresses of the clouds that depend on it.
-        self._addresses: dict[int, set[int]] = {}
+    def __init__(self, read: Callable[[bpy.types.Object], Copy]) -> None:
+        self._read = read
+        self._copies: dict[int, Copy] = {}  # by the address of the evaluated data
+        self._addresses: dict[int, set[int]] = {}  # by the session ID of an object that shows them
+        self._used: set[int] = set()
 
-    def forget_updated(self, depsgraph: bpy.types.Depsgraph) -> None:
+    def forget_updated(self, depsgraph: bpy.types.Depsgraph, intact: Container[int] = ()) -> None:
+        """`intact` has the session IDs of data known not to have changed, whatever is reported."""
         for update in depsgraph.updates:
-            if update.is_updated_geometry:
-                for address in self._addresses.pop(update.id.original.session_uid, ()):
-                    self._splats.pop(address, None)
+            obj = update.id.original
+            if not (update.is_updated_geometry and isinstance(obj, bpy.types.Object)):
+                continue
+            if obj.data is None or obj.modifiers or obj.data.session_uid not in intact:
+                for address in self._addresses.pop(obj.session_uid, ()):
+                    self._copies.pop(address, None)
+
+    def get(self, obj: bpy.types.Object) -> Copy:
+        address = obj.data.as_pointer()
+        known = self._addresses.setdefault(obj.original.session_uid, set())
+        # A new object may have the address that a deleted one had, unless it was just read.
+        if address not in self._copies or not (address in known or address in self._used):
+            self._copies[address] = self._read(obj)
+        known.add(address)
+        self._used.add(address)
+        return self._copies[address]
+
+    def drop_unused(self) -> None:
+        """Keep only what `get` has given since the last call."""
+        self._copies = {key: copy for key, copy in self._copies.items() if key in self._used}
+        self._used = set()
+
+
+class Reader(GeometryCache[Splats]):
+    def __init__(self) -> None:
+        super().__init__(lambda obj: cloud.read_splats(obj.data))
 
     def instances(
         self, depsgraph: bpy.types.Depsgraph
     ) -> Iterator[tuple[bpy.types.DepsgraphObjectInstance, Instance]]:
         """Each cloud that we draw, beside Blender's record of it, which is valid until the next."""
-        used: dict[int, Splats] = {}
-        looks: dict[int, Look] = {}
+        looks: dict[bpy.types.Object, Look] = {}
         for placed in depsgraph.object_instances:
             obj = placed.object
-            if obj.type != "POINTCLOUD" or not placed.show_self or not cloud.holds_splats(obj.data):
+            if obj.type != "POINTCLOUD" or not placed.show_self or not ownership.is_ours(obj):
                 continue
-            if not ownership.is_ours(obj):
+            if not cloud.holds_splats(obj.data):
                 continue
-            address, owner = obj.data.as_pointer(), obj.original.session_uid
-            if address not in self._addresses.setdefault(owner, set()) and address not in used:
-                # A freed cloud's address can come back as another object's.
-                self._splats.pop(address, None)
-            self._addresses[owner].add(address)
-            if address not in self._splats:
-                self._splats[address] = cloud.read_splats(obj.data)
-            used[address] = self._splats[address]
+            owner = obj.original
             if owner not in looks:
-                looks[owner] = look_of(obj.original.evaluated_get(depsgraph))
+                looks[owner] = look_of(owner.evaluated_get(depsgraph))
             matrix = np.array(placed.matrix_world, np.float64)
-            yield placed, Instance(used[address], matrix, looks[owner])
-        self._splats = used
+            yield placed, Instance(self.get(obj), matrix, looks[owner])
+        self.drop_unused()

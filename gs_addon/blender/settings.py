@@ -1,5 +1,7 @@
 """The controls stored on each object, as `Object.gaussian_splat`."""
 
+import sys
+
 import bpy
 import numpy as np
 from bpy.props import (
@@ -19,16 +21,30 @@ from . import ownership
 # Raise this, and migrate on load, when the meaning of anything stored in a .blend changes.
 FORMAT_VERSION = 1
 
+# Session IDs of object data whose controls were just changed in a panel. Blender reports that as a
+# change of geometry, and reading millions of splats again would make every slider drag.
+adjusted_in_panel: set[int] = set()
+
+
+def _control_changed(settings: bpy.types.PropertyGroup, _context: bpy.types.Context) -> None:
+    """Having a callback at all is what makes Blender pass a script's change on to the viewport."""
+    data = settings.id_data.data
+    # A script, which would be our caller, may have changed the geometry as well.
+    if data and sys._getframe().f_back is None:
+        adjusted_in_panel.add(data.session_uid)
+
 
 class GaussianSplatCrop(bpy.types.PropertyGroup):
     object: PointerProperty(
         name="Object",
         description="Object whose transform places the crop, which spans -1 to 1 on its axes",
         type=bpy.types.Object,
+        update=_control_changed,
     )
     shape: EnumProperty(
         name="Shape",
         items=[("BOX", "Box", "", "CUBE", 0), ("SPHERE", "Sphere", "", "SPHERE", 1)],
+        update=_control_changed,
     )
     keep: EnumProperty(
         name="Keep",
@@ -36,8 +52,14 @@ class GaussianSplatCrop(bpy.types.PropertyGroup):
             ("INSIDE", "Inside", "Keep the splats inside the shape", 0),
             ("OUTSIDE", "Outside", "Erase the splats inside the shape", 1),
         ],
+        update=_control_changed,
     )
-    enabled: BoolProperty(name="Enabled", description="Use this crop", default=True)
+    enabled: BoolProperty(
+        name="Enabled",
+        description="Use this crop",
+        default=True,
+        update=_control_changed,
+    )
 
 
 def _renderer_changed(settings: bpy.types.PropertyGroup, _context: bpy.types.Context) -> None:
@@ -63,6 +85,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         min=0,
         max=1,
         subtype="FACTOR",
+        update=_control_changed,
     )
     size: FloatProperty(
         name="Splat Size",
@@ -71,6 +94,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         min=0,
         soft_max=2,
         max=100,
+        update=_control_changed,
     )
     degree: IntProperty(
         name="Harmonics Degree",
@@ -78,6 +102,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         default=MAX_DEGREE,
         min=0,
         max=MAX_DEGREE,
+        update=_control_changed,
     )
     filter: EnumProperty(
         name="Filter",
@@ -86,6 +111,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
             ("CLASSIC", "Classic", "Widen every splat a little, as most trainers do", 0),
             ("MIP", "Mip", "Fade splats smaller than a pixel, as anti-aliased training does", 1),
         ],
+        update=_control_changed,
     )
     exposure: FloatProperty(
         name="Exposure",
@@ -94,6 +120,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         soft_max=4,
         min=-16,
         max=16,
+        update=_control_changed,
     )
     tint: FloatVectorProperty(
         name="Tint",
@@ -102,6 +129,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         min=0,
         soft_max=1,
         subtype="COLOR",
+        update=_control_changed,
     )
     saturation: FloatProperty(
         name="Saturation",
@@ -109,6 +137,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         default=1,
         min=0,
         soft_max=2,
+        update=_control_changed,
     )
     display: EnumProperty(
         name="Display As",
@@ -120,6 +149,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
             ("DEPTH", "Depth", "Brighter where nearer", 3),
             ("OVERDRAW", "Overdraw", "Hotter where more splats cover a pixel", 4),
         ],
+        update=_control_changed,
     )
     crops: CollectionProperty(type=GaussianSplatCrop)
 

@@ -5,9 +5,16 @@ import sys
 from collections.abc import Sequence
 
 from ..core.errors import SplatError
-from . import compare, convert, demo, info, render
+from . import compare, convert, demo, fit, info, render
 
-COMMANDS = {"demo": demo, "info": info, "convert": convert, "render": render, "compare": compare}
+COMMANDS = {
+    "demo": demo,
+    "info": info,
+    "convert": convert,
+    "render": render,
+    "compare": compare,
+    "fit": fit,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import gpu
 import numpy as np
-from gpu.types import GPUBatch, GPUFrameBuffer, GPUTexture
+from gpu.types import Buffer, GPUBatch, GPUFrameBuffer, GPUTexture
 
 from ..core.arrays import Array
 from ..core.camera import Camera
@@ -47,7 +47,11 @@ class Viewpoint:
 
 @contextmanager
 def kept_state() -> Iterator[None]:
-    blend, test, mask = gpu.state.blend_get(), gpu.state.depth_test_get(), gpu.state.depth_mask_get()
+    blend, test, mask = (
+        gpu.state.blend_get(),
+        gpu.state.depth_test_get(),
+        gpu.state.depth_mask_get(),
+    )
     try:
         yield
     finally:
@@ -57,9 +61,10 @@ def kept_state() -> Iterator[None]:
 
 
 class Painter:
-    """What every view shares: the batches, and the buffers that hold one projected page."""
+    """What every view shares: the clouds, the batches, and the buffers for one projected page."""
 
     def __init__(self) -> None:
+        self.atlas = Atlas()
         self.screen = triangle_batch("corner", _CORNERS, _TRIANGLES)
         # Instances of a single quad would leave most of the GPU's vertex lanes idle.
         slots = np.arange(PAGE_WIDTH)
@@ -91,7 +96,6 @@ class Canvas:
     def paint(
         self,
         painter: Painter,
-        atlas: Atlas,
         lineup: Lineup,
         pages: list[GPUTexture],
         occluders: Occluders,
@@ -99,7 +103,7 @@ class Canvas:
         detail: Detail,
         with_surface: bool,
     ) -> None:
-        camera = viewpoint.camera
+        camera, atlas = viewpoint.camera, painter.atlas
         depth_range = (camera.near, min(camera.far, _FARTHEST), float(camera.orthographic))
         table = lineup.table(camera, atlas)
         buffers = painter.buffers(pages[0].height)
@@ -144,16 +148,17 @@ class Canvas:
 
     def wait(self) -> None:
         """Return once the GPU has finished all that it was given."""
-        target = self._for_splats[False]
-        with target.bind():
-            target.read_color(0, 0, 1, 1, 4, 0, "FLOAT")
+        read_pixels(self._for_splats[False], 1, 1)
 
     def read(self) -> Array:
         """(height, width, 4) premultiplied display values, top row first."""
-        width, height = self.size
-        pixels = np.empty((height, width, 4), np.float32)
-        target = self._for_splats[False]
-        with target.bind():
-            buffer = gpu.types.Buffer("FLOAT", pixels.size, pixels.reshape(-1))
-            target.read_color(0, 0, width, height, 4, 0, "FLOAT", data=buffer)
-        return pixels[::-1]
+        return read_pixels(self._for_splats[False], *self.size)[::-1]
+
+
+def read_pixels(source: GPUFrameBuffer, width: int, height: int) -> Array:
+    """(height, width, 4) float32, bottom row first."""
+    pixels = np.empty((height, width, 4), np.float32)
+    with source.bind():
+        buffer = Buffer("FLOAT", pixels.size, pixels.reshape(-1))
+        source.read_color(0, 0, width, height, 4, 0, "FLOAT", data=buffer)
+    return pixels

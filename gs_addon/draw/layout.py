@@ -3,6 +3,10 @@
 Every texture is RGBA32F, since `gpu` uploads nothing but floats, and integers travel as their bits.
 """
 
+import numpy as np
+
+from ..core.arrays import Array
+
 ATLAS_WIDTH = 2048  # texels; each cloud starts on a row of its own
 TABLE_WIDTH = 1024
 PAGE_WIDTH = 256  # a row of a page of the order is one instance of the quad batch
@@ -29,3 +33,16 @@ RING_RADIUS = 2.0  # standard deviations
 
 def texels_per_splat(degree: int) -> int:
     return 2 + 3 * -(-((degree + 1) ** 2 - 1) // 8)
+
+
+def blank_rows(size: int) -> Array:
+    """Enough atlas rows for so many bytes."""
+    return np.zeros((-(-size // (16 * ATLAS_WIDTH)), ATLAS_WIDTH, 4), np.float32)
+
+
+def pack_mask(mask: Array) -> Array:
+    """Atlas rows with one bit a splat."""
+    bits = np.packbits(mask, bitorder="little")
+    rows = blank_rows(len(bits))
+    rows.view(np.uint8).reshape(-1)[: len(bits)] = bits
+    return rows

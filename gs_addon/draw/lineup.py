@@ -89,7 +89,9 @@ class Lineup:
         texels = np.vstack([*(templates[key] for key in keys), *crop_texels]).astype(np.float32)
 
         records = self._records_in(texels)
-        records[:, layout.RECORD_BULK, 3] *= np.linalg.norm(self._to_world[:, :3, :3], axis=1).max(1)
+        records[:, layout.RECORD_BULK, 3] *= np.linalg.norm(self._to_world[:, :3, :3], axis=1).max(
+            1
+        )
         places = records.view(np.uint32)[:, layout.RECORD_PLACES]
         counts = np.array([len(instance.splats) for instance in self.instances])
         places[:, 0] = np.cumsum(counts) - counts

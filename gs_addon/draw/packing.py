@@ -17,33 +17,25 @@ from ..core.arrays import Array
 from ..core.jit import inline, kernel
 from ..core.model import SH_0
 from ..core.splats import Splats
-from .layout import ATLAS_WIDTH, LOG_SCALE_MIN, LOG_SCALE_RANGE, texels_per_splat
-
-_ROW_BYTES = 16 * ATLAS_WIDTH
+from .layout import LOG_SCALE_MIN, LOG_SCALE_RANGE, blank_rows, texels_per_splat
 
 
 def pack_splats(splats: Splats) -> Array:
     """(rows, ATLAS_WIDTH, 4) float32."""
     stride = 16 * texels_per_splat(splats.degree)
-    rows = _blank_rows(len(splats) * stride)
+    rows = blank_rows(len(splats) * stride)
     words = rows.view(np.uint16).reshape(-1)[: len(splats) * stride // 2].reshape(len(splats), -1)
-    fields = (splats.means.view(np.uint16), splats.scales, splats.quats, splats.opacities, splats.sh)
+    fields = (
+        splats.means.view(np.uint16),
+        splats.scales,
+        splats.quats,
+        splats.opacities,
+        splats.sh,
+    )
     pool.run(
         lambda part: _pack(*(field[part] for field in fields), words[part]), pool.split(len(splats))
     )
     return rows
-
-
-def pack_mask(mask: Array) -> Array:
-    """Atlas rows with one bit a splat."""
-    bits = np.packbits(mask, bitorder="little")
-    rows = _blank_rows(len(bits))
-    rows.view(np.uint8).reshape(-1)[: len(bits)] = bits
-    return rows
-
-
-def _blank_rows(size: int) -> Array:
-    return np.zeros((-(-size // _ROW_BYTES), ATLAS_WIDTH, 4), np.float32)
 
 
 @inline

@@ -21,7 +21,7 @@ _CONSTANTS = {
 
 # The members of composite.frag.glsl's `frame`, each a vec4.
 FRAME_FIELDS = (
-    "options",  # is enlarged, goes into Blender's overlay, outline width
+    "options",  # is enlarged, goes into Blender's overlay, outline width, tests Blender's depth
     "backdrop",  # is given, is tone mapped, gain
     "background",
     "selected_colour",
@@ -41,7 +41,9 @@ def copy() -> GPUShader:
 
 @cache
 def project() -> GPUShader:
-    info = _info(VEC4="lens", VEC3="range detail", VEC2="size", INT="count instance_count atlas_height")
+    info = _info(
+        VEC4="lens", VEC3="range detail", VEC2="size", INT="count instance_count atlas_height"
+    )
     info.sampler(0, "FLOAT_2D_ARRAY", "atlas")
     info.sampler(1, "FLOAT_2D", "table")
     info.sampler(2, "FLOAT_2D", "order")

@@ -1,6 +1,15 @@
+"""Splats in the 3D viewport: drawing, clicking and framing them, and playblasts."""
+
+from . import handlers, options
+
+_PARTS = (options, handlers)
+
+
 def register() -> None:
-    pass
+    for part in _PARTS:
+        part.register()
 
 
 def unregister() -> None:
-    pass
+    for part in reversed(_PARTS):
+        part.unregister()

@@ -1,0 +1,91 @@
+"""The panel in the Properties editor's data tab."""
+
+import math
+
+import bpy
+
+from . import cloud, compat, ownership
+
+
+def _memory_text(size: int) -> str:
+    return f"{size / 1e9:.2f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+
+
+def facts(data: bpy.types.PointCloud) -> dict[str, str]:
+    count, coefficients = len(data.points), cloud.coefficient_count(data)
+    floats = 3 + 3 + 4 + 1 + 1 + 3 * coefficients  # position, scale, rotation, opacity, radius
+    return {
+        "Splats": f"{count:,}",
+        "Harmonics Degree": str(math.isqrt(coefficients) - 1),
+        "Memory": _memory_text(4 * floats * count),
+    }
+
+
+class _DataPanel:
+    bl_space_type = "PROPERTIES"
+    bl_region_type = "WINDOW"
+    bl_context = "data"
+
+
+class GS_PT_splat(_DataPanel, bpy.types.Panel):
+    bl_label = "Gaussian Splat"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        obj = context.object
+        return obj is not None and cloud.holds_splats(obj.data)
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, obj = self.layout, context.object
+        layout.use_property_split = True
+        column = layout.column(align=True)
+        for name, value in facts(obj.data).items():
+            row = column.split(factor=0.4)
+            label = row.row()
+            label.alignment = "RIGHT"
+            label.label(text=name)
+            row.label(text=value, translate=False)
+        # Without native splats, the switch only serves to take up a cloud made elsewhere.
+        if compat.HAS_NATIVE_SPLATS or not ownership.is_ours(obj):
+            layout.row().prop(obj.gaussian_splat, "renderer", expand=True)
+
+
+class _ControlsPanel(_DataPanel):
+    bl_parent_id = "GS_PT_splat"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return ownership.is_ours(context.object)
+
+
+class GS_PT_look(_ControlsPanel, bpy.types.Panel):
+    bl_label = "Look"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        self.layout.use_property_split = True
+        for names in (
+            ("opacity", "size"),
+            ("exposure", "saturation", "tint"),
+            ("degree", "filter"),
+        ):
+            column = self.layout.column()
+            for name in names:
+                column.prop(context.object.gaussian_splat, name)
+
+
+class GS_PT_viewport(_ControlsPanel, bpy.types.Panel):
+    bl_label = "Viewport"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, options = self.layout, context.scene.gaussian_splat_view
+        layout.use_property_split = True
+        layout.prop(context.object.gaussian_splat, "display")
+        column = layout.column(heading="Whole Scene")
+        column.prop(options, "show_statistics")
+        column.prop(options, "use_adaptive_quality")
+        row = layout.row()
+        row.active = options.use_adaptive_quality
+        row.prop(options, "frame_rate")
+
+
+register, unregister = bpy.utils.register_classes_factory((GS_PT_splat, GS_PT_look, GS_PT_viewport))

@@ -1,0 +1,96 @@
+"""Hooks the viewport's session into Blender's drawing, updates and file loading."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import bpy
+import gpu
+from bpy.app.handlers import persistent
+
+from .. import settings
+from . import statistics
+
+if TYPE_CHECKING:
+    from .session import Session
+
+_POLL_SECONDS = 0.005
+
+session: Session | None = None
+_scene_colours: gpu.types.GPUFrameBuffer | None = None
+_draw_handles: list[Any] = []
+
+
+def open_session() -> Session:
+    global session
+    if session is None:
+        from .session import Session
+
+        session = Session()
+    return session
+
+
+@persistent
+def close_session(*_args: Any) -> None:
+    global session, _scene_colours
+    if bpy.app.timers.is_registered(_follow_up):
+        bpy.app.timers.unregister(_follow_up)
+    if session:
+        session.close()
+    session = _scene_colours = None
+
+
+def _before_scene() -> None:
+    # Only here is the scene's own frame buffer the active one; afterwards it is the overlay's.
+    global _scene_colours
+    _scene_colours = gpu.state.active_framebuffer_get() if bpy.data.pointclouds else None
+
+
+def _after_scene() -> None:
+    if not bpy.data.pointclouds:
+        close_session()
+        return
+    open_session().draw(bpy.context, _scene_colours)
+    if not bpy.app.timers.is_registered(_follow_up):
+        bpy.app.timers.register(_follow_up, first_interval=_POLL_SECONDS)
+
+
+def _over_region() -> None:
+    if session:
+        statistics.draw(bpy.context, session)
+
+
+def _follow_up() -> float | None:
+    return None if session is None or session.follow_up() else _POLL_SECONDS
+
+
+@persistent
+def _scene_updated(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    # A render's depsgraph reports here too, from another thread, and has no stage.
+    if session and (stage := session.stages.get(depsgraph.as_pointer())):
+        stage.note_updates(depsgraph, intact=settings.adjusted_in_panel)
+    if depsgraph.mode == "VIEWPORT":
+        settings.adjusted_in_panel.clear()
+
+
+_HANDLERS = {
+    "depsgraph_update_post": _scene_updated,
+    "frame_change_post": _scene_updated,
+    "load_pre": close_session,
+}
+_DRAWERS = {"PRE_VIEW": _before_scene, "POST_VIEW": _after_scene, "POST_PIXEL": _over_region}
+
+
+def register() -> None:
+    for name, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, name).append(handler)
+    for when, drawer in _DRAWERS.items():
+        _draw_handles.append(bpy.types.SpaceView3D.draw_handler_add(drawer, (), "WINDOW", when))
+
+
+def unregister() -> None:
+    while _draw_handles:
+        bpy.types.SpaceView3D.draw_handler_remove(_draw_handles.pop(), "WINDOW")
+    for name, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, name).remove(handler)
+    close_session()

@@ -1,0 +1,76 @@
+"""Turns the scene's meshes into occluders."""
+
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+from gpu.types import GPUBatch
+
+from ...draw.occluders import Occluder, triangle_batch
+
+
+class MeshStyle(NamedTuple):
+    """How a viewport's shading draws meshes."""
+
+    is_solid: bool  # not wireframe or X-ray
+    is_lit: bool  # by a render engine
+    culls_backs: bool  # all of them, in Solid shading
+    heeds_materials: bool  # their culling, which Cycles ignores
+    has_outlines: bool
+
+
+def read_batch(obj: bpy.types.Object) -> GPUBatch | None:
+    # In Edit Mode the evaluated mesh only wraps the one being edited.
+    mesh = obj.to_mesh() if obj.data.is_editmode or obj.mode == "EDIT" else obj.data
+    try:
+        if not mesh.polygons:
+            return None
+        positions = np.empty((len(mesh.vertices), 3), np.float32)
+        corner_vertices = np.empty(len(mesh.loops), np.int32)
+        triangles = np.empty((len(mesh.loop_triangles), 3), np.int32)
+        mesh.attributes["position"].data.foreach_get("vector", positions.ravel())
+        mesh.attributes[".corner_vert"].data.foreach_get("value", corner_vertices)
+        mesh.loop_triangles.foreach_get("loops", triangles.ravel())
+        return triangle_batch("position", positions, corner_vertices[triangles])
+    finally:
+        obj.to_mesh_clear()
+
+
+def shows_faces(obj: bpy.types.Object, style: MeshStyle) -> bool:
+    if style.is_lit and not obj.visible_camera:
+        return False
+    return obj.display_type not in {"WIRE", "BOUNDS"}
+
+
+def is_copied_exactly(obj: bpy.types.Object, style: MeshStyle) -> bool:
+    """Whether the triangles alone say where a mesh hides what lies behind it."""
+    if obj.mode == "SCULPT":  # strokes reach the evaluated mesh only when they end
+        return False
+    return not (style.is_lit and any(_has_cutouts(slot.material) for slot in obj.material_slots))
+
+
+def _has_cutouts(material: bpy.types.Material | None) -> bool:
+    for node in material.node_tree.nodes if material and material.node_tree else ():
+        if node.type == "BSDF_TRANSPARENT" or (
+            node.type == "BSDF_PRINCIPLED" and node.inputs["Alpha"].is_linked
+        ):
+            return True
+    return False
+
+
+def occluder_of(
+    placed: bpy.types.DepsgraphObjectInstance,
+    batch: GPUBatch,
+    style: MeshStyle,
+    view_layer: bpy.types.ViewLayer,
+) -> Occluder:
+    obj = placed.object
+    owner = (placed.parent or obj).original
+    outline = 0
+    if style.has_outlines and owner.select_get(view_layer=view_layer):
+        outline = 2 if owner == view_layer.objects.active else 1
+    materials = [slot.material for slot in obj.material_slots] if style.heeds_materials else []
+    culled = bool(materials) and all(m and m.use_backface_culling for m in materials)
+    in_front = obj.show_in_front and not style.is_lit
+    matrix = np.array(placed.matrix_world, np.float32)
+    return Occluder(batch, matrix, outline, style.culls_backs or culled, in_front)

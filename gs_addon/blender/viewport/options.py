@@ -1,0 +1,46 @@
+"""The viewport's options, as `Scene.gaussian_splat_view`."""
+
+import bpy
+from bpy.props import BoolProperty, IntProperty, PointerProperty
+
+_SHARE_OF_FRAME = 0.5  # the rest is left to Blender
+
+
+class GaussianSplatViewOptions(bpy.types.PropertyGroup):
+    use_adaptive_quality: BoolProperty(
+        name="Adaptive Quality",
+        description="Lower the detail of splats while the view moves, if the frame rate needs it",
+        default=True,
+        options=set(),
+    )
+    frame_rate: IntProperty(
+        name="Frame Rate",
+        description="Frames per second to aim for while the view moves",
+        default=60,
+        min=1,
+        max=500,
+        soft_min=15,
+        soft_max=144,
+        options=set(),
+    )
+    show_statistics: BoolProperty(
+        name="Statistics",
+        description="Show how many splats are drawn, and how long sorting and drawing take",
+        options=set(),
+    )
+
+
+def budget(scene: bpy.types.Scene) -> float | None:
+    """Seconds for the splats of a moving view, or None for full detail at any cost."""
+    options = scene.gaussian_splat_view
+    return _SHARE_OF_FRAME / options.frame_rate if options.use_adaptive_quality else None
+
+
+def register() -> None:
+    bpy.utils.register_class(GaussianSplatViewOptions)
+    bpy.types.Scene.gaussian_splat_view = PointerProperty(type=GaussianSplatViewOptions)
+
+
+def unregister() -> None:
+    del bpy.types.Scene.gaussian_splat_view
+    bpy.utils.unregister_class(GaussianSplatViewOptions)

@@ -1,0 +1,157 @@
+"""What a viewport shows of an evaluated scene, kept from one update to the next."""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+
+from ...core.instance import Instance
+from ...draw.canvas import Viewpoint
+from ...draw.composite import Surroundings
+from ...draw.lineup import Lineup
+from ...draw.occluders import Occluders
+from ...draw.view import Shot
+from ..evaluated import GeometryCache, Reader
+from . import meshes
+from .meshes import MeshStyle
+
+# Each costs Python time at every update. Blender's depth buffer stands in for the rest.
+_MOST_OCCLUDERS = 5000
+_OTHER_SOLIDS = {"CURVES", "GREASEPENCIL", "POINTCLOUD"}
+_TONE_MAPS = ("AgX", "Filmic", "ACES", "Khronos")
+
+
+class Contents(NamedTuple):
+    lineup: Lineup
+    owners: dict[Instance, str]  # the `name_full` of the object that a click should select
+    occluders: Occluders
+    is_complete: bool  # the occluders cover everything solid
+
+
+class Stage:
+    """Follows one depsgraph."""
+
+    def __init__(self) -> None:
+        self._clouds = Reader()
+        self._meshes = GeometryCache(meshes.read_batch)
+        self._contents: dict[tuple[object, ...], Contents] = {}  # by what decides visibility
+
+    def note_updates(self, depsgraph: bpy.types.Depsgraph, intact: Container[int] = ()) -> None:
+        self._clouds.forget_updated(depsgraph, intact)
+        self._meshes.forget_updated(depsgraph)
+        if self._contents:
+            self._meshes.drop_unused()
+        self._contents.clear()
+
+    def contents(self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D) -> Contents:
+        style = _mesh_style(space, depsgraph)
+        key = (
+            style,
+            _has_depth(space),
+            space.as_pointer() if space.local_view or space.use_local_collections else None,
+            space.show_object_viewport_pointcloud,
+            space.show_object_viewport_mesh,
+            space.show_object_viewport_curve,
+            space.show_object_viewport_font,
+            space.show_object_viewport_surf,
+            space.show_object_viewport_meta,
+            space.show_object_viewport_empty,
+        )
+        if key not in self._contents:
+            self._contents[key] = self._gather(depsgraph, space, style)
+        return self._contents[key]
+
+    def shot(
+        self,
+        depsgraph: bpy.types.Depsgraph,
+        space: bpy.types.SpaceView3D,
+        viewpoint: Viewpoint,
+        is_overlay: bool,
+    ) -> Shot:
+        contents = self.contents(depsgraph, space)
+        surroundings = _surroundings(depsgraph.scene, space, contents, is_overlay)
+        return Shot(contents.lineup, contents.occluders, viewpoint, surroundings)
+
+    def _gather(
+        self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D, style: MeshStyle
+    ) -> Contents:
+        owners = {
+            instance: (placed.parent or placed.object).name_full
+            for placed, instance in self._clouds.instances(depsgraph)
+            if _is_visible(placed, space)
+        }
+        occluders, is_complete = [], True
+        for placed in depsgraph.object_instances if owners and style.is_solid else ():
+            obj = placed.object
+            if obj.type != "MESH" and obj.type not in _OTHER_SOLIDS:
+                continue
+            if not (placed.show_self and meshes.shows_faces(obj, style)):
+                continue
+            if not _is_visible(placed, space):
+                continue
+            if obj.type != "MESH" or (
+                _has_depth(space) and not meshes.is_copied_exactly(obj, style)
+            ):
+                is_complete = False
+            elif batch := self._meshes.get(obj):
+                occluders.append(meshes.occluder_of(placed, batch, style, depsgraph.view_layer))
+            if len(occluders) == _MOST_OCCLUDERS and _has_depth(space):
+                is_complete = False
+                break
+        return Contents(Lineup(owners), owners, Occluders(occluders), is_complete)
+
+
+def viewpoint_of(view: bpy.types.RegionView3D, width: int, height: int) -> Viewpoint:
+    return Viewpoint(np.array(view.view_matrix), np.array(view.window_matrix), width, height)
+
+
+def _is_visible(placed: bpy.types.DepsgraphObjectInstance, space: bpy.types.SpaceView3D) -> bool:
+    return (placed.parent or placed.object).visible_in_viewport_get(space)
+
+
+def _has_depth(space: bpy.types.SpaceView3D) -> bool:
+    """In Rendered shading, only the overlays fill Blender's depth buffer."""
+    return space.overlay.show_overlays or space.shading.type != "RENDERED"
+
+
+def _mesh_style(space: bpy.types.SpaceView3D, depsgraph: bpy.types.Depsgraph) -> MeshStyle:
+    shading, overlay, engine = space.shading, space.overlay, depsgraph.scene.render.engine
+    active = depsgraph.view_layer.objects.active
+    is_lit = shading.type in {"MATERIAL", "RENDERED"} and engine != "BLENDER_WORKBENCH"
+    return MeshStyle(
+        is_solid=is_lit or not (shading.type == "WIREFRAME" or shading.show_xray),
+        is_lit=is_lit,
+        culls_backs=not is_lit and shading.show_backface_culling,
+        heeds_materials=is_lit and (shading.type == "MATERIAL" or "EEVEE" in engine),
+        has_outlines=overlay.show_overlays
+        and overlay.show_outline_selected
+        and (active is None or active.mode == "OBJECT"),
+    )
+
+
+def _surroundings(
+    scene: bpy.types.Scene, space: bpy.types.SpaceView3D, contents: Contents, is_overlay: bool
+) -> Surroundings:
+    preferences, shading, overlay = bpy.context.preferences, space.shading, space.overlay
+    theme = preferences.themes[0].view_3d
+    is_lit = shading.type in {"MATERIAL", "RENDERED"}
+    background = theme.space.gradients.high_gradient
+    if not is_lit and shading.background_type == "VIEWPORT":
+        background = shading.background_color.from_scene_linear_to_srgb()
+    elif not is_lit and shading.background_type == "WORLD" and scene.world:
+        background = scene.world.color.from_scene_linear_to_srgb()
+    has_lines = overlay.show_floor or overlay.show_axis_x or overlay.show_axis_y
+    return Surroundings(
+        is_overlay=is_overlay,
+        has_depth=_has_depth(space) and (overlay.show_overlays or not contents.is_complete),
+        has_floor=overlay.show_overlays and has_lines,
+        background=tuple(min(channel, 1.0) for channel in background),
+        is_lit=is_lit,
+        is_tone_mapped=is_lit and scene.view_settings.view_transform.startswith(_TONE_MAPS),
+        gain=2**scene.view_settings.exposure if shading.type == "RENDERED" else 1.0,
+        outline_width=contents.occluders.has_outlines
+        * (theme.outline_width * preferences.system.pixel_size + 0.6),
+        selected_colour=tuple(theme.object_selected[:3]),
+        active_colour=tuple(theme.object_active[:3]),
+    )

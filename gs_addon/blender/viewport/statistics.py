@@ -1,0 +1,49 @@
+"""The text in a viewport's corner: why splats are missing, and how fast they draw."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import blf
+import bpy
+
+if TYPE_CHECKING:
+    from .session import Session
+
+_FONT = 0
+
+
+def lines(context: bpy.types.Context, session: Session) -> list[str]:
+    key = context.region.as_pointer()
+    if key in session.failures:
+        return [session.failures[key].message]
+    view = session.views.get(key)
+    if view is None or not context.space_data.overlay.show_overlays:
+        return []
+    order = view.sorter.order
+    if order is None:
+        return ["Preparing splats…"]
+    if not context.scene.gaussian_splat_view.show_statistics:
+        return []
+    return [
+        f"Splats  {order.lineup.count:,}",
+        f"Sort  {order.sort_seconds * 1000:.1f} ms",
+        f"Draw  {view.paint_seconds * 1000:.1f} ms at {view.detail.scale:.0%} resolution",
+        f"Video memory  {session.painter.atlas.size_in_bytes / 1e6:,.0f} MB",
+    ]
+
+
+def draw(context: bpy.types.Context, session: Session) -> None:
+    text = lines(context, session)
+    if not text:
+        return
+    scale = context.preferences.system.ui_scale
+    toolbar = next(region for region in context.area.regions if region.type == "TOOLS")
+    blf.size(_FONT, 11 * scale)
+    blf.color(_FONT, 1, 1, 1, 1)
+    blf.enable(_FONT, blf.SHADOW)
+    blf.shadow(_FONT, 3, 0, 0, 0, 1)
+    for row, line in enumerate(reversed(text)):
+        blf.position(_FONT, toolbar.width + 12 * scale, (44 + 17 * row) * scale, 0)
+        blf.draw(_FONT, line)
+    blf.disable(_FONT, blf.SHADOW)

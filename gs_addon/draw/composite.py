@@ -1,0 +1,95 @@
+"""Puts a canvas over the picture in the active frame buffer."""
+
+from dataclasses import dataclass
+
+import gpu
+import numpy as np
+from gpu.types import GPUFrameBuffer, GPUTexture, GPUUniformBuf
+
+from . import programs
+from .canvas import Canvas, Painter, Viewpoint, kept_state, read_pixels
+from .textures import new_texture
+
+Colour = tuple[float, float, float]
+
+_BACKDROP_STEP = 2  # pixels
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What Blender has drawn, as far as the splats have to fit in with it."""
+
+    is_overlay: bool = False  # the target is the viewport's overlay, not plain display values
+    has_depth: bool = False  # its depth buffer holds things that our mesh pass lacks
+    has_floor: bool = False
+    background: Colour = (0.0, 0.0, 0.0)
+    is_lit: bool = False  # a render engine draws the scene, world and all
+    is_tone_mapped: bool = False
+    gain: float = 1.0
+    outline_width: float = 0.0  # pixels
+    selected_colour: Colour = (1.0, 1.0, 1.0)
+    active_colour: Colour = (1.0, 1.0, 1.0)
+
+
+class Backdrop:
+    """A copy of the scene's own colours. Soft edges need them, and the overlay lacks them."""
+
+    def __init__(self, scene: GPUFrameBuffer, width: int, height: int) -> None:
+        pixels = np.ascontiguousarray(
+            read_pixels(scene, width, height)[::_BACKDROP_STEP, ::_BACKDROP_STEP]
+        )
+        self.texture = new_texture(pixels.shape[1], pixels.shape[0], "RGBA16F", pixels)
+        typical = np.median(pixels[::16, ::16].reshape(-1, 4), axis=0)
+        self.typical = new_texture(1, 1, "RGBA16F", typical)  # for when the view has moved on
+
+
+def composite(
+    painter: Painter,
+    canvas: Canvas,
+    viewpoint: Viewpoint,
+    surroundings: Surroundings,
+    backdrop: GPUTexture | None,
+) -> None:
+    scale = canvas.size[0] / viewpoint.width
+    outline_width = surroundings.outline_width and max(1, round(surroundings.outline_width * scale))
+    projection = viewpoint.projection
+    frame = {
+        "options": (scale != 1, surroundings.is_overlay, outline_width, surroundings.has_depth),
+        "backdrop": (backdrop is not None, surroundings.is_tone_mapped, surroundings.gain, 0),
+        "background": (*surroundings.background, 1),
+        "selected_colour": (*surroundings.selected_colour, 1),
+        "active_colour": (*surroundings.active_colour, 1),
+        "depth_projection": (
+            -projection[2, 2],
+            projection[2, 3],
+            -projection[3, 2],
+            projection[3, 3],
+        ),
+        "floor_plane": (
+            *(_floor_on_screen(viewpoint) if surroundings.has_floor else (0, 0, -1)),
+            1e-5 if viewpoint.camera.orthographic else 0.02,
+        ),
+    }
+    uniforms = GPUUniformBuf(np.array([frame[name] for name in programs.FRAME_FIELDS], np.float32))
+    program = programs.composite()
+    program.bind()
+    program.uniform_block("frame", uniforms)
+    program.uniform_sampler("picture", canvas.picture)
+    program.uniform_sampler("surface", canvas.surface)
+    program.uniform_sampler("meshes", canvas.meshes)
+    program.uniform_sampler("backdrop", backdrop or canvas.picture)
+    with kept_state():
+        gpu.state.blend_set("ALPHA_PREMULT")
+        gpu.state.depth_test_set("LESS_EQUAL" if surroundings.has_depth else "NONE")
+        gpu.state.depth_mask_set(False)
+        painter.screen.draw(program)
+
+
+def _floor_on_screen(viewpoint: Viewpoint) -> tuple[float, float, float]:
+    """a, b, c such that the plane z = 0 has Blender's depth a x + b y + c, with x and y in -1..1."""
+    x, y, z, w = np.linalg.inv(viewpoint.projection @ viewpoint.view)[2]
+    if abs(z) < 1e-12:
+        return (0, 0, -1)
+    a, b, c = -0.5 * x / z, -0.5 * y / z, 0.5 - 0.5 * w / z
+    # Grid lines are a few pixels wide and keep the depth of their middle.
+    return (a, b, c - 4 * (abs(a) / viewpoint.width + abs(b) / viewpoint.height))
