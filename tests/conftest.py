@@ -20,6 +20,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "bpy" in item.fixturenames:
             item.add_marker("blender")
+        if "launch" in item.fixturenames:
+            item.add_marker("application")
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -1,0 +1,112 @@
+"""Starts the Blender application on a screen of its own, and drives it as a user would."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import textwrap
+import time
+from multiprocessing.connection import Listener
+from pathlib import Path
+
+import numpy as np
+from PIL import ImageGrab
+from support import ROOT, SHARED
+
+LAUNCHER = SHARED / "tools" / "gui-blender"
+PATIENCE = 180  # seconds; software drivers compile EEVEE's shaders slowly
+
+
+class Application:
+    def __init__(self, backend="opengl", size=(960, 540)):
+        self._folder = tempfile.TemporaryDirectory()
+        folder = Path(self._folder.name)
+        self._screen = subprocess.Popen(
+            ["Xvfb", "-displayfd", "1", "-screen", "0", "{}x{}x24".format(*size)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        self._display = f":{int(self._screen.stdout.readline())}"
+        self._environment = os.environ | {"DISPLAY": self._display, "PYTHONUNBUFFERED": "1"}
+        for name in ("VK_DRIVER_FILES", "OCIO", "PYTHONPATH"):
+            self._environment.pop(name, None)
+        self._log = folder / "log"
+        command = ["bash", LAUNCHER, "--gpu-backend", backend, "--factory-startup"]
+        command += ["-p", "0", "0", *map(str, size), "-P", ROOT / "tests/application/inside.py"]
+        with Listener(str(folder / "socket"), "AF_UNIX") as listener, self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*command, "--", listener.address],
+                cwd=ROOT,
+                env=self._environment,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            listener._listener._socket.settimeout(PATIENCE)
+            self._connection = listener.accept()
+
+    @property
+    def console(self):
+        return self._log.read_text(errors="replace")
+
+    def run(self, code, **variables):
+        """Run statements on Blender's main thread, with the names of inside.py at hand."""
+        self._ask("exec", textwrap.dedent(code), variables)
+
+    def get(self, expression, **variables):
+        return self._ask("eval", expression, variables)
+
+    def wait_for(self, expression):
+        deadline = time.monotonic() + PATIENCE
+        while not self.get(expression):
+            assert time.monotonic() < deadline, f"{expression} never held\n{self.console}"
+            time.sleep(0.02)
+
+    def start_afresh(self, fill_window=True):
+        self.run("reset()")
+        if fill_window:
+            self.run("fill_window()")
+        self.run("make_plain()")
+
+    def settle(self):
+        """Wait for the finished picture, without asking for a redraw."""
+        # Blender draws between two requests, so the second one sees what the first has caused.
+        self.get("None")
+        self.wait_for("is_settled()")
+        self.get("None")
+
+    def screenshot(self):
+        """(height, width, 3) of the whole screen, once two in a row agree."""
+        self.settle()
+        earlier = None
+        for _ in range(50):
+            picture = np.asarray(ImageGrab.grab(xdisplay=self._display))[..., :3]
+            if np.array_equal(picture, earlier):
+                break
+            earlier = picture
+            time.sleep(0.12)
+        return picture / 255
+
+    def xdotool(self, *arguments):
+        """Real mouse and keyboard events. Pixels count from the top left of the screen."""
+        subprocess.run(["xdotool", *map(str, arguments)], env=self._environment, check=True)
+        time.sleep(0.05)
+        self.get("None")
+
+    def close(self):
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        self._screen.terminate()
+        self._screen.communicate()
+        self._folder.cleanup()
+
+    def _ask(self, mode, code, variables):
+        try:
+            self._connection.send((mode, code, variables))
+            assert self._connection.poll(PATIENCE), f"Blender hangs\n{self.console}"
+            succeeded, answer = self._connection.recv()
+        except (EOFError, ConnectionError):
+            raise AssertionError(f"Blender has died\n{self.console}") from None
+        assert succeeded, answer
+        return answer
