@@ -1,23 +1,22 @@
 """Splats to and from the attributes of a PointCloud, named as Blender 5.3 names them."""
 
+from dataclasses import replace
+
 import bpy
 import numpy as np
 
+from ..core import blocks
 from ..core.arrays import Array
 from ..core.splats import COEFFICIENT_COUNTS, Splats
-from . import compat
+from ..formats.stream import Store, Stream
+from . import attributes, compat
 from .settings import FORMAT_VERSION
 
 BASE = "radiance:base"  # the DC coefficients, then opacity
+# Custom properties of the object. They are doubles and text, and outlive the add-on.
+ORIGIN = "gaussian_splat_origin"  # `Splats.origin`
+UP_AXIS = "gaussian_splat_up_axis"  # of the file it came from
 
-# Attribute type: the name of its value, and its shape.
-_LAYOUTS = {
-    "FLOAT": ("value", ()),
-    "FLOAT_VECTOR": ("vector", (3,)),
-    "QUATERNION": ("value", (4,)),
-    "FLOAT_COLOR": ("color", (4,)),
-    "FLOAT4": ("vector", (4,)),
-}
 _REQUIRED = {
     "scale": {"FLOAT_VECTOR"},
     "rotation": {"QUATERNION"},
@@ -48,60 +47,149 @@ def coefficient_count(cloud: bpy.types.PointCloud) -> int:
     return max(count for count in COEFFICIENT_COUNTS if count <= found)
 
 
-def read_attribute(cloud: bpy.types.PointCloud, name: str) -> Array:
-    attribute = cloud.attributes[name]
-    field, shape = _LAYOUTS[attribute.data_type]
-    values = np.empty((len(attribute.data), *shape), np.float32)
-    attribute.data.foreach_get(field, values.ravel())
-    return values
+def _own_attributes(coefficients: int) -> dict[str, str]:
+    """The type of each, by name."""
+    types = {"position": "FLOAT_VECTOR", "scale": "FLOAT_VECTOR", "rotation": "QUATERNION"}
+    harmonics = {_harmonic(index): "FLOAT_VECTOR" for index in range(coefficients - 1)}
+    return types | {BASE: "FLOAT_COLOR"} | harmonics
 
 
-def write_attribute(cloud: bpy.types.PointCloud, name: str, data_type: str, values: Array) -> None:
-    attribute = cloud.attributes.get(name) or cloud.attributes.new(name, data_type, "POINT")
-    field, _shape = _LAYOUTS[attribute.data_type]
-    attribute.data.foreach_set(field, np.ascontiguousarray(values, np.float32).ravel())
+def _triples(floats: Array) -> Array:
+    """The first three values along the last axis as one item, which numpy copies much faster."""
+    return floats[..., :3].view("V12")[..., 0]
 
 
 def read_splats(cloud: bpy.types.PointCloud) -> Splats:
     """A copy of a cloud that `holds_splats`. Nodes can leave any value in it, NaN included."""
-    base = read_attribute(cloud, BASE)
-    sh = np.empty((len(base), coefficient_count(cloud), 3), np.float32)
-    sh[:, 0] = base[:, :3]
-    for index in range(1, sh.shape[1]):
-        sh[:, index] = read_attribute(cloud, _harmonic(index - 1))
-    return Splats(
-        means=read_attribute(cloud, "position"),
-        scales=read_attribute(cloud, "scale"),
-        quats=read_attribute(cloud, "rotation"),
-        opacities=base[:, 3],
-        sh=sh,
+    names = _own_attributes(coefficient_count(cloud))
+    means, scales, quats, *colours = (attributes.view(cloud, name) for name in names)
+    sh = np.empty((len(means), len(colours), 3), np.float32)
+    opacities = np.empty(len(means), np.float32)
+    splats = Splats(
+        np.empty_like(means), np.empty_like(scales), np.empty_like(quats), opacities, sh
+    )
+
+    def copy(rows: slice) -> None:
+        splats.means[rows], splats.scales[rows] = means[rows], scales[rows]
+        splats.quats[rows], splats.opacities[rows] = quats[rows], colours[0][rows, 3]
+        for index, colour in enumerate(colours):
+            _triples(sh)[rows, index] = _triples(colour)[rows]
+
+    blocks.run(copy, len(means), blocks.ROWS // 4)
+    return splats
+
+
+def splats_of(obj: bpy.types.Object) -> Splats:
+    """All that an object holds, in its own frame: other attributes come as `extras`."""
+    own = {"radius", *_own_attributes(coefficient_count(obj.data))}
+    return replace(
+        read_splats(obj.data),
+        antialiased=obj.gaussian_splat.filter == "MIP",
+        origin=origin_of(obj),
+        extras=attributes.read_extras(obj.data, but=own),
     )
 
 
-def new_cloud(name: str, splats: Splats) -> bpy.types.PointCloud:
-    cloud = _blank_cloud(name, len(splats))
-    write_attribute(cloud, "position", "FLOAT_VECTOR", splats.means)
-    write_attribute(cloud, "scale", "FLOAT_VECTOR", splats.scales)
-    write_attribute(cloud, "rotation", "QUATERNION", splats.quats)
-    write_attribute(
-        cloud, BASE, "FLOAT_COLOR", np.column_stack([splats.sh[:, 0], splats.opacities])
-    )
-    for index in range(1, splats.sh.shape[1]):
-        write_attribute(cloud, _harmonic(index - 1), "FLOAT_VECTOR", splats.sh[:, index])
-    # Workbench renders ignore ray visibility, so the points themselves must have no size.
-    write_attribute(cloud, "radius", "FLOAT", np.zeros(len(splats), np.float32))
-    return cloud
+def origin_of(obj: bpy.types.Object) -> tuple[float, float, float]:
+    x, y, z = obj.original.get(ORIGIN, (0.0, 0.0, 0.0))
+    return x, y, z
 
 
-def new_object(name: str, splats: Splats, collection: bpy.types.Collection) -> bpy.types.Object:
+class _Builder:
+    """Fills a new cloud block by block, so that an import holds the splats only once."""
+
+    def __init__(self, name: str, like: Splats) -> None:
+        self.name, self.like = name, like
+        self.types = _own_attributes(like.sh.shape[1])
+        self.cloud: bpy.types.PointCloud | None = None
+        self.extras: dict[str, Array] = {}
+
+    def discard(self) -> None:
+        if self.cloud:
+            bpy.data.pointclouds.remove(self.cloud)
+        self.cloud = None
+
+    def allocate(self, count: int) -> Store:
+        self.discard()
+        self.cloud = cloud = _blank_cloud(self.name, count)
+        for name, data_type in (self.types | {"radius": "FLOAT"}).items():
+            if name not in cloud.attributes:
+                cloud.attributes.new(name, data_type, "POINT")
+        # Workbench renders ignore ray visibility, so the points themselves must have no size.
+        attributes.view(cloud, "radius").fill(0)
+        means, scales, quats, *colours = (attributes.view(cloud, name) for name in self.types)
+        self.extras = {
+            name: np.empty((count, *values.shape[1:]), values.dtype)
+            for name, values in self.like.extras.items()
+        }
+
+        def store(start: int, block: Splats) -> None:
+            rows = slice(start, start + len(block))
+            means[rows], scales[rows], quats[rows] = block.means, block.scales, block.quats
+            colours[0][rows, 3] = block.opacities
+            for index, colour in enumerate(colours):
+                _triples(colour)[rows] = _triples(block.sh)[:, index]
+            for name, values in block.extras.items():
+                self.extras[name][rows] = values
+
+        return store
+
+
+def new_cloud(
+    name: str, splats: Splats | Stream, like: bpy.types.PointCloud | None = None
+) -> bpy.types.PointCloud:
+    """Extras become attributes, of the types that they have in `like`. A failure leaves nothing."""
+    builder = _Builder(name, splats[:0] if isinstance(splats, Splats) else splats.empty())
+    try:
+        if isinstance(splats, Splats):
+            store = builder.allocate(len(splats))
+            blocks.run(lambda rows: store(rows.start, splats[rows]), len(splats))
+        else:
+            splats.pour(builder.allocate)
+        attributes.write_extras(builder.cloud, builder.extras, like)
+    except BaseException:
+        builder.discard()
+        raise
+    return builder.cloud
+
+
+def new_object(
+    name: str, splats: Splats | Stream, collection: bpy.types.Collection
+) -> bpy.types.Object:
     """A splat object at the origin, not turned, drawn by us."""
+    tags = splats if isinstance(splats, Splats) else splats.empty()
     obj = bpy.data.objects.new(name, new_cloud(name, splats))
     settings = obj.gaussian_splat
     settings.format_version = FORMAT_VERSION
-    settings.filter = "MIP" if splats.antialiased else "CLASSIC"
+    settings.filter = "MIP" if tags.antialiased else "CLASSIC"
     settings.renderer = "ADDON"
+    if any(tags.origin):
+        obj[ORIGIN] = [float(value) for value in tags.origin]
     collection.objects.link(obj)
     return obj
+
+
+def replace_splats(obj: bpy.types.Object, splats: Splats, *, shared: bool = True) -> None:
+    """Give an object, in Object Mode, other splats. Linked duplicates follow if `shared`.
+
+    `obj.data` is a new PointCloud afterwards, with the old one's materials and properties.
+    """
+    old, name = obj.data, obj.data.name
+    new = new_cloud(name, splats, like=old)
+    for material in old.materials:
+        new.materials.append(material)
+    for key, value in old.items():
+        if key not in new:
+            new[key] = value
+    if compat.is_native(old):
+        new.type = old.type
+    if shared:
+        old.user_remap(new)
+    else:
+        obj.data = new
+    if not old.users:
+        bpy.data.pointclouds.remove(old)
+        new.name = name
 
 
 def _blank_cloud(name: str, count: int) -> bpy.types.PointCloud:

@@ -1,11 +1,80 @@
-"""Not written yet."""
+"""Measure how alike two splat files look, as PSNR and SSIM over a set of views."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import numpy as np
+
+from .. import formats
+from ..core import axes, feedback
+from ..core.arrays import Array
+from ..core.camera import Camera
+from ..core.errors import SplatError
+from ..core.instance import Instance, Look
+from ..core.metrics import psnr, ssim
+from ..core.splats import Splats
+from ..core.viewpoints import orbit
+from . import console
+
+_PLAYCANVAS_TURN = np.diag([-1.0, -1, 1, 1])  # how its tools stand a PLY up in a GLB
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("first", type=Path, metavar="A")
+    parser.add_argument("second", type=Path, metavar="B")
+    views = parser.add_mutually_exclusive_group()
+    views.add_argument(
+        "--cameras",
+        type=Path,
+        metavar="FILE",
+        help="cameras.json, transforms.json or a COLMAP model, in the axes of A",
+    )
+    views.add_argument(
+        "--views", type=int, default=8, metavar="N", help="number of views around A (default: 8)"
+    )
 
 
 def run(arguments: Namespace) -> None:
-    raise NotImplementedError
+    from ..formats.cameras import read_cameras
+
+    if arguments.views < 1:
+        raise SplatError("--views must be at least 1")
+    with console.reporting():
+        with feedback.stage(0, 0.1):
+            first, second = formats.read(arguments.first), formats.read(arguments.second)
+        if not len(first):
+            raise SplatError(f"{arguments.first}: it holds no splats")
+        if arguments.cameras:
+            cameras = read_cameras(arguments.cameras)
+        else:
+            cameras = {f"view {n}": c for n, c in enumerate(orbit(first, arguments.views), 1)}
+        matrix = _alignment(first, second, next(iter(cameras.values())))
+        scores = {}
+        for index, (name, camera) in enumerate(cameras.items()):
+            feedback.progress(0.1 + 0.9 * index / len(cameras))
+            pictures = _picture(first, camera, np.eye(4)), _picture(second, camera, matrix)
+            scores[name] = psnr(*pictures), ssim(*pictures)
+    rows = [*scores.items(), ("mean", np.mean([*scores.values()], axis=0).tolist())]
+    width = max(len(name) for name, _ in rows)
+    for name, (decibels, similarity) in rows:
+        print(f"{name:{width}}  PSNR {decibels:6.2f} dB  SSIM {similarity:.4f}")
+
+
+def _picture(splats: Splats, camera: Camera, matrix: Array) -> Array:
+    from .. import raster
+
+    instance = Instance(splats, matrix, Look(antialiased=splats.antialiased))
+    return raster.render([instance], camera)[..., :3].clip(0, 1)
+
+
+def _alignment(first: Splats, second: Splats, camera: Camera) -> Array:
+    """Takes the second to the first one's frame. Converters differ in whether and how they turn."""
+    turns = [np.eye(4)]
+    if first.up_axis != second.up_axis:
+        turns += [axes.turn(second.up_axis, first.up_axis), _PLAYCANVAS_TURN.copy()]
+    for turn in turns if any(second.origin) else ():
+        turn[:3, 3] = turn[:3, :3] @ second.origin - first.origin
+    if len(turns) == 1:
+        return turns[0]
+    wanted = _picture(first, camera, np.eye(4))
+    return max(turns, key=lambda turn: psnr(wanted, _picture(second, camera, turn)))

@@ -28,7 +28,7 @@ class Splats:
     antialiased: bool = False  # trained with the Mip filter
     up_axis: str = "NEGATIVE_Y"  # which way is up in `means`: "X", "NEGATIVE_X", "Y", ...
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)  # add to `means` for survey coordinates
-    extras: dict[str, Array] = field(default_factory=dict)  # further (n,) fields, by name
+    extras: dict[str, Array] = field(default_factory=dict)  # further (n,) or (n, k) fields
 
     def __post_init__(self) -> None:
         count = len(self.means)

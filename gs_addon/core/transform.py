@@ -11,6 +11,8 @@ from .errors import SplatError
 from .harmonics import fill_basis
 from .splats import Splats
 
+_FAR = 1000  # float32 steps are 0.06 mm at a kilometre
+
 
 def transformed(splats: Splats, matrix: Array) -> Splats:
     """The splats as an object with this (4, 4) affine matrix shows them.
@@ -48,6 +50,29 @@ def transformed(splats: Splats, matrix: Array) -> Splats:
     return replace(splats, means=means, scales=scales, quats=quats, sh=sh)
 
 
+def origin_near(positions: Array) -> tuple[float, float, float]:
+    """A round point among (n, 3) float64 positions that are too far out for float32, or zero."""
+    finite = positions[np.isfinite(positions).all(axis=1)]
+    centre = np.median(finite, axis=0) if len(finite) else np.zeros(3)
+    x, y, z = np.rint(centre).tolist() if np.abs(centre).max() > _FAR else (0.0, 0.0, 0.0)
+    return x, y, z
+
+
+def placed(splats: Splats, matrix: Array) -> Splats:
+    """As `transformed`, for splats with no `origin`: a far translation becomes theirs."""
+    origin = origin_near(matrix[None, :3, 3])
+    nearby = matrix.astype(np.float64)
+    nearby[:3, 3] -= origin
+    return replace(transformed(splats, nearby), origin=origin)
+
+
+def with_origin(splats: Splats, origin: tuple[float, float, float]) -> Splats:
+    """The same survey positions, measured from another point."""
+    if origin == splats.origin:
+        return splats
+    return replace(splats, means=splats.means + np.subtract(splats.origin, origin), origin=origin)
+
+
 def with_up_axis(splats: Splats, up_axis: str) -> Splats:
     """The same capture, turned so that another axis is up."""
     matrix = axes.turn(splats.up_axis, up_axis)
@@ -67,25 +92,28 @@ def join(clouds: Sequence[Splats]) -> Splats:
         return first
     ends = np.cumsum([len(cloud) for cloud in clouds])
     sh = np.zeros((ends[-1], max(cloud.sh.shape[1] for cloud in clouds), 3), np.float32)
-    means = np.concatenate([cloud.means for cloud in clouds])
     for cloud, end in zip(clouds, ends, strict=True):
         sh[end - len(cloud) : end, : cloud.sh.shape[1]] = cloud.sh
-        if cloud.origin != first.origin:
-            means[end - len(cloud) : end] += np.subtract(cloud.origin, first.origin)
-    names = dict.fromkeys(name for cloud in clouds for name in cloud.extras)
+    extras = {name: values for cloud in clouds for name, values in cloud.extras.items()}
     return replace(
         first,
-        means=means,
+        means=np.concatenate([with_origin(cloud, first.origin).means for cloud in clouds]),
         scales=np.concatenate([cloud.scales for cloud in clouds]),
         quats=np.concatenate([cloud.quats for cloud in clouds]),
         opacities=np.concatenate([cloud.opacities for cloud in clouds]),
         sh=sh,
         extras={
-            # Booleans give way to whatever type the other clouds have.
-            name: np.concatenate([c.extras.get(name, np.zeros(len(c), bool)) for c in clouds])
-            for name in names
+            name: np.concatenate([_extra_like(cloud, name, like) for cloud in clouds])
+            for name, like in extras.items()
         },
     )
+
+
+def _extra_like(splats: Splats, name: str, like: Array) -> Array:
+    values = splats.extras.get(name)
+    if values is not None and values.shape[1:] == like.shape[1:]:
+        return values
+    return np.zeros((len(splats), *like.shape[1:]), like.dtype)
 
 
 def rotations_of(quats: Array) -> Array:

@@ -1,65 +1,147 @@
 """Splat file formats, one module each. Each is imported when a file first needs it."""
 
 import os
+import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+from ..core import axes, feedback
 from ..core.errors import SplatError
 from ..core.splats import Splats
 from . import guards
-from .gather import cleaned
+from .stream import Stream, cleaned
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
     endings: tuple[str, ...]
-    reader: str  # the module with `read(path)`
-    writer: str | None  # the module with `write(splats, path)`
+    reader: str  # the module with `read(path) -> Stream`
+    writer: str | None = None  # the module with `write(splats, path)`
+    is_scene: bool = False  # the format fixes which way is up
+    # What files that we write can hold:
+    max_degree: int = 3
+    up_axes: tuple[str, ...] = axes.UP_AXES  # by a tag, or by being turned
+    antialiasing: bool = True
+    origin: bool = False
+    extras: bool = False
 
 
+_SPZ_UP_AXES = ("Y", "NEGATIVE_Y", "Z", "NEGATIVE_Z")
 # The first match wins, so a longer ending comes before a shorter one.
 FORMATS = (
-    Format("PLY", (".ply",), "ply", "ply"),
-    Format("Splat", (".splat",), "dot_splat", None),
-    Format("SOG", (".sog", ".json"), "sog", None),
+    Format("Compressed PLY", (".compressed.ply",), "ply", "compressed_ply"),
+    Format("PLY", (".ply",), "ply", "ply", max_degree=4, origin=True, extras=True),
+    Format(
+        "Splat",
+        (".splat",),
+        "dot_splat",
+        "dot_splat",
+        max_degree=0,
+        up_axes=("NEGATIVE_Y",),
+        antialiasing=False,
+    ),
+    Format("KSplat", (".ksplat",), "ksplat"),
+    Format("SPZ", (".spz",), "spz", "spz", max_degree=4, up_axes=_SPZ_UP_AXES),
+    Format("SOG", (".sog",), "sog", "sog_writer"),
+    Format("Unbundled SOG", (".json",), "sog"),
+    Format("GLB", (".glb",), "gltf", "gltf", is_scene=True, origin=True),
+    Format("glTF", (".gltf",), "gltf", is_scene=True),
+    Format(
+        "USD",
+        (".usdc", ".usd", ".usda", ".usdz"),
+        "usd",
+        "usd",
+        is_scene=True,
+        max_degree=4,
+        origin=True,
+    ),
 )
+ENDINGS = tuple(ending for each in FORMATS for ending in each.endings)
+# File browsers know only the last part of an ending.
+SUFFIXES = tuple(ending for ending in ENDINGS if ending.count(".") == 1)
 
 
 def format_of(path: Path) -> Format:
     for candidate in FORMATS:
         if path.name.lower().endswith(candidate.endings):
             return candidate
-    known = ", ".join(ending for candidate in FORMATS for ending in candidate.endings)
-    raise SplatError(f"its name has none of the endings of splat files ({known})")
+    raise SplatError(f"its name has none of the endings of splat files ({', '.join(ENDINGS)})")
 
 
-def read(path: str | os.PathLike[str], level: int = 0) -> Splats:
-    """In the file's own axes. `level` picks the detail of a streamed SOG, 0 being the finest."""
-    path = _index_of(Path(path))
+def index_of(path: Path) -> Path:
+    """A SOG's folder stands for the index in it."""
+    indexes = (path / "lod-meta.json", path / "meta.json")
+    return next(filter(os.path.isfile, indexes), path)
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str], level: int = 0) -> Iterator[Stream]:
+    """For decoding into something other than arrays. Errors in the block are the file's."""
+    path = index_of(Path(path))
     with guards.reading(path):
         reader = format_of(path).reader
         if not path.stat().st_size:
             raise SplatError("the file is empty")
         options = {"level": level} if reader == "sog" else {}
-        return import_module(f".{reader}", __name__).read(path, **options)
+        with feedback.stage(0, 0.3):
+            stream = import_module(f".{reader}", __name__).read(path, **options)
+        with feedback.stage(0.3, 1):
+            yield stream
 
 
-def _index_of(path: Path) -> Path:
-    """A SOG's folder stands for the index in it."""
-    return next((path / n for n in ("lod-meta.json", "meta.json") if (path / n).exists()), path)
+def read(path: str | os.PathLike[str], level: int = 0) -> Splats:
+    """In the file's own axes. `level` picks the detail of a streamed SOG, 0 being the finest."""
+    with opened(path, level) as stream:
+        return stream.splats()
+
+
+def writable_format_of(path: Path) -> Format:
+    """Also checks the place, so that a mistake shows before any long work."""
+    target = format_of(path)
+    if not target.writer:
+        endings = ", ".join(e for each in FORMATS if each.writer for e in each.endings)
+        raise SplatError(f"{target.name} files can be read but not written; use one of {endings}")
+    if not path.parent.is_dir():
+        raise SplatError("its folder does not exist")
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise SplatError("it is read-only" if path.is_file() else "this is not a file")
+    return target
 
 
 def write(splats: Splats, path: str | os.PathLike[str]) -> None:
     """In the format that the name asks for. A file of that name stays whole until this succeeds."""
     path = Path(path)
     with guards.naming(path):
-        target = format_of(path)
-        if not target.writer:
-            raise SplatError(f"{target.name} files can be read but not written")
-        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        target = writable_format_of(path)
+        guards.check_count(len(splats))
+        with feedback.stage(0, 0.1):
+            splats = cleaned(splats)
+        if not len(splats):
+            raise SplatError("there are no splats to write")
+        _warn_of_losses(splats, target)
+        place = path.resolve()  # write through a link, and do not replace it
+        with tempfile.TemporaryDirectory(prefix=".", dir=place.parent) as folder:
             draft = Path(folder, path.name)
-            import_module(f".{target.writer}", __name__).write(cleaned(splats), draft)
-            draft.replace(path)
+            with feedback.stage(0.1, 1):
+                writer = import_module(f".{target.writer}", __name__)
+                writer.write(splats.up_to_degree(target.max_degree), draft)
+            if place.exists():
+                shutil.copymode(place, draft)
+            draft.replace(place)
+
+
+def _warn_of_losses(splats: Splats, target: Format) -> None:
+    lost = {
+        f"harmonics above degree {target.max_degree}": splats.degree > target.max_degree,
+        f"that {axes.label(splats.up_axis)} is up": splats.up_axis not in target.up_axes,
+        "the anti-aliasing mode": splats.antialiased and not target.antialiasing,
+        f"the offset {splats.origin} of the positions": any(splats.origin) and not target.origin,
+        f"the extra fields {', '.join(splats.extras)}": splats.extras and not target.extras,
+    }
+    for what in filter(lost.get, lost):
+        feedback.warn(f"this format cannot hold {what}")

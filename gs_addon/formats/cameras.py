@@ -1,30 +1,119 @@
-"""The cameras that a capture was trained from."""
+"""Reads training cameras: INRIA's cameras.json, NeRF's transforms.json, and COLMAP models."""
 
 import json
-from pathlib import Path
+import math
+import os
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
 
+from ..core.arrays import Array
 from ..core.camera import Camera
-from . import guards
+from ..core.errors import SplatError
+from . import coding, colmap, guards, images
+from .dataset import Dataset, View, checked_camera, find_file
+from .ply_file import PlyFile, columns
+
+_PLACES = ["transforms.json", "transforms_train.json"]
+_PLACES += [
+    f"{folder}/cameras{ending}"
+    for folder in ("sparse/0", "sparse", "colmap/sparse/0", ".")
+    for ending in (".bin", ".txt")
+]
+_PLACES += ["cameras.json"]
+_DISTORTION = ("k1", "k2", "k3", "k4", "p1", "p2")
+
+Json = dict[str, Any]
 
 
-def read_cameras(path: str | Path) -> dict[str, Camera]:
-    """By the name of each one's picture, in the file's order and axes."""
+def read_cameras(path: str | os.PathLike[str]) -> dict[str, Camera]:
+    """By the name of each one's photo."""
+    return {view.name: view.camera for view in read_dataset(path, points=False).views}
+
+
+def read_dataset(path: str | os.PathLike[str], points: bool = True) -> Dataset:
+    """From one of those files or from a dataset's folder, in the file's axes. Names are unique."""
     path = Path(path)
-    with guards.reading(path):
-        cameras = {}
-        for entry in json.loads(path.read_bytes()):
-            to_world = np.eye(4)
-            to_world[:3] = np.column_stack([entry["rotation"], entry["position"]])
-            width, height = entry["width"], entry["height"]
-            cameras[entry["img_name"]] = Camera(
-                width,
-                height,
-                np.linalg.inv(to_world),
-                entry["fx"],
-                entry["fy"],
-                width / 2,
-                height / 2,
-            )
-        return cameras
+    path = next((path / place for place in _PLACES if os.path.isfile(path / place)), path)  # noqa: PTH113
+    with guards.naming(path):
+        if path.is_dir():
+            raise SplatError("this folder holds no transforms.json, cameras.json or COLMAP model")
+    with guards.reading(path), np.errstate(all="ignore"):
+        if path.name in colmap.FILE_NAMES:
+            dataset = colmap.read(path, points)
+        elif path.suffix.lower() == ".json":
+            dataset = _read_json(path, points)
+        else:
+            raise SplatError("this is not a cameras.json, a transforms.json or a COLMAP model")
+        if not dataset.views:
+            raise SplatError("it lists no cameras")
+    views: dict[str, View] = {}
+    for index, view in enumerate(dataset.views):
+        name = f"{view.name}_{index}" if view.name in views else view.name
+        views[name] = replace(view, name=name)
+    return replace(dataset, views=list(views.values()))
+
+
+def _read_json(path: Path, points: bool) -> Dataset:
+    root, folder = json.loads(path.read_bytes()), path.parent
+    if isinstance(root, list):
+        return Dataset([_inria_view(entry, folder) for entry in root])
+    if "frames" not in root:
+        raise SplatError("it lists no cameras")
+    dataset = Dataset([_nerf_view(root | frame, folder) for frame in root["frames"]], up_axis="Z")
+    cloud = find_file(folder, root.get("ply_file_path", "points3d.ply")) if points else None
+    return replace(dataset, **_read_points(cloud)) if cloud else dataset
+
+
+def _inverse(name: str, camera_to_world: Array) -> Array:
+    matrix = np.eye(4)
+    matrix[:3] = camera_to_world
+    if not abs(np.linalg.det(matrix)) > 1e-12:
+        raise SplatError(f"camera {name!r} has no usable rotation")
+    return np.linalg.inv(matrix)
+
+
+def _inria_view(entry: Json, folder: Path) -> View:
+    name = str(entry["img_name"])
+    size = np.array([entry["width"], entry["height"]], float)
+    pose = _inverse(name, np.column_stack([entry["rotation"], entry["position"]]).astype(float))
+    centre = entry.get("cx", size[0] / 2), entry.get("cy", size[1] / 2)
+    camera = checked_camera(name, size, pose, entry["fx"], entry["fy"], *centre)
+    return View(name, camera, find_file(folder, name))
+
+
+def _nerf_view(frame: Json, folder: Path) -> View:
+    """`frame` also has what the file gives for all frames."""
+    name, image = PureWindowsPath(frame["file_path"]).stem, find_file(folder, frame["file_path"])
+    if "w" in frame and "h" in frame:
+        size = np.array([frame["w"], frame["h"]], float)
+    elif image:
+        size = np.array(images.size_of(image), float)
+    else:
+        raise SplatError(f"it gives no picture size, and {frame['file_path']} is missing")
+
+    def focal(axis: str, side: float) -> float | None:
+        angle = frame.get(f"camera_angle_{axis}")
+        return frame.get(f"fl_{axis}", angle and side / 2 / math.tan(angle / 2))
+
+    fx, fy = focal("x", size[0]), focal("y", size[1])
+    # These cameras look along -Z with +Y up.
+    pose = _inverse(name, np.array(frame["transform_matrix"], float)[:3] * (1, -1, -1, 1))
+    centre = frame.get("cx", size[0] / 2), frame.get("cy", size[1] / 2)
+    camera = checked_camera(name, size, pose, fx or fy or 0, fy or fx or 0, *centre)
+    distortion = {key: float(frame[key]) for key in _DISTORTION if frame.get(key)}
+    model = "OPENCV_FISHEYE" if frame.get("is_fisheye") else "OPENCV" if distortion else "PINHOLE"
+    mask = find_file(folder, frame["mask_path"]) if frame.get("mask_path") else None
+    return View(name, camera, image, frame.get("camera_model", model), distortion, mask)
+
+
+def _read_points(path: Path) -> dict[str, Any]:
+    file = PlyFile(path)
+    file.prepare("vertex")
+    rows = file.rows("vertex")
+    colours = np.full((len(rows), 3), 0.5)
+    if "red" in file.properties("vertex"):
+        colours = coding.fractions(columns(rows, ["red", "green", "blue"], rows.dtype["red"].type))
+    return {"points": columns(rows, ["x", "y", "z"], np.float64), "colours": colours}

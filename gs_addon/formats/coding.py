@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..core import blocks, feedback
 from ..core.arrays import Array
 from ..core.model import SH_0
 
@@ -20,6 +21,11 @@ def dc_of(colours: Array) -> Array:
 
 def colour_of(dc: Array) -> Array:
     return 0.5 + SH_0 * dc
+
+
+def fractions(values: Array) -> Array:
+    """Unsigned integers as 0..1. Floats are that already."""
+    return values / np.float32(np.iinfo(values.dtype).max) if values.dtype.kind == "u" else values
 
 
 def to_bytes(values: Array) -> Array:
@@ -57,9 +63,18 @@ def to_smallest_three(quats: Array) -> tuple[Array, Array]:
     return dropped, ordered[1:] * np.copysign(np.float32(2**0.5), ordered[0])
 
 
-def origin_for(positions: Array) -> tuple[float, float, float]:
-    """A round point among float64 positions that are too far out for float32, or else zero."""
-    finite = positions[np.isfinite(positions).all(axis=1)]
-    centre = np.median(finite, axis=0) if len(finite) else np.zeros(3)
-    x, y, z = np.rint(centre).tolist() if np.abs(centre).max() > 1000 else (0.0, 0.0, 0.0)
-    return x, y, z
+def log_sizes(scales: Array) -> Array:
+    """Within the range that PlayCanvas's readers expect, so a flat disc does not waste it."""
+    return np.log(scales).clip(-20, 20)
+
+
+def warn_of_clamping(what: str, values: Array, low: float, high: float) -> None:
+    """Count the splats that have one of these values beyond what a format can hold."""
+
+    def count(rows: slice) -> int:
+        block = values[rows]
+        outside = np.flatnonzero((block < low) | (block > high))
+        return len(np.unique(outside // block[0].size))
+
+    if values.size and (clamped := sum(blocks.each(count, len(values)))):
+        feedback.warn(f"{clamped:,} splats have {what} beyond this format's range, now clamped")

@@ -1,13 +1,17 @@
 """PlayCanvas's compressed PLY: 16 bytes a splat, relative to the bounds of its chunk of 256."""
 
+from pathlib import Path
+
 import numpy as np
 
+from ..core import blocks
 from ..core.arrays import Array
 from ..core.errors import SplatError
+from ..core.ordering import spatial_order
 from ..core.splats import COEFFICIENT_COUNTS, Splats
-from . import coding
-from .gather import gather
-from .ply_file import PlyFile, columns
+from . import coding, ply_tags
+from .ply_file import PlyFile, columns, write_header
+from .stream import Stream
 
 _CHUNK = 256
 _POSITION, _SCALE, _COLOUR = ["x", "y", "z"], ["scale_x", "scale_y", "scale_z"], ["r", "g", "b"]
@@ -37,11 +41,17 @@ def _unpack(words: Array, widths: tuple[int, ...]) -> Array:
     return np.array(fields, np.float32) / _largest(widths)
 
 
+def _pack(fractions: Array, widths: tuple[int, ...]) -> Array:
+    fields = np.rint(fractions.clip(0, 1) * _largest(widths)).astype(np.uint32)
+    shifts = sum(widths) - np.cumsum(widths)
+    return np.bitwise_or.reduce(fields << shifts.astype(np.uint32)[:, None])
+
+
 def _largest(widths: tuple[int, ...]) -> Array:
     return 2 ** np.array(widths, np.float32)[:, None] - 1
 
 
-def decode(file: PlyFile) -> Splats:
+def decode(file: PlyFile) -> Stream:
     count = file.count("vertex")
     rest = rest_names(file.properties("sh")) if "sh" in file else []
     if file.count("chunk") * _CHUNK < count or (rest and file.count("sh") != count):
@@ -76,4 +86,48 @@ def decode(file: PlyFile) -> Splats:
             sh,
         )
 
-    return gather(count, decode_rows)
+    return Stream(count, decode_rows)
+
+
+def _within_chunks(values: Array) -> tuple[Array, Array]:
+    """From (n, 3) values: each chunk's three lows and three highs, and (3, n) fractions."""
+    padded = np.pad(values.T, [(0, 0), (0, -len(values) % _CHUNK)], "edge")
+    chunks = np.ascontiguousarray(padded).reshape(3, -1, _CHUNK)
+    low, high = chunks.min(axis=2, keepdims=True), chunks.max(axis=2, keepdims=True)
+    fractions = (chunks - low) / np.where(high > low, high - low, 1)
+    return np.vstack([low, high])[..., 0].T, fractions.reshape(3, -1)[:, : len(values)]
+
+
+def write(splats: Splats, path: Path) -> None:
+    coding.warn_of_clamping("harmonics", splats.sh[:, 1:], -4, 4)
+    coding.warn_of_clamping("sizes", splats.scales, 0, np.exp(20))
+    order = spatial_order(splats.means)  # precision depends on compact chunks
+
+    def encode(part: slice) -> tuple[Array, Array, Array]:
+        block = splats[order[part]]
+        ranged = (block.means, coding.log_sizes(block.scales), coding.colour_of(block.sh[:, 0]))
+        bounds, (position, scale, colour) = zip(*map(_within_chunks, ranged), strict=True)
+        dropped, kept = coding.to_smallest_three(block.quats)
+        words = [
+            _pack(position, _VECTOR_BITS),
+            _pack(kept / 2 + 0.5, _ROTATION_BITS) | dropped.astype(np.uint32) << 30,
+            _pack(scale, _VECTOR_BITS),
+            _pack(np.vstack([colour, block.opacities]), _COLOUR_BITS),
+        ]
+        rest = coding.to_bytes(block.sh[:, 1:] * 32 + 127.5).transpose(0, 2, 1)
+        return np.hstack(bounds), np.column_stack(words), rest
+
+    bounds = [
+        e + n for names in (_POSITION, _SCALE, _COLOUR) for e in ("min_", "max_") for n in names
+    ]
+    elements = [
+        ("chunk", np.dtype([(name, "<f4") for name in bounds]), -(-len(splats) // _CHUNK)),
+        ("vertex", np.dtype([(name, "<u4") for name in _WORDS]), len(splats)),
+    ]
+    if splats.degree:
+        rest = [(f"f_rest_{index}", "u1") for index in range(3 * (splats.sh.shape[1] - 1))]
+        elements.append(("sh", np.dtype(rest), len(splats)))
+    with path.open("wb") as file:
+        write_header(file, elements, ply_tags.comments_for(splats))
+        for element in zip(*blocks.run(encode, len(splats)), strict=True):
+            file.writelines(rows.tobytes() for rows in element)

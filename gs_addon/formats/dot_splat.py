@@ -4,19 +4,19 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core import blocks
 from ..core.errors import SplatError
 from ..core.splats import Splats
-from . import coding, guards
-from .gather import gather
+from . import coding
+from .stream import Stream
 
 _RECORD = np.dtype([("mean", "<f4", 3), ("scale", "<f4", 3), ("rgba", "u1", 4), ("quat", "u1", 4)])
 
 
-def read(path: Path) -> Splats:
+def read(path: Path) -> Stream:
     count, spare = divmod(path.stat().st_size, _RECORD.itemsize)
     if spare:
         raise SplatError("the file is truncated or not a .splat: its size is no multiple of 32")
-    guards.check_count(count)
 
     def decode(part: slice) -> Splats:
         rows = np.fromfile(path, _RECORD, part.stop - part.start, offset=32 * part.start)
@@ -26,4 +26,25 @@ def read(path: Path) -> Splats:
             rows["mean"], rows["scale"], quats, rgba[:, 3], coding.dc_of(rgba[:, None, :3])
         )
 
-    return gather(count, decode)
+    return Stream(count, decode)
+
+
+def write(splats: Splats, path: Path) -> None:
+    """The most visible splats come first, so that a viewer can show a partial download."""
+    coding.warn_of_clamping("colors", splats.sh[:, 0], *coding.dc_of(np.array([-0.002, 1.002])))
+    records, visibility = np.empty(len(splats), _RECORD), np.empty(len(splats), np.float32)
+
+    def encode(part: slice) -> None:
+        block, rows = splats[part], records[part]
+        rgba = np.column_stack([coding.colour_of(block.sh[:, 0]), block.opacities])
+        rows["mean"], rows["scale"] = block.means, block.scales
+        rows["rgba"] = coding.to_bytes(rgba * 255)
+        rows["quat"] = coding.to_bytes(block.quats * 128 + 128)
+        # Rounded as in the original converter, so that near ties fall the same way.
+        x, y, z = np.log(block.scales).T
+        visibility[part] = np.exp(x + y + z) * block.opacities
+
+    blocks.run(encode, len(splats))
+    order = np.argsort(-visibility)
+    with path.open("wb") as file:
+        file.writelines(blocks.each(lambda part: records.take(order[part]).data, len(splats)))

@@ -3,6 +3,7 @@
 Values are as the file holds them: no colour management, and alpha is not multiplied in.
 """
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,23 @@ def _straight_alpha(spec: Any) -> Any:
     return spec
 
 
-def read(path: Path, dtype: type = np.float32, max_pixels: int = 1 << 29) -> Array:
-    """Floats run from 0 to 1, and `np.uint8` from 0 to 255."""
+def _open(path: Path) -> Any:
     source = oiio.ImageInput.open(str(path), _straight_alpha(oiio.ImageSpec()))
     if not source:
         oiio.geterror()  # or it is printed at exit
         raise SplatError(f"{path.name} is {'not a readable image' if path.exists() else 'missing'}")
-    try:
+    return source
+
+
+def size_of(path: Path) -> tuple[int, int]:
+    """Width and height, without decoding."""
+    with closing(_open(path)) as source:
+        return source.spec().width, source.spec().height
+
+
+def read(path: Path, dtype: type = np.float32, max_pixels: int = 1 << 29) -> Array:
+    """Floats run from 0 to 1, and `np.uint8` from 0 to 255."""
+    with closing(_open(path)) as source:
         spec = source.spec()
         if spec.image_pixels() > max_pixels:
             raise SplatError(f"{path.name} is too large, at {spec.width} by {spec.height} pixels")
@@ -32,8 +43,6 @@ def read(path: Path, dtype: type = np.float32, max_pixels: int = 1 << 29) -> Arr
         if pixels is None:
             raise SplatError(f"{path.name} is damaged ({source.geterror().strip()})")
         return pixels
-    finally:
-        source.close()
 
 
 def write(path: Path, pixels: Array, **options: str | int) -> None:

@@ -1,7 +1,6 @@
 """The PLY that trainers write: one row of named properties for each splat."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,10 @@ from ..core import blocks, feedback
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..core.splats import Splats
+from ..core.transform import origin_near
 from . import coding, compressed_ply, ply_tags
-from .gather import gather
 from .ply_file import PlyFile, columns, write_header
+from .stream import Stream
 
 _POSITION = ["x", "y", "z"]
 _NORMAL = ["nx", "ny", "nz"]
@@ -26,20 +26,22 @@ _RESERVED = re.compile(
 _DISC_THICKNESS = 1e-6  # of a 2DGS disc's smaller radius
 
 
-def read(path: Path) -> Splats:
+def read(path: Path) -> Stream:
     file = PlyFile(path)
-    splats = compressed_ply.decode(file) if compressed_ply.is_compressed(file) else _decode(file)
-    return ply_tags.tagged(splats, file.comments)
+    stream = compressed_ply.decode(file) if compressed_ply.is_compressed(file) else _decode(file)
+    return stream.tagged(**ply_tags.tags_of(file.comments))
 
 
-def _decode(file: PlyFile) -> Splats:
+def _decode(file: PlyFile) -> Stream:
     names = file.properties("vertex") if "vertex" in file else []
     _check_properties(file, names)
     colour = _DC if _DC[0] in names else _RGB
     rest = compressed_ply.rest_names(names)
-    extras = [name for name in names if not _RESERVED.fullmatch(name) and name not in colour]
     file.prepare("vertex")
     sample = _sample(file)
+    extras = [name for name in names if not _RESERVED.fullmatch(name) and name not in colour]
+    if not any(sample[name].any() for name in _NORMAL if name in names):
+        extras = [name for name in extras if name not in _NORMAL]  # trainers leave them zero
     origin = _origin(sample)
     linear_scales, linear_opacity = _linear_fields(sample, file.comments)
     linear_colour = _has_linear_colour(file)
@@ -60,7 +62,7 @@ def _decode(file: PlyFile) -> Splats:
             scales = widened
         sh = columns(rows, colour + rest).reshape(len(rows), 1 + len(rest) // 3, 3)
         if colour is _RGB:
-            sh = coding.with_dc(coding.dc_of(sh[:, 0] / _full_scale(rows["red"])), sh[:, 1:])
+            sh[:, 0] = coding.dc_of(coding.fractions(columns(rows, _RGB, rows.dtype["red"].type)))
         return Splats(
             columns(rows, _POSITION, np.float64) - origin
             if any(origin)
@@ -73,10 +75,7 @@ def _decode(file: PlyFile) -> Splats:
             extras={name: rows[name].astype(rows.dtype[name].newbyteorder("=")) for name in extras},
         )
 
-    splats = gather(file.count("vertex"), decode)
-    if any(splats.extras[name].any() for name in _NORMAL if name in extras):
-        return splats
-    return replace(splats, extras={n: v for n, v in splats.extras.items() if n not in _NORMAL})
+    return Stream(file.count("vertex"), decode)
 
 
 def _check_properties(file: PlyFile, names: list[str]) -> None:
@@ -90,10 +89,6 @@ def _check_properties(file: PlyFile, names: list[str]) -> None:
         raise SplatError(f"its splats lack {', '.join(missing)}")
 
 
-def _full_scale(channel: Array) -> int:
-    return np.iinfo(channel.dtype).max if channel.dtype.kind == "u" else 1
-
-
 def _sample(file: PlyFile) -> Array:
     """Rows from all over the file."""
     count = file.count("vertex")
@@ -103,7 +98,7 @@ def _sample(file: PlyFile) -> Array:
 
 def _origin(sample: Array) -> tuple[float, float, float]:
     positions = columns(sample, _POSITION, np.float64)
-    return coding.origin_for(positions) if sample.dtype["x"].itemsize == 8 else (0.0, 0.0, 0.0)
+    return origin_near(positions) if sample.dtype["x"].itemsize == 8 else (0.0, 0.0, 0.0)
 
 
 def _linear_fields(sample: Array, comments: list[str]) -> tuple[bool, bool]:
@@ -138,11 +133,7 @@ def write(splats: Splats, path: Path) -> None:
     row_type = np.dtype(
         [(name, position_type) for name in _POSITION]
         + [(name, "<f4") for name in floats]
-        + [
-            (name, _ply_type(splats.extras[extra]))
-            for name, extra in extras.items()
-            if name not in _NORMAL
-        ]
+        + [(name, _ply_type(values)) for name, values in extras.items() if name not in _NORMAL]
     )
 
     def encode(part: slice) -> Array:
@@ -161,7 +152,7 @@ def write(splats: Splats, path: Path) -> None:
             table = rows.view(np.uint8).reshape(len(rows), -1)[:, start : start + 4 * len(rest)]
             table.view("<f4").reshape(len(rows), 3, -1)[:] = block.sh[:, 1:].transpose(0, 2, 1)
         for name, extra in extras.items():
-            rows[name] = block.extras[extra]
+            rows[name] = extra[part]
         return rows
 
     with path.open("wb") as file:
@@ -170,14 +161,16 @@ def write(splats: Splats, path: Path) -> None:
             file.write(rows.data)
 
 
-def _extra_properties(splats: Splats) -> dict[str, str]:
-    """For each extra, a property name that is one ASCII word and has no other meaning."""
-    properties: dict[str, str] = {}
-    for extra in splats.extras:
-        name = re.sub(r"[^!-~]", "_", extra)
-        while not name or name in properties or _RESERVED.fullmatch(name):
-            name += "_"
-        properties[name] = extra
+def _extra_properties(splats: Splats) -> dict[str, Array]:
+    """Each column of each extra, under a name that is one ASCII word and has no other meaning."""
+    properties: dict[str, Array] = {}
+    for extra, values in splats.extras.items():
+        word = re.sub(r"[^!-~]", "_", extra)
+        for index, column in enumerate(np.atleast_2d(values.T)):
+            name = word if values.ndim == 1 else f"{word}_{index}"
+            while not name or name in properties or _RESERVED.fullmatch(name):
+                name += "_"
+            properties[name] = column
     return properties
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,9 +17,9 @@ def has(comments: Sequence[str], pattern: str) -> re.Match[str] | None:
     return re.search(pattern, "\n".join(comments).lower(), re.MULTILINE)
 
 
-def tagged(splats: Splats, comments: Sequence[str]) -> Splats:
+def tags_of(comments: Sequence[str]) -> dict[str, bool | str]:
     antialiased = has(comments, r"splatrendermode:\s*mip|postshot\.anti_aliasing\s*=\s*1")
-    return replace(splats, antialiased=bool(antialiased), up_axis=_up_axis(comments))
+    return {"antialiased": bool(antialiased), "up_axis": _up_axis(comments)}
 
 
 def _up_axis(comments: Sequence[str]) -> str:

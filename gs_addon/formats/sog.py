@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..core.errors import SplatError
 from ..core.splats import COEFFICIENT_COUNTS, Splats
 from ..core.transform import join
 from . import coding, guards, images
-from .gather import gather
+from .stream import Stream
 
 PALETTE_COLUMNS = 64
 _MAX_META_BYTES = 64 << 20
@@ -26,14 +26,14 @@ _SPARE_PIXELS = 1 << 22  # allowed beyond four times the splats
 Meta = dict[str, Any]
 
 
-def read(path: Path, level: int = 0) -> Splats:
+def read(path: Path, level: int = 0) -> Stream:
     """From a .sog, a meta.json, or a lod-meta.json at one level of detail, 0 being the finest."""
     if path.suffix.lower() == ".sog":
         return _read_bundle(path)
     meta = _load_meta(path)
     if "tree" in meta:
         return _read_streamed(path.parent, meta, level)
-    return _decode(meta, lambda name: guards.inside(path.parent, name))
+    return _decode(meta, partial(guards.inside, path.parent))
 
 
 def _load_meta(path: Path) -> Meta:
@@ -45,7 +45,7 @@ def _load_meta(path: Path) -> Meta:
     return meta
 
 
-def _read_bundle(path: Path) -> Splats:
+def _read_bundle(path: Path) -> Stream:
     if not zipfile.is_zipfile(path):
         raise SplatError("the file is truncated or not a SOG: it is no whole ZIP archive")
     # OpenImageIO's Python module reads only from files.
@@ -74,7 +74,7 @@ def _read_bundle(path: Path) -> Splats:
         return _decode(meta, lambda name: extract(name, 8 * _most_pixels(_count(meta))))
 
 
-def _read_streamed(folder: Path, meta: Meta, level: int) -> Splats:
+def _read_streamed(folder: Path, meta: Meta, level: int) -> Stream:
     if not 0 <= level < meta["lodLevels"]:
         raise SplatError(f"it has levels 0 to {meta['lodLevels'] - 1}, and no level {level}")
     used = {lods[str(level)]["file"] for lods in _leaves(meta["tree"]) if str(level) in lods}
@@ -85,8 +85,8 @@ def _read_streamed(folder: Path, meta: Meta, level: int) -> Splats:
     parts = []
     for index, path in enumerate(paths):
         with feedback.stage(index / len(paths), (index + 1) / len(paths)):
-            parts.append(read(path))
-    return join(parts)
+            parts.append(_decode(_load_meta(path), partial(guards.inside, path.parent)).splats())
+    return Stream.of(join(parts))
 
 
 def _leaves(node: Meta) -> Iterator[Meta]:
@@ -160,7 +160,7 @@ def _rotations(pixels: Array, version: int) -> Array:
     return np.vstack([np.cos(np.pi / 2 * lengths), vectors * np.pi / 2 * np.sinc(lengths / 2)]).T
 
 
-def _decode(meta: Meta, locate: Callable[[str], Path]) -> Splats:
+def _decode(meta: Meta, locate: Callable[[str], Path]) -> Stream:
     version = meta.get("version", 1)
     if version not in (1, 2, 3):
         raise SplatError(f"SOG version {version} is not supported, only 1 to 3")
@@ -192,10 +192,8 @@ def _decode(meta: Meta, locate: Callable[[str], Path]) -> Splats:
             sh,
         )
 
-    splats = gather(_count(meta), decode)
     up_axis = meta.get("asset", {}).get("upAxis")  # only we write this
-    return replace(
-        splats,
+    return Stream(_count(meta), decode).tagged(
         antialiased=meta.get("model") == "antialiased",
-        up_axis=up_axis if up_axis in axes.UP_AXES else splats.up_axis,
+        up_axis=up_axis if up_axis in axes.UP_AXES else "NEGATIVE_Y",
     )

@@ -1,10 +1,10 @@
-"""Importing and exporting splat files."""
+"""Importing and exporting: splat files, numbered sequences and training cameras."""
 
 import bpy
 
-from . import importer
+from . import cameras, command, exporter, importer, sequence, up_axis
 
-_PARTS = (importer,)
+_PARTS = (sequence, importer, exporter, cameras, up_axis, command)
 
 
 def register() -> None:

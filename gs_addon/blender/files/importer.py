@@ -1,16 +1,23 @@
-"""File > Import > Gaussian Splat."""
+"""File > Import > Gaussian Splat, and dropping files on the viewport."""
 
+import math
 from pathlib import Path
 
 import bpy
-from bpy.props import EnumProperty
-from bpy_extras.io_utils import ImportHelper
-from mathutils import Matrix
+from bpy.props import BoolProperty, CollectionProperty, IntProperty, StringProperty
+from bpy_extras.io_utils import ImportHelper, poll_file_object_drop
 
 from ... import formats
-from ...core import axes
+from ...core import feedback
 from ...core.errors import SplatError
+from ...core.transform import with_origin
+from ...formats.sequence import siblings
+from ...formats.stream import Stream
 from .. import cloud
+from ..reporting import reporting
+from . import sequence, up_axis
+
+_SAME_SITE = 8000  # float32 still has steps of half a millimetre this far out
 
 
 class IMPORT_SCENE_OT_gaussian_splat(bpy.types.Operator, ImportHelper):
@@ -20,27 +27,130 @@ class IMPORT_SCENE_OT_gaussian_splat(bpy.types.Operator, ImportHelper):
     bl_label = "Import Gaussian Splat"
     bl_options = {"REGISTER", "UNDO"}
 
-    up_axis: EnumProperty(
-        name="Up Axis",
-        items=[("AUTO", "Automatic", "")] + [(a, axes.label(a), "") for a in axes.UP_AXES],
+    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"})
+    files: CollectionProperty(
+        type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"}
+    )
+    filter_glob: StringProperty(default="*" + ";*".join(formats.SUFFIXES), options={"HIDDEN"})
+    up_axis: up_axis.option("Follow the format, and the file's tags")
+    level: IntProperty(
+        name="Level of Detail",
+        description="Level to load from a streamed SOG (lod-meta.json), where 0 is the finest",
+        min=0,
+        soft_max=8,
+    )
+    as_sequence: BoolProperty(
+        name="Sequence",
+        description="Import numbered files as one object that shows one file on each frame",
+        options={"SKIP_SAVE"},
     )
 
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if not self.files:
+            return super().invoke(context, event)
+        # A dropped file does not inherit the choices made for the last one.
+        self.up_axis, self.level = "AUTO", 0
+        return self.execute(context)
+
+    @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        path = Path(bpy.path.abspath(self.filepath))
-        try:
-            splats = formats.read(path)
-        except SplatError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        obj = cloud.new_object(path.stem, splats, context.collection)
-        obj.matrix_world = Matrix(
-            axes.turn(splats.up_axis if self.up_axis == "AUTO" else self.up_axis)
-        )
-        for other in context.selected_objects:
-            other.select_set(False)
-        obj.select_set(True)
-        context.view_layer.objects.active = obj
+        chosen = [Path(self.directory, file.name) for file in self.files if file.name]
+        paths = [Path(bpy.path.abspath(str(path))) for path in chosen or [self.filepath]]
+        jobs = _sequences(paths) if self.as_sequence else [[path] for path in paths]
+        objects, errors = [], []
+        for index, job in enumerate(jobs):
+            try:
+                with feedback.stage(index / len(jobs), (index + 1) / len(jobs)):
+                    objects.append(self._import(context, job))
+            except SplatError as error:
+                errors.append(str(error))
+        if not objects:
+            raise SplatError("\n".join(errors))
+        for message in errors:
+            feedback.warn(message)
+        _select_only(context, objects)
         return {"FINISHED"}
 
+    def _import(self, context: bpy.types.Context, paths: list[Path]) -> bpy.types.Object:
+        with formats.opened(paths[0], self.level) as stream:
+            tags = stream.empty()
+            obj = cloud.new_object(
+                _name(paths[0]), _on_site(stream, context.scene), context.collection
+            )
+            if not len(obj.data.points) and len(paths) == 1:
+                bpy.data.batch_remove([obj, obj.data])
+                raise SplatError("it holds no usable splats")
+        up_axis.stand_upright(obj, tags.up_axis if self.up_axis == "AUTO" else self.up_axis)
+        if len(paths) > 1:
+            sequence.attach(obj, paths, context.scene.frame_start)
+        elif self.as_sequence:
+            feedback.warn(f"{paths[0]}: no other files are numbered like it")
+        return obj
 
-register, unregister = bpy.utils.register_classes_factory((IMPORT_SCENE_OT_gaussian_splat,))
+
+def _sequences(paths: list[Path]) -> list[list[Path]]:
+    """One chosen file stands for its whole sequence, and several for just themselves."""
+    found: list[list[Path]] = []
+    waiting = {path.parent if formats.index_of(path.parent) == path else path for path in paths}
+    while waiting:
+        first = min(waiting)
+        numbered = siblings(first) if first.exists() else [first]
+        chosen = [path for path in numbered if path in waiting]
+        found.append(chosen if len(chosen) > 1 else numbered)
+        waiting -= {first, *numbered}
+    return found
+
+
+def _name(path: Path) -> str:
+    path = formats.index_of(path).absolute()
+    if path.name.lower() in ("meta.json", "lod-meta.json"):
+        return path.parent.name
+    return path.stem.removesuffix(".compressed")
+
+
+def _on_site(stream: Stream, scene: bpy.types.Scene) -> Stream:
+    """Tiles of one survey share the first one's offset, so that they fit together."""
+    own = stream.empty().origin
+    origins = (cloud.origin_of(obj) for obj in scene.objects if any(own) and cloud.ORIGIN in obj)
+    shared = next((origin for origin in origins if math.dist(origin, own) < _SAME_SITE), own)
+    return Stream(stream.count, lambda rows: with_origin(stream.decode(rows), shared))
+
+
+def _select_only(context: bpy.types.Context, objects: list[bpy.types.Object]) -> None:
+    if context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    for obj in list(context.view_layer.objects.selected):
+        obj.select_set(False)
+    for obj in objects:
+        obj.select_set(True)
+    context.view_layer.objects.active = objects[-1]
+
+
+class GS_FH_splat(bpy.types.FileHandler):
+    bl_label = "Gaussian Splat"
+    bl_import_operator = IMPORT_SCENE_OT_gaussian_splat.bl_idname
+    bl_file_extensions = ";".join(formats.SUFFIXES)
+
+    @classmethod
+    def poll_drop(cls, context: bpy.types.Context) -> bool:
+        return poll_file_object_drop(context)
+
+
+def _menu(self: bpy.types.Menu, _context: bpy.types.Context) -> None:
+    text = "Gaussian Splat (.ply/.spz/.sog/.splat/...)"
+    self.layout.operator(IMPORT_SCENE_OT_gaussian_splat.bl_idname, text=text)
+
+
+_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
+    (IMPORT_SCENE_OT_gaussian_splat, GS_FH_splat)
+)
+
+
+def register() -> None:
+    _register_classes()
+    bpy.types.TOPBAR_MT_file_import.append(_menu)
+
+
+def unregister() -> None:
+    bpy.types.TOPBAR_MT_file_import.remove(_menu)
+    _unregister_classes()

@@ -1,0 +1,193 @@
+"""An object that shows one file of a numbered sequence on each frame.
+
+The frames never enter Blender's data, which a render's thread must not change. The object's own
+cloud stays the first file, and whoever draws or exports it asks `splats_at` instead.
+"""
+
+import os
+from pathlib import Path
+
+import bpy
+from bpy.app.handlers import persistent
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    FloatProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+
+from ...core.splats import Splats
+from ...formats.sequence import AHEAD, Loader
+from .. import cloud
+
+_loader = Loader()
+_folders_while_saving: dict[int, Path] = {}  # by the object's session ID
+
+
+def _changed(_settings: bpy.types.PropertyGroup, _context: bpy.types.Context) -> None:
+    """Having a callback at all is what makes Blender pass a script's change on to the viewport."""
+
+
+class GaussianSplatSequenceFile(bpy.types.PropertyGroup):
+    """Has only the `name` that every group has."""
+
+
+class GaussianSplatSequence(bpy.types.PropertyGroup):
+    directory: StringProperty(
+        name="Folder",
+        description="Folder that holds the files",
+        subtype="DIR_PATH",
+        options={"PATH_SUPPORTS_BLEND_RELATIVE"},
+        update=_changed,
+    )
+    # Listed, so that a file that a render farm lacks is an error and does not shift the others.
+    files: CollectionProperty(type=GaussianSplatSequenceFile)
+    relative: BoolProperty(
+        name="Relative Path",
+        description="Save the folder relative to the blend file, so that they can move together",
+        default=True,
+        options=set(),
+    )
+    frame_start: IntProperty(
+        name="Start Frame",
+        description="Frame that shows the first file",
+        default=1,
+        update=_changed,
+    )
+    speed: FloatProperty(
+        name="Speed",
+        description="Files for each frame",
+        default=1,
+        min=0,
+        soft_max=4,
+        max=1000,
+        update=_changed,
+    )
+    loop: BoolProperty(
+        name="Loop",
+        description="Start again after the last file, rather than hold it",
+        update=_changed,
+    )
+
+
+def attach(obj: bpy.types.Object, paths: list[Path], frame_start: int) -> None:
+    settings = obj.gaussian_splat_sequence
+    settings.frame_start = frame_start
+    for path in paths:
+        settings.files.add().name = path.name
+    _store_folder(obj, paths[0].parent.absolute(), bpy.data.filepath)
+
+
+def is_sequence(obj: bpy.types.Object) -> bool:
+    return bool(obj.gaussian_splat_sequence.files)
+
+
+def splats_at(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Splats | None:
+    """What an evaluated object shows on this frame, or None if it is no sequence.
+
+    Raises `SplatError` where the frame's file is missing or damaged.
+    """
+    if not is_sequence(obj):
+        return None
+    frame = depsgraph.scene_eval.frame_current
+    path, *upcoming = (_path_at(obj, frame + ahead) for ahead in range(AHEAD + 1))
+    return _loader.get(path, cloud.origin_of(obj), upcoming)
+
+
+def _path_at(obj: bpy.types.Object, frame: int) -> Path:
+    settings = obj.gaussian_splat_sequence
+    count = len(settings.files)
+    index = int(((frame - settings.frame_start) * settings.speed + 1e-3) // 1)
+    name = settings.files[index % count if settings.loop else min(max(index, 0), count - 1)].name
+    return _folder(obj) / Path(name).name
+
+
+def _folder(obj: bpy.types.Object) -> Path:
+    directory = bpy.path.native_pathsep(obj.gaussian_splat_sequence.directory)
+    return Path(os.path.normpath(bpy.path.abspath(directory, library=obj.original.library)))
+
+
+def _store_folder(obj: bpy.types.Object, folder: Path, blend_path: str) -> None:
+    settings, blend = obj.gaussian_splat_sequence, Path(blend_path).absolute()
+    directory = str(folder)
+    if settings.relative and blend_path and folder.anchor == blend.anchor:
+        directory = "//" + Path(os.path.relpath(folder, blend.parent)).as_posix()
+    if settings.directory != directory:
+        settings.directory = directory
+
+
+def _local_sequences() -> list[bpy.types.Object]:
+    return [obj for obj in bpy.data.objects if not obj.library and is_sequence(obj)]
+
+
+@persistent
+def _before_saving(blend_path: str) -> None:
+    """Blender's Save As adjusts its own relative paths, but not those of add-ons."""
+    for obj in _local_sequences():
+        _folders_while_saving[obj.session_uid] = _folder(obj)
+        _store_folder(obj, _folder(obj), blend_path)
+
+
+@persistent
+def _after_saving(_blend_path: str) -> None:
+    """After Save Copy or a failure, the open file is still the old one."""
+    for obj in _local_sequences():
+        if folder := _folders_while_saving.pop(obj.session_uid, None):
+            _store_folder(obj, folder, bpy.data.filepath)
+
+
+@persistent
+def _before_loading(_blend_path: str) -> None:
+    _loader.clear()
+
+
+class GS_PT_splat_sequence(bpy.types.Panel):
+    bl_label = "Sequence"
+    bl_space_type = "PROPERTIES"
+    bl_region_type = "WINDOW"
+    bl_parent_id = "GS_PT_splat"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return is_sequence(context.object)
+
+    def draw(self, context: bpy.types.Context) -> None:
+        obj, layout = context.object, self.layout
+        layout.use_property_split = True
+        for name in ("directory", "relative", "frame_start", "speed", "loop"):
+            layout.prop(obj.gaussian_splat_sequence, name)
+        path = _path_at(obj, context.scene.frame_current)
+        if path.exists():
+            layout.label(text=f"{path.name}, of {len(obj.gaussian_splat_sequence.files)} files")
+        else:
+            layout.label(text=f"{path.name} is missing", icon="ERROR")
+        if obj.modifiers:
+            layout.label(text="Modifiers do not affect a sequence", icon="ERROR")
+
+
+_HANDLERS = (
+    (bpy.app.handlers.save_pre, _before_saving),
+    (bpy.app.handlers.save_post, _after_saving),
+    (bpy.app.handlers.save_post_fail, _after_saving),
+    (bpy.app.handlers.load_pre, _before_loading),
+)
+_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
+    (GaussianSplatSequenceFile, GaussianSplatSequence, GS_PT_splat_sequence)
+)
+
+
+def register() -> None:
+    _register_classes()
+    bpy.types.Object.gaussian_splat_sequence = PointerProperty(type=GaussianSplatSequence)
+    for handlers, handler in _HANDLERS:
+        handlers.append(handler)
+
+
+def unregister() -> None:
+    for handlers, handler in _HANDLERS:
+        handlers.remove(handler)
+    del bpy.types.Object.gaussian_splat_sequence
+    _unregister_classes()
+    _loader.clear()

@@ -1,0 +1,33 @@
+"""Shows the progress, warnings and errors of long work in an operator."""
+
+from collections.abc import Callable
+from functools import wraps
+
+import bpy
+
+from ..core import feedback
+from ..core.errors import SplatError
+
+Execute = Callable[[bpy.types.Operator, bpy.types.Context], set[str]]
+
+
+def reporting(execute: Execute) -> Execute:
+    """Decorates `execute`. A `SplatError` cancels the operator."""
+
+    @wraps(execute)
+    def wrapper(self: bpy.types.Operator, context: bpy.types.Context) -> set[str]:
+        windows = context.window_manager
+        windows.progress_begin(0, 1)
+        try:
+            with feedback.listening(
+                warn=lambda message: self.report({"WARNING"}, message),
+                progress=windows.progress_update,
+            ):
+                return execute(self, context)
+        except SplatError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        finally:
+            windows.progress_end()
+
+    return wrapper

@@ -1,0 +1,56 @@
+"""What a capture was trained from: cameras, their photos, and sparse points."""
+
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.camera import Camera
+from ..core.errors import SplatError
+from . import guards
+
+_MAX_SIDE = 65535
+_PHOTO_ENDINGS = ("", ".png", ".jpg", ".jpeg", ".PNG", ".JPG", ".JPEG")
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    name: str  # of the photo, without its ending
+    camera: Camera  # the pinhole part of the lens
+    image: Path | None = None  # None where the photo is not there
+    model: str = "PINHOLE"  # as COLMAP names it
+    distortion: dict[str, float] = field(default_factory=dict)  # k1, p1, ...: those not zero
+    mask: Path | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    views: list[View]
+    up_axis: str = "NEGATIVE_Y"
+    points: Array = field(default_factory=lambda: np.empty((0, 3)))  # (n, 3) float64
+    colours: Array = field(default_factory=lambda: np.empty((0, 3)))  # (n, 3) from 0 to 1
+
+
+def checked_camera(name: str, size: Array, world_to_view: Array, *intrinsics: float) -> Camera:
+    """From a file's width and height, and its fx, fy, cx and cy."""
+    width, height = map(float, size)
+    if not all(0 < side <= _MAX_SIDE and side.is_integer() for side in (width, height)):
+        raise SplatError(f"camera {name!r} needs a whole width and height from 1 to {_MAX_SIDE}")
+    fx, fy, cx, cy = map(float, intrinsics)
+    if not (0 < fx < np.inf and 0 < fy < np.inf):
+        raise SplatError(f"camera {name!r} needs an fx and an fy above zero")
+    if not np.isfinite([cx, cy, *world_to_view.ravel()]).all():
+        raise SplatError(f"camera {name!r} has NaN or infinite values")
+    return Camera(int(width), int(height), world_to_view, fx, fy, cx, cy)
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """A photo in the dataset's folder. Names often lack an ending, or come from another machine."""
+    for candidate in (name, f"images/{name}", f"images/{PureWindowsPath(name).name}"):
+        for ending in _PHOTO_ENDINGS:
+            try:
+                return guards.inside(folder, candidate + ending)
+            except SplatError:
+                continue
+    return None

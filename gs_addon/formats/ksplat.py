@@ -1,0 +1,82 @@
+"""Reads the .ksplat of GaussianSplats3D: sections of records, at three levels of compression."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.errors import SplatError
+from ..core.splats import Splats
+from ..core.transform import join
+from . import coding, guards
+from .stream import Stream
+
+_HEADER_BYTES, _SECTION_HEADER_BYTES = 4096, 1024
+_HEADER = struct.Struct("<BB2xI12xH14xff")
+_SECTION = struct.Struct("<IIIIfH2xI4xIIH")
+# The file holds harmonics by band and then by channel.
+_SH_ORDER = np.hstack([np.arange(9).reshape(3, 3), np.arange(9, 24).reshape(3, 5)]).T
+
+
+def read(path: Path) -> Stream:
+    data = path.read_bytes()
+    guards.check_length(_HEADER_BYTES, len(data))
+    major, minor, sections, level, sh_low, sh_high = _HEADER.unpack_from(data)
+    if major != 0 or minor < 1 or level > 2:
+        raise SplatError(f".ksplat version {major}.{minor} at level {level} is not supported")
+    sh_bytes = np.linspace(sh_low or -1.5, sh_high or 1.5, 256)
+    start = _HEADER_BYTES + sections * _SECTION_HEADER_BYTES
+    guards.check_length(start, len(data))
+    parts = []
+    for header in range(_HEADER_BYTES, start, _SECTION_HEADER_BYTES):
+        stream, start = _section(data, header, start, level, sh_bytes)
+        parts.append(stream)
+    return parts[0] if len(parts) == 1 else Stream.of(join([part.splats() for part in parts]))
+
+
+def _record_type(level: int, degree: int) -> np.dtype:
+    number = "<f2" if level else "<f4"
+    return np.dtype(
+        [
+            ("mean", "<u2" if level else "<f4", 3),
+            ("scale", number, 3),
+            ("quat", number, 4),
+            ("rgba", "u1", 4),
+            ("sh", "u1" if level == 2 else number, (3 * ((degree + 1) ** 2 - 1),)),
+        ]
+    )
+
+
+def _section(
+    data: bytes, header: int, start: int, level: int, sh_bytes: Array
+) -> tuple[Stream, int]:
+    """Its splats, and where the next section starts."""
+    count, room, bucket_size, buckets, block_size, bucket_bytes, reach, full, partial, degree = (
+        _SECTION.unpack_from(data, header)
+    )
+    if degree > 2 or count > room or (level and not 0 <= full + partial <= buckets):
+        raise SplatError("the file is damaged (a section's header contradicts itself)")
+    record = _record_type(level, degree)
+    first_record = start + 4 * partial + bucket_bytes * buckets
+    end = first_record + room * record.itemsize
+    guards.check_length(end, len(data))
+    records = np.frombuffer(data, record, count, first_record)
+    if level:
+        centres = np.frombuffer(data, "<f4", 3 * buckets, start + 4 * partial).reshape(-1, 3)
+        lengths = np.r_[np.full(full, bucket_size), np.frombuffer(data, "<u4", partial, start)]
+        bucket_ends = np.cumsum(lengths)
+    reach = reach or 32767
+
+    def decode(part: slice) -> Splats:
+        rows = records[part]
+        means = rows["mean"].astype(np.float32)
+        if level:
+            bucket = bucket_ends.searchsorted(np.arange(part.start, part.stop), "right")
+            means = centres.take(bucket, axis=0) + (means - reach) * (block_size / (2 * reach))
+        rgba = coding.BYTE_FRACTIONS.take(rows["rgba"])
+        rest = rows["sh"].take(_SH_ORDER[: (degree + 1) ** 2 - 1], axis=1)
+        sh = coding.with_dc(coding.dc_of(rgba[:, :3]), sh_bytes.take(rest) if level == 2 else rest)
+        return Splats(means, rows["scale"], rows["quat"], rgba[:, 3], sh)
+
+    return Stream(count, decode), end

@@ -1,0 +1,95 @@
+"""Numbered splat files, one a frame."""
+
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from ..core.splats import Splats
+from ..core.transform import with_origin
+from . import guards, index_of, read
+
+Origin = tuple[float, float, float]
+
+_KEPT_BYTES = 1 << 30
+AHEAD = 3  # files worth loading ahead
+
+
+def siblings(path: Path) -> list[Path]:
+    """The files, or folders of SOG, whose names differ only in their last number. In its order."""
+    if index_of(path.parent) == path:
+        path = path.parent
+    name = re.fullmatch(r"(.*?)\d+(\D*)", path.name, re.DOTALL)
+    if not name:
+        return [path]
+    pattern = re.compile(rf"{re.escape(name[1])}(\d+){re.escape(name[2])}", re.IGNORECASE)
+    matches = filter(None, (pattern.fullmatch(other.name) for other in path.parent.iterdir()))
+    return [path.with_name(m[0]) for m in sorted(matches, key=lambda m: (int(m[1]), m[0]))]
+
+
+class Loader:
+    """Reads the next files on a thread while one is shown, and keeps the latest. Thread safe."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._executor: ThreadPoolExecutor | None = None
+        self._loads: OrderedDict[tuple[Path, int, Origin], Future[Splats]] = OrderedDict()
+
+    def get(self, path: Path, origin: Origin, upcoming: Sequence[Path] = ()) -> Splats:
+        """The very same object for as long as it is kept and the file is unchanged."""
+        with guards.naming(path):
+            key = _key(path, origin)
+        with self._lock:
+            load = self._loads.get(key)
+            # One that waits behind others is better done here and now.
+            if is_ours := load is None or load.cancel():
+                load = self._loads[key] = Future()
+                load.set_running_or_notify_cancel()
+            self._loads.move_to_end(key)
+        assert load
+        if is_ours:
+            try:
+                load.set_result(_read(path, origin))
+            except BaseException as error:  # noqa: BLE001 (`result` raises it, for all who wait)
+                load.set_exception(error)
+        with self._lock:
+            for later in filter(Path.exists, upcoming):
+                self._start(_key(later, origin))
+            self._forget_oldest()
+        return load.result()
+
+    def _start(self, key: tuple[Path, int, Origin]) -> None:
+        self._executor = self._executor or ThreadPoolExecutor(1, "gs_addon.sequence")
+        if key not in self._loads:
+            self._loads[key] = self._executor.submit(_read, key[0], key[2])
+        self._loads.move_to_end(key)
+
+    def _forget_oldest(self) -> None:
+        def size(load: Future[Splats]) -> int:
+            if not load.done() or load.exception():
+                return _KEPT_BYTES // 16  # so that scrubbing cannot queue loads without end
+            return sum(array.nbytes for array in load.result().arrays())
+
+        held = sum(map(size, self._loads.values()))
+        while held > _KEPT_BYTES and len(self._loads) > 2 * (AHEAD + 1):
+            _, load = self._loads.popitem(last=False)
+            held -= size(load)
+            load.cancel()
+
+    def clear(self) -> None:
+        """Free the memory and end the thread."""
+        with self._lock:
+            executor, self._executor = self._executor, None
+            self._loads.clear()
+        if executor:
+            executor.shutdown(cancel_futures=True)
+
+
+def _key(path: Path, origin: Origin) -> tuple[Path, int, Origin]:
+    return path, index_of(path).stat().st_mtime_ns, origin
+
+
+def _read(path: Path, origin: Origin) -> Splats:
+    return with_origin(read(path), origin)

@@ -1,0 +1,212 @@
+"""Niantic's SPZ: six arrays of bytes, in one gzip stream or, from version 4, in zstd frames."""
+
+import gzip
+import io
+import math
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zstandard
+
+from ..core import blocks, feedback
+from ..core.arrays import Array
+from ..core.errors import SplatError
+from ..core.model import MAX_DEGREE
+from ..core.splats import Splats
+from . import coding, guards
+from .stream import Stream
+
+_MAGIC = b"NGSP"
+_HEADER = struct.Struct("<4sIIBBBB")
+_ANTIALIASED, _HAS_EXTENSIONS = 1, 2
+_COLOUR_SCALE = 0.15
+_FRACTIONAL_BITS = 12
+_FRAME_EXTENSION = 0xADBE0003
+# The up axis of each frame that the extension can name, from 1, and the frames that we write.
+_FRAME_UP_AXES = (["NEGATIVE_Y"] * 2 + ["Y"] * 2) * 2 + (["NEGATIVE_Z"] * 2 + ["Z"] * 2) * 2
+_FRAMES = {"NEGATIVE_Y": 6, "Z": 12, "NEGATIVE_Z": 14}
+_MAX_EXTENSION_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 20
+
+
+def read(path: Path) -> Stream:
+    return decode(path.read_bytes())
+
+
+def decode(data: bytes) -> Stream:
+    try:
+        return _decode(data)
+    except EOFError as error:
+        raise SplatError("the file is truncated: its gzip stream does not end") from error
+    except (gzip.BadGzipFile, zstandard.ZstdError) as error:
+        raise SplatError(f"the file is damaged ({error})") from error
+
+
+def _widths(version: int, degree: int) -> list[int]:
+    """Bytes a splat of positions, alphas, colours, scales, rotations and harmonics."""
+    return [9 if version > 1 else 6, 1, 3, 3, 4 if version > 2 else 3, 3 * ((degree + 1) ** 2 - 1)]
+
+
+def _decode(data: bytes) -> Stream:
+    source: Any = io.BytesIO(data)
+    if data.startswith(b"\x1f\x8b"):
+        source = gzip.GzipFile(fileobj=source)
+    header = source.read(_HEADER.size)
+    if len(header) < _HEADER.size or not header.startswith(_MAGIC):
+        raise SplatError("this is not an SPZ file")
+    _, version, count, degree, fractional_bits, flags, frames = _HEADER.unpack(header)
+    if not 1 <= version <= 4 or degree > MAX_DEGREE:
+        raise SplatError(
+            f"SPZ version {version} with harmonics of degree {degree} is not supported"
+        )
+    widths = _widths(version, degree)
+    guards.check_unpacked(guards.check_count(count) * sum(widths))
+    if version < 4:
+        guards.check_length(count * sum(widths), 1032 * len(data))  # deflate's best ratio
+        arrays = [_read_array(source, count, width) for width in widths]
+        extensions = source.read(_MAX_EXTENSION_BYTES)  # reaching the end checks gzip's CRC
+    else:
+        arrays, extensions = _read_frames(data, frames, count, widths)
+    positions, alphas, colours, scales, rotations, rest = arrays
+
+    def decode_rows(rows: slice) -> Splats:
+        dc = (coding.BYTE_FRACTIONS.take(colours[rows]) - 0.5) / _COLOUR_SCALE
+        higher = rest[rows].reshape(len(dc), widths[-1] // 3, 3).astype(np.float32) / 128 - 1
+        return Splats(
+            _positions(positions[rows], fractional_bits),
+            np.exp(scales[rows].astype(np.float32) / 16 - 10),
+            _rotations(rotations[rows]),
+            coding.BYTE_FRACTIONS.take(alphas[rows, 0]),
+            coding.with_dc(dc, higher),
+        )
+
+    return Stream(count, decode_rows).tagged(
+        antialiased=bool(flags & _ANTIALIASED),
+        up_axis=_up_axis(extensions if flags & _HAS_EXTENSIONS else b""),
+    )
+
+
+def _read_array(source: Any, count: int, width: int) -> Array:
+    """Grows with the data that is really there, whatever the header claims."""
+    data = bytearray()
+    while piece := source.read(min(_PIECE_BYTES, count * width - len(data))):
+        data += piece
+    guards.check_length(count * width, len(data))
+    return np.frombuffer(data, np.uint8).reshape(count, width)
+
+
+def _read_frames(
+    data: bytes, frames: int, count: int, widths: list[int]
+) -> tuple[list[Array], bytes]:
+    guards.check_length(32, len(data))
+    (table,) = struct.unpack_from("<I", data, 16)
+    start = table + 16 * frames
+    guards.check_length(start, len(data))
+    sizes = list(struct.iter_unpack("<QQ", data[table:start]))
+    guards.check_length(start + sum(packed for packed, _ in sizes), len(data))
+    if [unpacked for _, unpacked in sizes] != [count * width for width in widths if count * width]:
+        raise SplatError(f"the file is damaged (its arrays are not those of {count:,} splats)")
+    arrays = []
+    for index, width in enumerate(widths):
+        end = start + (sizes[index][0] if index < frames else 0)
+        frame = zstandard.ZstdDecompressor().stream_reader(memoryview(data)[start:end])
+        arrays.append(_read_array(frame, count, width))
+        start = end
+    return arrays, data[32:table]
+
+
+def _up_axis(extensions: bytes) -> str:
+    start = 0
+    while start + 12 <= len(extensions):
+        kind, length, frame = struct.unpack_from("<III", extensions, start)
+        if kind == _FRAME_EXTENSION and 1 <= frame <= len(_FRAME_UP_AXES):
+            return _FRAME_UP_AXES[frame - 1]
+        start += 8 + length
+    return "Y"
+
+
+def _positions(packed: Array, fractional_bits: int) -> Array:
+    if packed.shape[1] == 6:
+        return packed.view("<f2")
+    low, middle, high = (packed.ravel()[byte::3] for byte in range(3))
+    fixed = high.view(np.int8).astype(np.int32) << 16 | middle.astype(np.int32) << 8 | low
+    return (fixed.astype(np.float32) * 2.0**-fractional_bits).reshape(-1, 3)
+
+
+def _rotations(packed: Array) -> Array:
+    if packed.shape[1] == 3:
+        x, y, z = packed.T.astype(np.float32, order="C") / 127.5 - 1
+        return np.column_stack([np.sqrt(np.maximum(1 - x * x - y * y - z * z, 0)), x, y, z])
+    words = packed.view("<u4")[:, 0]
+    magnitudes = np.arange(512, dtype=np.float32) / 511 / 2**0.5
+    kept = [np.r_[magnitudes, -magnitudes].take(words >> shift & 1023) for shift in (20, 10, 0)]
+    return coding.from_smallest_three(words >> 30, *kept).take([3, 0, 1, 2], axis=1)
+
+
+def write(splats: Splats, path: Path) -> None:
+    """Version 3, which every reader takes."""
+    fractional_bits = _fractional_bits(splats.means)
+    coding.warn_of_clamping("colors", splats.sh[:, 0], -3.35, 3.35)
+    coding.warn_of_clamping("sizes", splats.scales, math.exp(-10.04), math.exp(5.97))
+    coding.warn_of_clamping("harmonics", splats.sh[:, 1:], -1.004, 1.004)
+    arrays = [np.empty((len(splats), width), np.uint8) for width in _widths(3, splats.degree)]
+    # Coarser steps than the format's only help gzip. These are the reference writer's.
+    steps = np.array([8] * 9 + [16] * 63, np.float32)[: arrays[-1].shape[1]]
+
+    def encode(rows: slice) -> None:
+        block = splats[rows]
+        fixed = np.rint(block.means * 2.0**fractional_bits).astype("<i4")
+        dropped, kept = coding.to_smallest_three(block.quats.take([1, 2, 3, 0], axis=1))
+        a, b, c = np.rint(np.abs(kept) * 511).clip(0, 511).astype("<u4") | (kept < 0) * np.uint32(
+            512
+        )
+        words = dropped.astype("<u4") << 30 | a << 20 | b << 10 | c
+        rest = block.sh.reshape(len(block), -1)[:, 3:]
+        encoded = [
+            fixed.view(np.uint8).take([0, 1, 2, 4, 5, 6, 8, 9, 10], axis=1),
+            coding.to_bytes(block.opacities[:, None] * 255),
+            coding.to_bytes((block.sh[:, 0] * _COLOUR_SCALE + 0.5) * 255),
+            coding.to_bytes((np.log(block.scales) + 10) * 16),
+            words[:, None].view(np.uint8),
+            coding.to_bytes(np.rint((rest + 1) * 128 / steps) * steps),
+        ]
+        for array, values in zip(arrays, encoded, strict=True):
+            array[rows] = values
+
+    with feedback.stage(0, 0.3):
+        blocks.run(encode, len(splats))
+    frame = _FRAMES.get(splats.up_axis)
+    flags = _ANTIALIASED * splats.antialiased | _HAS_EXTENSIONS * bool(frame)
+    header = _HEADER.pack(_MAGIC, 3, len(splats), splats.degree, fractional_bits, flags, 0)
+    extension = struct.pack("<III", _FRAME_EXTENSION, 4, frame) if frame else b""
+    with feedback.stage(0.3, 1):
+        _write_gzip(path, b"".join([header, *(array.data for array in arrays), extension]))
+
+
+def _fractional_bits(means: Array) -> int:
+    """The usual twelve, more for a tiny capture, and fewer where positions would overflow."""
+    farthest = float(max(-means.min(), means.max()))
+    whole_bits = math.frexp(farthest * (1 + 2**-22))[1]
+    bits = min(23 - whole_bits, max(_FRACTIONAL_BITS, min(_FRACTIONAL_BITS - whole_bits, 23)))
+    if bits < 0:
+        raise SplatError(f"SPZ cannot hold a splat {farthest:g} units from the origin")
+    if bits < _FRACTIONAL_BITS:
+        feedback.warn(f"positions have steps of {2**-bits:g}, to reach a splat {farthest:g} away")
+    return bits
+
+
+def _write_gzip(path: Path, data: bytes) -> None:
+    """On all cores: pieces that end on a byte join into one stream, and readers need just one."""
+
+    def deflate(part: slice) -> bytes:
+        compressor = zlib.compressobj(1, wbits=-15)
+        ending = zlib.Z_FINISH if part.stop == len(data) else zlib.Z_SYNC_FLUSH
+        return compressor.compress(memoryview(data)[part]) + compressor.flush(ending)
+
+    with path.open("wb") as file:
+        file.write(gzip.compress(b"", mtime=0)[:10])
+        file.writelines(blocks.each(deflate, len(data), _PIECE_BYTES))
+        file.write(struct.pack("<II", zlib.crc32(data), len(data) % 2**32))

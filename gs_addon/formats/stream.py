@@ -1,0 +1,106 @@
+"""A file's splats, decoded block by block into wherever they are wanted.
+
+This is the one place where unusable splats are dropped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core import blocks, feedback
+from ..core.arrays import Array
+from ..core.splats import ARRAYS, Splats
+from . import guards
+
+# Stores a block, starting at this row. It is called on several threads.
+Store = Callable[[int, Splats], None]
+
+
+@dataclass(frozen=True)
+class Stream:
+    count: int
+    decode: Callable[[slice], Splats]  # is called on several threads
+
+    def __post_init__(self) -> None:
+        guards.check_count(self.count)
+
+    @classmethod
+    def of(cls, splats: Splats) -> Stream:
+        return cls(len(splats), splats.__getitem__)
+
+    def tagged(self, **tags: Any) -> Stream:
+        """With other values for fields such as `up_axis`."""
+        return Stream(self.count, lambda rows: replace(self.decode(rows), **tags))
+
+    def empty(self) -> Splats:
+        """No rows, but the degree, tags and extras of the rest."""
+        with np.errstate(all="ignore"):
+            return self.decode(slice(0, 0))
+
+    def pour(self, allocate: Callable[[int], Store]) -> None:
+        """Where rows prove unusable, `allocate` is called again with the right count."""
+
+        def pass_over(starts: Array) -> list[int]:
+            store = allocate(int(starts[-1]))
+
+            def decode(rows: slice) -> int:
+                block = _usable_part(self.decode(rows))
+                store(starts[rows.start // blocks.ROWS], block)
+                return len(block)
+
+            return blocks.run(decode, self.count)
+
+        kept = pass_over(np.r_[0 : self.count : blocks.ROWS, self.count])
+        if dropped := self.count - sum(kept):
+            feedback.warn(
+                f"dropped {dropped:,} of {self.count:,} splats with NaN or infinite values"
+            )
+            pass_over(np.cumsum([0, *kept]))
+
+    def splats(self) -> Splats:
+        whole = self.empty()
+
+        def allocate(count: int) -> Store:
+            nonlocal whole
+            whole = whole.mapped(lambda array: np.empty((count, *array.shape[1:]), array.dtype))
+            return store
+
+        def store(start: int, block: Splats) -> None:
+            for target, values in zip(whole.arrays(), block.arrays(), strict=True):
+                target[start : start + len(block)] = values
+
+        self.pour(allocate)
+        return whole
+
+
+def cleaned(splats: Splats) -> Splats:
+    """What a file may hold: finite values, unit rotations, sizes from 0, opacity from 0 to 1."""
+
+    def is_clean(rows: slice) -> bool:
+        block = splats[rows]
+        return _usable_part(block) is block
+
+    return splats if all(blocks.each(is_clean, len(splats))) else Stream.of(splats).splats()
+
+
+def _usable_part(block: Splats) -> Splats:
+    """The very same block if nothing is wrong with it."""
+    squares = np.square(block.quats) @ np.ones(4, np.float32)
+    if not np.abs(squares - 1).max() < 1e-6:
+        quats = block.quats / np.sqrt(squares)[:, None]
+        quats[squares == 0] = (1, 0, 0, 0)
+        quats[np.isinf(squares)] = np.nan
+        block = replace(block, quats=quats)
+    if not block.scales.min() >= 0:
+        block = replace(block, scales=np.abs(block.scales))
+    if not 0 <= block.opacities.min() <= block.opacities.max() <= 1:
+        block = replace(block, opacities=block.opacities.clip(0, 1))
+    for name in ARRAYS:
+        finite = np.isfinite(getattr(block, name))
+        if not finite.all():
+            block = block[finite.reshape(len(block), -1).all(axis=1)]
+    return block
