@@ -2,7 +2,8 @@
 
 import bpy
 
-from . import cameras, command, exporter, importer, sequence, up_axis
+from .. import sequence
+from . import cameras, command, exporter, importer, up_axis
 
 _PARTS = (sequence, importer, exporter, cameras, up_axis, command)
 

@@ -16,10 +16,10 @@ from ...core.errors import SplatError
 from ...core.splats import Splats
 from ...core.transform import join, transformed, with_up_axis
 from ...formats import guards
-from .. import cloud
+from .. import cloud, sequence
 from ..reporting import reporting
 from ..settings import look_of
-from . import sequence, up_axis
+from . import up_axis
 
 _FORMATS = [
     ("PLY", "PLY (.ply)", "Lossless, and read by every program"),

@@ -13,9 +13,9 @@ from ...core.errors import SplatError
 from ...core.transform import with_origin
 from ...formats.sequence import siblings
 from ...formats.stream import Stream
-from .. import cloud
+from .. import cloud, sequence
 from ..reporting import reporting
-from . import sequence, up_axis
+from . import up_axis
 
 _SAME_SITE = 8000  # float32 still has steps of half a millimetre this far out
 

@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 
 import bpy
+import numpy as np
 from bpy.app.handlers import persistent
 from bpy.props import (
     BoolProperty,
@@ -18,12 +19,18 @@ from bpy.props import (
     StringProperty,
 )
 
-from ...core.splats import Splats
-from ...formats.sequence import AHEAD, Loader
-from .. import cloud
+from ..core.splats import Splats
+from ..formats.sequence import AHEAD, Loader
+from . import cloud
+
+_NOTHING = Splats(
+    np.empty((0, 3)), np.empty((0, 3)), np.empty((0, 4)), np.empty(0), np.empty((0, 1, 3))
+)
 
 _loader = Loader()
-_folders_while_saving: dict[int, Path] = {}  # by the object's session ID
+# By the object's session ID:
+_folders_while_saving: dict[int, Path] = {}
+_problems: dict[int, str] = {}  # why the viewport shows nothing
 
 
 def _changed(_settings: bpy.types.PropertyGroup, _context: bpy.types.Context) -> None:
@@ -96,6 +103,18 @@ def splats_at(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Splats |
     return _loader.get(path, cloud.origin_of(obj), upcoming)
 
 
+def splats_to_draw(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Splats | None:
+    """As `splats_at`. A bad file stops a render, but only leaves the viewport without the object."""
+    if depsgraph.mode == "RENDER" or not is_sequence(obj):
+        return splats_at(obj, depsgraph)
+    try:
+        _problems.pop(obj.original.session_uid, None)
+        return splats_at(obj, depsgraph)
+    except SplatError as error:
+        _problems[obj.original.session_uid] = str(error).removeprefix(f"{_folder(obj)}{os.sep}")
+        return _NOTHING
+
+
 def _path_at(obj: bpy.types.Object, frame: int) -> Path:
     settings = obj.gaussian_splat_sequence
     count = len(settings.files)
@@ -159,10 +178,9 @@ class GS_PT_splat_sequence(bpy.types.Panel):
         for name in ("directory", "relative", "frame_start", "speed", "loop"):
             layout.prop(obj.gaussian_splat_sequence, name)
         path = _path_at(obj, context.scene.frame_current)
-        if path.exists():
-            layout.label(text=f"{path.name}, of {len(obj.gaussian_splat_sequence.files)} files")
-        else:
-            layout.label(text=f"{path.name} is missing", icon="ERROR")
+        layout.label(text=f"{path.name}, of {len(obj.gaussian_splat_sequence.files)} files")
+        if problem := _problems.get(obj.session_uid):
+            layout.label(text=problem, icon="ERROR")
         if obj.modifiers:
             layout.label(text="Modifiers do not affect a sequence", icon="ERROR")
 
