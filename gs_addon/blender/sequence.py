@@ -19,6 +19,7 @@ from bpy.props import (
     StringProperty,
 )
 
+from ..core.errors import SplatError
 from ..core.splats import Splats
 from ..formats.sequence import AHEAD, Loader
 from . import cloud
@@ -104,7 +105,7 @@ def splats_at(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Splats |
 
 
 def splats_to_draw(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Splats | None:
-    """As `splats_at`. A bad file stops a render, but only leaves the viewport without the object."""
+    """As `splats_at`. A bad file stops a render, but in the viewport only hides the object."""
     if depsgraph.mode == "RENDER" or not is_sequence(obj):
         return splats_at(obj, depsgraph)
     try:
