@@ -1,6 +1,15 @@
+"""The tools that clean up a capture and tie it into the scene, and their sidebar panel."""
+
+from .. import selection
+
+_PARTS = (selection,)
+
+
 def register() -> None:
-    pass
+    for part in _PARTS:
+        part.register()
 
 
 def unregister() -> None:
-    pass
+    for part in reversed(_PARTS):
+        part.unregister()

@@ -1,0 +1,159 @@
+"""Which splats of an object are selected.
+
+A change of attributes makes the viewport upload the whole cloud again. So in Object Mode the
+selection is one bit a splat in a property of the object, beside a signature of the cloud that it
+was made for. In Edit Mode it is Blender's own, and it is handed over when the mode changes.
+"""
+
+import base64
+import zlib
+
+import bpy
+import numpy as np
+from bpy.app.handlers import persistent
+from bpy.props import PointerProperty, StringProperty
+
+from ..core.arrays import Array
+from ..core.instance import Highlight
+from . import attributes, cloud, settings
+
+EDIT_MODE_ATTRIBUTE = ".selection"  # when it is missing, Edit Mode counts all as selected
+_SAMPLES = 256
+
+# Both by the session ID of an object.
+_highlights: dict[int, tuple[object, Highlight]] = {}  # with what each was made from
+_in_edit_mode: set[int] = set()
+
+
+class GaussianSplatSelection(bpy.types.PropertyGroup):
+    bits: StringProperty(options={"HIDDEN"})  # base64 of zlib of numpy.packbits; empty for none
+    signature: StringProperty(options={"HIDDEN"})
+
+
+def highlight_of(evaluated: bpy.types.Object, splat_count: int) -> Highlight | None:
+    """The same Highlight for as long as the selection stays the same."""
+    highlight = _highlight(evaluated.original, evaluated.data)
+    return highlight if highlight and len(highlight.mask) == splat_count else None
+
+
+def get(obj: bpy.types.Object) -> Array:
+    """(n,) bool for the object's own splats. Do not write to it."""
+    if highlight := _highlight(obj, obj.data):
+        return highlight.mask
+    is_all = obj.mode == "EDIT" and EDIT_MODE_ATTRIBUTE not in obj.data.attributes
+    return np.full(len(obj.data.points), is_all)
+
+
+def put(obj: bpy.types.Object, mask: Array) -> None:
+    if obj.mode == "EDIT":
+        attributes.write(obj.data, EDIT_MODE_ATTRIBUTE, "BOOLEAN", mask)
+        settings.adjusted_in_panel.add(obj.data.session_uid)
+        obj.data.update_tag()
+        return
+    _store(obj, mask)
+    # Tagging the object would run its modifiers again.
+    for scene in obj.users_scene:
+        scene.update_tag()
+
+
+def _store(obj: bpy.types.Object, mask: Array) -> None:
+    stored = obj.gaussian_splat_selection
+    if not mask.any():
+        stored.bits = stored.signature = ""
+        return
+    stored.bits = base64.b64encode(zlib.compress(np.packbits(mask).tobytes(), 1)).decode()
+    stored.signature = _signature(obj.data)
+
+
+def _signature(data: bpy.types.PointCloud) -> str:
+    """From colours and opacities, which stay with a splat however it is moved."""
+    base = attributes.view(data, cloud.BASE)
+    return f"{len(base)}:{zlib.crc32(base[:: len(base) // _SAMPLES + 1].tobytes())}"
+
+
+def _highlight(obj: bpy.types.Object, data: bpy.types.PointCloud) -> Highlight | None:
+    if obj.mode != "EDIT":
+        return _stored_highlight(obj, data)
+    if EDIT_MODE_ATTRIBUTE not in data.attributes:
+        return None
+    mask = attributes.read(data, EDIT_MODE_ATTRIBUTE) > 0
+    source = len(mask), np.packbits(mask).tobytes()
+    if _highlights.get(obj.session_uid, (None,))[0] != source:
+        _highlights[obj.session_uid] = source, Highlight(mask)
+    return _highlights[obj.session_uid][1] if mask.any() else None
+
+
+def _stored_highlight(obj: bpy.types.Object, data: bpy.types.PointCloud) -> Highlight | None:
+    stored = obj.gaussian_splat_selection
+    if not stored.signature or stored.signature != _signature(data):
+        return None
+    count = len(data.points)
+    source = count, stored.bits
+    if _highlights.get(obj.session_uid, (None,))[0] != source:
+        packed = zlib.decompressobj().decompress(base64.b64decode(source[1]), count // 8 + 1)
+        mask = np.unpackbits(np.frombuffer(packed, np.uint8), count=count).view(bool)
+        _highlights[obj.session_uid] = source, Highlight(mask)
+    return _highlights[obj.session_uid][1]
+
+
+def _enter_edit_mode(obj: bpy.types.Object) -> None:
+    if highlight := _stored_highlight(obj, obj.data):
+        put(obj, highlight.mask)
+    elif EDIT_MODE_ATTRIBUTE in obj.data.attributes:
+        put(obj, np.zeros(len(obj.data.points), bool))
+
+
+def _leave_edit_mode(obj: bpy.types.Object) -> None:
+    # Edit Mode starts with all selected, which should not leave the whole capture tinted.
+    has_own = EDIT_MODE_ATTRIBUTE in obj.data.attributes
+    mask = attributes.read(obj.data, EDIT_MODE_ATTRIBUTE) > 0 if has_own else np.zeros(0, bool)
+    _store(obj, mask)
+
+
+def _splat_objects(depsgraph: bpy.types.Depsgraph) -> list[bpy.types.Object]:
+    updated = (update.id.original for update in depsgraph.updates)
+    objects = (obj for obj in updated if isinstance(obj, bpy.types.Object))
+    return [obj for obj in objects if obj.is_editable and cloud.holds_splats(obj.data)]
+
+
+@persistent
+def _follow_mode(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    for obj in _splat_objects(depsgraph) if depsgraph.mode == "VIEWPORT" else ():
+        if obj.mode == "EDIT" and obj.session_uid not in _in_edit_mode:
+            _in_edit_mode.add(obj.session_uid)
+            _enter_edit_mode(obj)
+        elif obj.mode != "EDIT" and obj.session_uid in _in_edit_mode:
+            _in_edit_mode.remove(obj.session_uid)
+            _leave_edit_mode(obj)
+
+
+@persistent
+def _accept_modes(*_args: object) -> None:
+    """Loading and undoing change the mode and bring the selection that goes with it."""
+    _highlights.clear()
+    _in_edit_mode.clear()
+    _in_edit_mode.update(obj.session_uid for obj in bpy.data.objects if obj.mode == "EDIT")
+
+
+_HANDLERS = {
+    "depsgraph_update_post": _follow_mode,
+    "load_post": _accept_modes,
+    "undo_post": _accept_modes,
+    "redo_post": _accept_modes,
+}
+
+
+def register() -> None:
+    bpy.utils.register_class(GaussianSplatSelection)
+    bpy.types.Object.gaussian_splat_selection = PointerProperty(type=GaussianSplatSelection)
+    for name, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, name).append(handler)
+
+
+def unregister() -> None:
+    for name, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, name).remove(handler)
+    del bpy.types.Object.gaussian_splat_selection
+    bpy.utils.unregister_class(GaussianSplatSelection)
+    _highlights.clear()
+    _in_edit_mode.clear()

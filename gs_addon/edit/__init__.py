@@ -1,0 +1,1 @@
+"""Cleaning, reducing and measuring captures, as plain functions on `Splats`."""
