@@ -8,7 +8,7 @@ from gpu.types import GPUShader, GPUShaderCreateInfo, GPUStageInterfaceInfo
 
 from ..core import model
 from ..core.instance import DISPLAY_MODES
-from . import layout
+from . import layout, opengl
 
 # A wheel carries the shaders inside the package; the extension and a checkout, beside it.
 _PACKAGE = Path(__file__).parents[1]
@@ -116,6 +116,9 @@ def _info(**push_constants: str) -> GPUShaderCreateInfo:
 
 def _source(name: str) -> str:
     defines = "".join(f"#define {key} ({value!r})\n" for key, value in _CONSTANTS.items())
+    if opengl.is_in_use():
+        # In 5.3, `uniform_sampler` also writes its slot to whichever uniform has location 0.
+        defines += "layout(location = 0) uniform int unused;\n"
     files = (_FOLDER / "common.glsl", _FOLDER / f"{name}.glsl")
     return defines + "".join(file.read_text(encoding="utf-8") for file in files)
 

@@ -1,11 +1,10 @@
 """Times work on the GPU, which the `gpu` module cannot do."""
 
-import ctypes
 import time
 from collections.abc import Callable
 from typing import Any
 
-import gpu
+from . import opengl
 
 _SECONDS_BETWEEN_WAITS = 1.0
 
@@ -40,39 +39,24 @@ class QueryStopwatch:
     """Uses an OpenGL timer query, whose result arrives a frame or two later at no cost."""
 
     def __init__(self) -> None:
-        from OpenGL.raw.GL.VERSION import GL_1_5, GL_3_3
-
-        self._gl, self._elapsed = GL_1_5, GL_3_3.GL_TIME_ELAPSED
-        self._query = ctypes.c_uint()
-        self._tag: Any = None
+        self._running: tuple[Any, opengl.TimerQuery] | None = None
 
     def run(
         self, work: Callable[[], None], wait: Callable[[], None], tag: Any, urgent: bool
     ) -> None:
-        if self._query.value:
+        if self._running:
             work()
             return
-        self._gl.glGenQueries(1, ctypes.byref(self._query))
-        self._gl.glBeginQuery(self._elapsed, self._query.value)
-        try:
+        self._running = (tag, opengl.TimerQuery())
+        with self._running[1].timing():
             work()
-        finally:
-            self._gl.glEndQuery(self._elapsed)
-        self._tag = tag
 
     def take(self) -> tuple[Any, float] | None:
-        if not self._query.value or not self._ask(self._gl.GL_QUERY_RESULT_AVAILABLE):
+        if self._running is None or (seconds := self._running[1].take_seconds()) is None:
             return None
-        nanoseconds = self._ask(self._gl.GL_QUERY_RESULT)
-        self._gl.glDeleteQueries(1, ctypes.byref(self._query))
-        self._query.value = 0
-        return self._tag, nanoseconds / 1e9
-
-    def _ask(self, name: int) -> int:
-        answer = ctypes.c_uint()
-        self._gl.glGetQueryObjectuiv(self._query.value, name, ctypes.byref(answer))
-        return answer.value
+        tag, self._running = self._running[0], None
+        return tag, seconds
 
 
 def new_stopwatch() -> WaitingStopwatch | QueryStopwatch:
-    return QueryStopwatch() if gpu.platform.backend_type_get() == "OPENGL" else WaitingStopwatch()
+    return QueryStopwatch() if opengl.is_in_use() else WaitingStopwatch()

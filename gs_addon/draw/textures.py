@@ -6,7 +6,10 @@ from gpu.types import Buffer, GPUTexture
 
 from ..core.arrays import Array
 from ..core.errors import SplatError
+from . import opengl
 from .layout import TABLE_WIDTH
+
+_NO_MEMORY = "Not enough video memory to draw these splats"
 
 
 def new_texture(
@@ -17,9 +20,12 @@ def new_texture(
     if texels is not None:
         data["data"] = Buffer("FLOAT", texels.size, texels.view(np.float32).reshape(-1))
     try:
-        return GPUTexture((width, height), layers=layers, format=kind, **data)
+        texture = GPUTexture((width, height), layers=layers, format=kind, **data)
     except RuntimeError as error:
-        raise SplatError("Not enough video memory to draw these splats") from error
+        raise SplatError(_NO_MEMORY) from error
+    if opengl.is_in_use() and opengl.ran_out_of_memory():
+        raise SplatError(_NO_MEMORY)
+    return texture
 
 
 def new_table(texels: Array) -> GPUTexture:

@@ -1,0 +1,202 @@
+"""Our viewport beside Blender 5.3's own splats, while orbiting a scene with a mesh in it.
+
+Each frame is Blender's viewport drawn off screen, then what our draw handler does, then a wait for
+the GPU. Pictures are scored against the tile rasteriser. It needs bpy 5.3 and a real GPU.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import count
+
+import bpy
+import gpu
+import numpy as np
+from mathutils import Matrix, Vector
+
+import gs_addon
+from gs_addon import Splats, raster
+from gs_addon.blender import cloud
+from gs_addon.blender.viewport import options
+from gs_addon.blender.viewport.stage import Stage
+from gs_addon.core.arrays import Array
+from gs_addon.core.instance import Instance
+from gs_addon.draw.canvas import Painter, Viewpoint, read_pixels
+from gs_addon.draw.quality import FULL
+from gs_addon.draw.view import View
+
+from .captures import read_capture, tiled_garden
+
+WIDTH, HEIGHT = 1920, 1080
+FRAME_SECONDS = 1 / 60
+DEGREES_A_FRAME = 0.5
+
+
+@dataclass(frozen=True)
+class Scene:
+    read: Callable[[], Splats]
+    target: tuple[float, float, float]
+    offset: tuple[float, float, float]  # of the camera, which orbits the target
+    turn: float = 0  # degrees about X that stand the capture up
+
+
+SCENES = {
+    "playbot": Scene(lambda: read_capture("playbot"), (0, 0, 0.375), (0, 2.17, 1.06), turn=-90),
+    "garden": Scene(lambda: read_capture("garden"), (4, -31.1, 0), (0, -8, 16.4)),
+    "garden path": Scene(lambda: read_capture("garden"), (4, -31.1, 0), (0.8, -7.5, 1.4)),
+    "12 M": Scene(lambda: tiled_garden(12_000_000), (30, 20, 0), (0, -110, 70)),
+    "30 M": Scene(lambda: tiled_garden(30_000_000), (60, 70, 0), (0, -180, 110)),
+}
+
+
+def orbit(scene: Scene) -> Iterator[Viewpoint]:
+    near, far, focal = 0.1, 1000, 1.6
+    projection = np.diag([focal, focal * WIDTH / HEIGHT, (far + near) / (near - far), 0])
+    projection[2, 3], projection[3, 2] = 2 * far * near / (near - far), -1
+    for frame in count():
+        offset = Matrix.Rotation(np.radians(frame * DEGREES_A_FRAME), 3, "Z") @ Vector(scene.offset)
+        pose = Matrix.LocRotScale(
+            Vector(scene.target) + offset, offset.to_track_quat("Z", "Y"), None
+        )
+        yield Viewpoint(np.array(pose.inverted()), projection, WIDTH, HEIGHT)
+
+
+class Bench:
+    def __init__(self, scene: Scene) -> None:
+        bpy.ops.wm.read_factory_settings(use_empty=True)
+        self.scene = scene
+        self.window = bpy.context.window_manager.windows[0]
+        self.area = next(area for area in self.window.screen.areas if area.type == "VIEW_3D")
+        self.space = self.area.spaces.active
+        self.space.shading.background_type = "VIEWPORT"
+        self.space.shading.background_color = (0, 0, 0)
+        bpy.context.scene.view_settings.view_transform = "Standard"
+        size = 0.15 * float(np.linalg.norm(scene.offset))
+        bpy.ops.mesh.primitive_monkey_add(
+            size=size, location=Vector(scene.target) + Vector((size, 0, 0))
+        )
+        self.mesh = bpy.context.object
+        self.target = gpu.types.GPUOffScreen(WIDTH, HEIGHT)
+        self.stage = Stage()
+        self.view: View | None = None
+        self.handler_seconds: list[float] = []
+
+    def frame(
+        self, viewpoint: Viewpoint, budget: float | None = None, whole: bool = False
+    ) -> Array:
+        """Draw a frame and wait for it. Gives one pixel, or the whole picture."""
+        context, region = bpy.context, self.area.regions[-1]
+        depsgraph = context.evaluated_depsgraph_get()
+        with context.temp_override(window=self.window, area=self.area, region=region):
+            self.target.draw_view3d(
+                context.scene,
+                context.view_layer,
+                self.space,
+                region,
+                Matrix(viewpoint.view),
+                Matrix(viewpoint.projection),
+                do_color_management=True,
+            )
+        with self.target.bind():
+            if self.view:
+                started = time.perf_counter()
+                shot = self.stage.shot(depsgraph, self.space, viewpoint, is_overlay=False)
+                self.view.draw(shot, budget)
+                self.handler_seconds.append(time.perf_counter() - started)
+            size = (WIDTH, HEIGHT) if whole else (1, 1)
+            return read_pixels(gpu.state.active_framebuffer_get(), *size)[::-1, :, :3]
+
+    def orbit_ms(self, frames: int, budget: float | None = None, warm_up: int = 3) -> float:
+        """The median frame. Frames come no faster than on a 60 Hz screen."""
+        seconds = []
+        for frame, viewpoint in zip(range(warm_up + frames), orbit(self.scene), strict=False):
+            if frame == warm_up:
+                self.handler_seconds.clear()
+            started = time.perf_counter()
+            self.frame(viewpoint, budget)
+            seconds.append(time.perf_counter() - started)
+            time.sleep(max(0, FRAME_SECONDS - seconds[-1]))
+        return float(np.median(seconds[warm_up:])) * 1e3
+
+    def moving_picture(self, budget: float | None = None) -> tuple[Viewpoint, Array]:
+        """A frame from the middle of an orbit, with nothing but the splats in it."""
+        self.show_surroundings(False)
+        viewpoints = orbit(self.scene)
+        for _ in range(30):
+            self.frame(next(viewpoints), budget)
+        viewpoint = next(viewpoints)
+        return viewpoint, self.frame(viewpoint, budget, whole=True)
+
+    def rest_ms(self, viewpoint: Viewpoint, budget: float | None) -> float:
+        """From the last moving frame to the finished one, redrawing when the view asks."""
+        self.frame(viewpoint, budget)
+        started = time.perf_counter()
+        while not self.view.is_settled:
+            time.sleep(0.005)
+            if self.view.wants_redraw:
+                self.frame(viewpoint, budget)
+        return (time.perf_counter() - started) * 1e3
+
+    def show_surroundings(self, show: bool) -> None:
+        self.mesh.hide_viewport = not show
+        self.space.overlay.show_overlays = show
+        self.stage.note_updates(bpy.context.evaluated_depsgraph_get())
+
+
+def psnr(a: Array, b: Array) -> float:
+    return float(-10 * np.log10(np.mean((a[..., :3].clip(0, 1) - b[..., :3].clip(0, 1)) ** 2)))
+
+
+def measure(name: str, scene: Scene, with_native: bool) -> None:
+    bench = Bench(scene)
+    empty = bench.orbit_ms(20)
+    splats = scene.read()
+    obj = cloud.new_object(name, splats, bpy.context.collection)
+    obj.rotation_euler.x = np.radians(scene.turn)
+    budget = options.budget(bpy.context.scene)
+
+    painter = Painter()
+    with ThreadPoolExecutor(1) as worker:
+        view = bench.view = View(painter, worker)
+        bench.rest_ms(next(orbit(scene)), budget)
+        full = bench.orbit_ms(20)
+        moving = bench.orbit_ms(120, budget, warm_up=20) - empty
+        handler = np.percentile(bench.handler_seconds, [50, 95, 100]) * 1e3
+        scale = view.detail.scale
+        viewpoint, picture = bench.moving_picture(budget)
+        rest = bench.rest_ms(viewpoint, budget)
+        assert view.detail == FULL
+        truth = raster.render([Instance(splats, np.array(obj.matrix_world))], viewpoint.camera)
+        finished = psnr(view.canvas.read(), truth)
+    print(
+        f"{name}: {len(splats):,} splats, degree {splats.degree}; an empty frame takes {empty:.1f} ms"
+    )
+    print(
+        f"  ours moving     adds {moving:6.1f} ms  {psnr(picture, truth):.1f} dB  at {scale:.0%} size"
+    )
+    print(f"  ours full      takes {full:6.1f} ms  {finished:.1f} dB  {rest:.0f} ms after stopping")
+    print("  our handler    takes {:.2f} ms (95 %: {:.2f}, worst: {:.1f})".format(*handler))
+    print(f"  video memory   {painter.atlas.size_in_bytes / len(splats) + 4:.1f} bytes a splat")
+    if not with_native:
+        return
+
+    bench.view = None
+    obj.gaussian_splat.renderer = "BLENDER"
+    native_score = psnr(bench.moving_picture()[1], truth)
+    bench.show_surroundings(True)
+    solid = bench.orbit_ms(20) - empty
+    bench.space.shading.type = "RENDERED"
+    eevee = bench.orbit_ms(8)
+    print(f"  native Solid    adds {solid:6.1f} ms  {native_score:.1f} dB")
+    print(f"  native EEVEE   takes {eevee:6.1f} ms")
+    print(f"  moving is {solid / moving:.1f} and full {eevee / full:.1f} times as fast (target: 2)")
+
+
+def main() -> None:
+    gpu.init()
+    gs_addon.register()
+    print(gpu.platform.renderer_get(), gpu.platform.backend_type_get(), bpy.app.version_string)
+    for name in os.environ.get("GS_SCENES", ",".join(SCENES)).split(","):
+        measure(name, SCENES[name], with_native=name != "30 M")

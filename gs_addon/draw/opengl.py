@@ -1,0 +1,60 @@
+"""What the `gpu` module lacks on OpenGL. PyOpenGL is never imported on another back end."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import gpu
+
+
+def is_in_use() -> bool:
+    return bool(gpu.platform.backend_type_get() == "OPENGL")
+
+
+def ran_out_of_memory() -> bool:
+    """Since the last call. OpenGL reports it in no other way than as a pending error."""
+    from OpenGL.raw.GL.VERSION.GL_1_1 import GL_OUT_OF_MEMORY
+
+    return GL_OUT_OF_MEMORY in _take_errors()
+
+
+def _take_errors() -> list[int]:
+    from OpenGL.raw.GL.VERSION.GL_1_1 import glGetError
+
+    # There is one flag for each kind of error, and fewer than eight kinds.
+    return [error for error, _ in zip(iter(glGetError, 0), range(8), strict=False)]
+
+
+class TimerQuery:
+    """Times one stretch of GPU work. PyOpenGL raises anyone's pending errors, so we take them."""
+
+    def __init__(self) -> None:
+        from OpenGL.raw.GL.VERSION import GL_1_5, GL_3_3
+
+        self._gl, self._elapsed = GL_1_5, GL_3_3.GL_TIME_ELAPSED
+        self._name = ctypes.c_uint()
+
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        _take_errors()
+        self._gl.glGenQueries(1, ctypes.byref(self._name))
+        self._gl.glBeginQuery(self._elapsed, self._name.value)
+        try:
+            yield
+        finally:
+            _take_errors()
+            self._gl.glEndQuery(self._elapsed)
+
+    def take_seconds(self) -> float | None:
+        """None while the GPU is still at work. An answer uses the query up."""
+        _take_errors()
+        if not self._ask(self._gl.GL_QUERY_RESULT_AVAILABLE):
+            return None
+        nanoseconds = self._ask(self._gl.GL_QUERY_RESULT)
+        self._gl.glDeleteQueries(1, ctypes.byref(self._name))
+        return nanoseconds / 1e9
+
+    def _ask(self, question: int) -> int:
+        answer = ctypes.c_uint()
+        self._gl.glGetQueryObjectuiv(self._name.value, question, ctypes.byref(answer))
+        return answer.value
