@@ -1,7 +1,7 @@
 """The viewport's depth sort: two counting passes, each small enough to stay in the cache.
 
-Captures are full of overlapping splats at nearly one depth, so 16-bit keys are too coarse: there are
-about as many keys as splats. Spread evenly over the depth range, most would go to a few far strays.
+Captures are full of overlapping splats at nearly one depth, so 16-bit keys are too coarse: there is
+a key for every few splats. Spread evenly over the depth range, most would go to a few far strays.
 Instead, depths fall into bins that widen with their distance from the median, and a sample of the
 depths decides how many keys each bin gets.
 
@@ -19,7 +19,7 @@ from . import pool
 from .arrays import Array
 from .jit import inline, kernel
 
-_LOW_BITS = 11
+_LOW_BITS = 10
 _RUN = 1 << 17  # a place in a run and a key's low bits share 32 bits
 _LOW_MASK = (1 << _LOW_BITS) - 1
 _FEWEST_KEYS, _MOST_KEYS = 1 << 18, 1 << 23
@@ -53,7 +53,7 @@ def far_to_near(groups: Sequence[Group], pad_to: int = 1) -> Array:
     order = np.empty(total + -total % pad_to, uint32)
     if total == 0:
         return order
-    key_count = min(max(total, _FEWEST_KEYS), _MOST_KEYS)
+    key_count = min(max(total // 3, _FEWEST_KEYS), _MOST_KEYS)
     median, spread, first_keys = _share_keys(_sample_depths(groups, sizes), key_count)
     planes = [((group.planes - (0, 0, 0, median)) / spread).astype(float32) for group in groups]
     starts = np.cumsum([0, *sizes]).tolist()
@@ -64,15 +64,15 @@ def far_to_near(groups: Sequence[Group], pad_to: int = 1) -> Array:
     bounds = np.zeros((run_count, bucket_count + 1), uint32)  # of each bucket, in each run
 
     def sort_runs(runs: slice) -> None:
-        keys = np.empty(run_length, uint32)
+        ranks = np.empty(run_length, uint32)
         for run in range(runs.start, runs.stop):
             first, last = run * run_length, min((run + 1) * run_length, total)
             for group, plane, start, size in zip(groups, planes, starts, sizes, strict=False):
                 begin, end = max(first, start), min(last, start + size)
                 if begin < end:
-                    target = keys[begin - first : end - first]
-                    _make_keys(group.means.reshape(-1), plane, begin - start, first_keys, target)
-            _sort_run(keys[: last - first], bounds[run], entries[first:last])
+                    target = ranks[begin - first : end - first]
+                    _make_ranks(group.means.reshape(-1), plane, begin - start, target)
+            _sort_run(ranks[: last - first], first_keys, bounds[run], entries[first:last])
 
     pool.run(sort_runs, pool.split(run_count, smallest=1))
     pool.run(
@@ -120,21 +120,16 @@ def _count_bins(depths: Array, hits: Array) -> None:
 
 
 @kernel
-def _make_keys(xyz: Array, planes: Array, first: int, first_keys: Array, keys: Array) -> None:
-    """The keys of one group's splats, from the id `first` within it."""
+def _make_ranks(xyz: Array, planes: Array, first: int, target: Array) -> None:
+    """The ranks of one group's splats, from the id `first` within it."""
     done = 0
-    while done < len(keys):
+    while done < len(target):
         instance, row = divmod(first + done, len(xyz) // 3)
         a, b, c, d = planes[instance]
-        source, ranks = xyz[3 * row :], keys[done : done + len(xyz) // 3 - row]
+        source, ranks = xyz[3 * row :], target[done : done + len(xyz) // 3 - row]
         for i in range(len(ranks)):
             ranks[i] = _rank(a * source[3 * i] + b * source[3 * i + 1] + c * source[3 * i + 2] + d)
         done += len(ranks)
-    # A loop of its own, since its look-ups would keep the one above from being vectorised.
-    for i in range(len(keys)):
-        coarse = uint32(keys[i] >> _BIN_SHIFT)
-        within, start = keys[i] & ((1 << _BIN_SHIFT) - 1), first_keys[coarse]
-        keys[i] = start + (within * (first_keys[uint32(coarse + 1)] - start) >> _BIN_SHIFT)
 
 
 @inline
@@ -145,9 +140,14 @@ def _accumulate(counts: Array, start: int) -> None:
 
 
 @kernel
-def _sort_run(keys: Array, bounds: Array, entries: Array) -> None:
-    for i in range(len(keys)):
-        bounds[uint32((keys[i] >> _LOW_BITS) + 1)] += 1
+def _sort_run(ranks: Array, first_keys: Array, bounds: Array, entries: Array) -> None:
+    keys = ranks  # each takes the place of its rank
+    for i in range(len(ranks)):
+        coarse, within = uint32(ranks[i] >> _BIN_SHIFT), ranks[i] & ((1 << _BIN_SHIFT) - 1)
+        start, end = first_keys[coarse], first_keys[uint32(coarse + 1)]
+        key = uint32(start + (within * (end - start) >> _BIN_SHIFT))
+        keys[i] = key
+        bounds[uint32((key >> _LOW_BITS) + 1)] += 1
     _accumulate(bounds, 0)
     places = bounds.copy()
     for i in range(len(keys)):
