@@ -46,8 +46,8 @@ SCENES = {
     "playbot": Scene(lambda: read_capture("playbot"), (0, 0, 0.375), (0, 2.17, 1.06), turn=-90),
     "garden": Scene(lambda: read_capture("garden"), (4, -31.1, 0), (0, -8, 16.4)),
     "garden path": Scene(lambda: read_capture("garden"), (4, -31.1, 0), (0.8, -7.5, 1.4)),
-    "12 M": Scene(lambda: tiled_garden(12_000_000), (30, 20, 0), (0, -110, 70)),
-    "30 M": Scene(lambda: tiled_garden(30_000_000), (60, 70, 0), (0, -180, 110)),
+    "12 M": Scene(lambda: tiled_garden(12_000_000), (4, -31.1, 0), (0, -14, 7)),
+    "30 M": Scene(lambda: tiled_garden(30_000_000), (4, -31.1, 0), (0, -14, 7)),
 }
 
 
@@ -73,6 +73,10 @@ class Bench:
         self.space.shading.background_type = "VIEWPORT"
         self.space.shading.background_color = (0, 0, 0)
         bpy.context.scene.view_settings.view_transform = "Standard"
+        # Off screen Blender takes all of its samples at once, but a moving viewport takes one.
+        bpy.context.preferences.system.viewport_aa = "FXAA"
+        bpy.context.scene.display.viewport_aa = bpy.context.scene.display.render_aa = "FXAA"
+        bpy.context.scene.eevee.taa_samples = bpy.context.scene.eevee.taa_render_samples = 1
         size = 0.15 * float(np.linalg.norm(scene.offset))
         bpy.ops.mesh.primitive_monkey_add(
             size=size, location=Vector(scene.target) + Vector((size, 0, 0))

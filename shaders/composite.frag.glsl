@@ -78,12 +78,20 @@ float window_depth(float depth)
   return 0.5 + 0.5 * (p.x * depth + p.y) / (p.z * depth + p.w);
 }
 
+/* The mean depth of what shows of the splats. */
+float splat_depth()
+{
+  ivec2 texel = ivec2(uv * vec2(textureSize(guide, 0)));
+  float alpha = texelFetch(guide, texel, 0).a;
+  return alpha > 0.0 ? texelFetch(surface, texel, 0).x / alpha : 60000.0;
+}
+
 /* The depth up to which Blender's own pixels, such as wires and hair, stay in front. Meshes have
  * cut the splats already and the floor grid should not, so it stops short of both. */
-float covered_from(float splat_depth, vec2 mesh)
+float covered_from(float splats, vec2 mesh)
 {
   vec3 screen = vec3(uv * 2.0 - 1.0, 1.0);
-  float depth = mesh.y == NO_MESH ? splat_depth : min(splat_depth, mesh.x);
+  float depth = mesh.y == NO_MESH ? splats : min(splats, mesh.x);
   float floor_at = dot(frame.floor_plane.xyz, screen);
   float nearest = min(window_depth(depth), floor_at > 0.0 ? floor_at : 1.0);
   return max(nearest - frame.floor_plane.w * (1.0 - nearest) - 4e-7, 0.0);
@@ -92,16 +100,14 @@ float covered_from(float splat_depth, vec2 mesh)
 void main()
 {
   ivec2 texel = ivec2(uv * vec2(textureSize(picture, 0)));
-  vec4 nearest = texelFetch(picture, texel, 0);
-  vec4 splats = frame.options.x != 0.0 ? enlarged_picture() : nearest;
+  vec4 splats = frame.options.x != 0.0 ? enlarged_picture() : texelFetch(picture, texel, 0);
   if (splats.a <= 0.0) {
     discard;
   }
   vec2 mesh = mesh_at(texel);
   gl_FragDepth = 0.0;
   if (frame.options.w != 0.0) {
-    float splat_depth = nearest.a > 0.0 ? texelFetch(surface, texel, 0).x / nearest.a : 60000.0;
-    gl_FragDepth = covered_from(splat_depth, mesh);
+    gl_FragDepth = covered_from(splat_depth(), mesh);
   }
 
   splats.a = min(splats.a, 1.0);

@@ -194,8 +194,8 @@ bool project(uint id, out vec4 placement, out vec4 paint)
   variances = max(filtered, vec2(detail.x));
   opacity *= sqrt(weight.x / variances.x * (weight.y / variances.y));
 
-  /* Of many faint splats, a few stronger ones give the same haze for less work. */
-  if (opacity < detail.z) {
+  /* Of many small faint splats, a few stronger ones give the same haze for less work. */
+  if (opacity < detail.z && variances.x < 32.0 * detail.x) {
     opacity = lot_of(id) * detail.z < opacity ? detail.z : 0.0;
   }
   if (!(opacity > detail.y)) {

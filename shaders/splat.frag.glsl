@@ -4,6 +4,7 @@ void main()
 {
   float alpha = min(MAX_ALPHA, colour.a * exp(-0.5 * dot(offset, offset)));
   vec3 shown = colour.rgb;
+  bool is_faint = alpha < cutoff;
 #ifdef INSPECT
   float radius = length(offset);
   float pixel = fwidth(radius);
@@ -18,8 +19,9 @@ void main()
     alpha = 1.5 * MIN_ALPHA;
     shown = vec3(4.0, 1.6, 1.0);
   }
+  is_faint = display == DISPLAY_RINGS ? alpha < MIN_ALPHA : is_faint;
 #endif
-  if (alpha < MIN_ALPHA) {
+  if (is_faint) {
     discard;
   }
   picture = vec4(shown * alpha, alpha);

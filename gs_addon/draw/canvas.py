@@ -16,7 +16,7 @@ from .atlas import Atlas
 from .layout import GROUP_SIZE, PAGE_WIDTH
 from .lineup import Lineup
 from .occluders import Occluders, triangle_batch
-from .quality import Detail
+from .quality import FULL, Detail
 from .textures import new_texture
 
 _FARTHEST = 1e12  # stands in for an endless clip range
@@ -80,13 +80,15 @@ class Painter:
 
 
 class Canvas:
-    def __init__(self, width: int, height: int) -> None:
-        self.size = (width, height)
-        self.picture = new_texture(width, height, "RGBA16F")  # premultiplied display values
+    def __init__(self, viewpoint: Viewpoint, detail: Detail) -> None:
+        self.full_size, self.detail = (viewpoint.width, viewpoint.height), detail
+        self.size = width, height = [max(1, round(side * detail.scale)) for side in self.full_size]
+        # Premultiplied display values. Bytes blend twice as fast, and do for a moving view.
+        self.picture = new_texture(width, height, "RGBA16F" if detail == FULL else "RGBA8")
         self.surface = new_texture(width, height, "R16F")  # the splats' depth times their alpha
         self.meshes = new_texture(width, height, "RG32F")  # their depth, and their kind
-        depth = new_texture(width, height, "DEPTH_COMPONENT32F")
-        self._depth = depth  # a frame buffer does not keep its textures alive
+        # A frame buffer does not keep its textures alive.
+        self._depth = depth = new_texture(width, height, "DEPTH_COMPONENT32F")
         self._for_meshes = GPUFrameBuffer(depth_slot=depth, color_slots=self.meshes)
         self._for_splats = {
             False: GPUFrameBuffer(depth_slot=depth, color_slots=self.picture),
@@ -100,10 +102,9 @@ class Canvas:
         pages: list[GPUTexture],
         occluders: Occluders,
         viewpoint: Viewpoint,
-        detail: Detail,
         with_surface: bool,
     ) -> None:
-        camera, atlas = viewpoint.camera, painter.atlas
+        camera, atlas, detail = viewpoint.camera, painter.atlas, self.detail
         depth_range = (camera.near, min(camera.far, _FARTHEST), float(camera.orthographic))
         table = lineup.table(camera, atlas)
         buffers = painter.buffers(pages[0].height)
@@ -112,6 +113,7 @@ class Canvas:
             program.bind()
             program.uniform_float("range", depth_range)
             program.uniform_float("size", (camera.width, camera.height))
+        splat.uniform_float("cutoff", detail.cutoff)
         project.bind()
         project.uniform_float("lens", (camera.fx, camera.fy, camera.cx, camera.cy))
         project.uniform_float("detail", (detail.least_variance, detail.cutoff, detail.faint))

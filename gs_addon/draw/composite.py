@@ -20,7 +20,8 @@ class Surroundings:
     """What Blender has drawn, as far as the splats have to fit in with it."""
 
     is_overlay: bool = False  # the target is the viewport's overlay, not plain display values
-    has_depth: bool = False  # its depth buffer holds things that our mesh pass lacks
+    has_wires: bool = False  # its depth buffer holds overlays, to be kept where they are in front
+    has_solids: bool = False  # and likewise hair and the like, which our mesh pass lacks
     has_floor: bool = False
     background: Colour = (0.0, 0.0, 0.0)
     is_lit: bool = False  # a render engine draws the scene, world and all
@@ -29,6 +30,10 @@ class Surroundings:
     outline_width: float = 0.0  # pixels
     selected_colour: Colour = (1.0, 1.0, 1.0)
     active_colour: Colour = (1.0, 1.0, 1.0)
+
+    @property
+    def has_depth(self) -> bool:
+        return self.has_wires or self.has_solids
 
 
 class Backdrop:
@@ -46,11 +51,13 @@ class Backdrop:
 def composite(
     painter: Painter,
     canvas: Canvas,
+    guide: Canvas,
     viewpoint: Viewpoint,
     surroundings: Surroundings,
     backdrop: GPUTexture | None,
 ) -> None:
-    scale = canvas.size[0] / viewpoint.width
+    """`guide` is the canvas that holds the splats' depth, if the surroundings need that."""
+    scale = canvas.detail.scale
     outline_width = surroundings.outline_width and max(1, round(surroundings.outline_width * scale))
     projection = viewpoint.projection
     frame = {
@@ -75,7 +82,8 @@ def composite(
     program.bind()
     program.uniform_block("frame", uniforms)
     program.uniform_sampler("picture", canvas.picture)
-    program.uniform_sampler("surface", canvas.surface)
+    program.uniform_sampler("guide", guide.picture)
+    program.uniform_sampler("surface", guide.surface)
     program.uniform_sampler("meshes", canvas.meshes)
     program.uniform_sampler("backdrop", backdrop or canvas.picture)
     with kept_state():

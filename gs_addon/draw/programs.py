@@ -55,7 +55,7 @@ def project() -> GPUShader:
 @cache
 def splat(surface: bool, inspect: bool) -> GPUShader:
     """`surface` also sums depth in a second target; `inspect` adds the display modes."""
-    info = _info(VEC3="range", VEC2="size")
+    info = _info(VEC3="range", FLOAT="cutoff", VEC2="size")
     info.sampler(0, "FLOAT_2D", "placements")
     info.sampler(1, "FLOAT_2D", "paints")
     info.vertex_in(0, "VEC3", "corner")
@@ -91,7 +91,7 @@ def composite() -> GPUShader:
     info = _info()
     info.typedef_source(f"struct Frame {{ {' '.join(f'vec4 {f};' for f in FRAME_FIELDS)} }};")
     info.uniform_buf(0, "Frame", "frame")
-    for slot, name in enumerate(("picture", "surface", "meshes", "backdrop")):
+    for slot, name in enumerate(("picture", "guide", "surface", "meshes", "backdrop")):
         info.sampler(slot, "FLOAT_2D", name)
     info.vertex_in(0, "VEC2", "corner")
     info.fragment_out(0, "VEC4", "result")

@@ -6,7 +6,7 @@ from typing import Any
 
 from . import opengl
 
-_SECONDS_BETWEEN_WAITS = 1.0
+_SECONDS_BETWEEN_WAITS = 2.0
 
 
 class WaitingStopwatch:

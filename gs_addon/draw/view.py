@@ -11,7 +11,7 @@ from .composite import Backdrop, Surroundings, composite
 from .lineup import Lineup
 from .occluders import Occluders
 from .layout import pack_mask
-from .quality import FULL, Detail, Governor
+from .quality import FULL, GUIDE, Detail, Governor
 from .sorter import Order, Sorter
 from .stopwatch import new_stopwatch
 
@@ -34,12 +34,12 @@ class View:
         self.sorter = Sorter(painter.atlas, worker)
         self.governor = Governor()
         self.canvas: Canvas | None = None  # the one last painted
-        self.detail = FULL
+        self._guide: Canvas | None = None
         self.paints = 0
         self.paint_seconds = 0.0
         self._painter = painter
         self._stopwatch = new_stopwatch()
-        self._canvases: dict[bool, Canvas] = {}  # by whether it is full size
+        self._canvases: dict[Detail, Canvas] = {}
         self._shot: Shot | None = None
         self._changed_at = -REST_SECONDS
         self._painted: tuple[Shot, Order] | None = None
@@ -68,7 +68,7 @@ class View:
             if scene and self._backdrop_is_due():
                 self._backdrop = Backdrop(scene, shot.viewpoint.width, shot.viewpoint.height)
                 self._backdrop_at = time.perf_counter()
-            composite(self._painter, self.canvas, *shot[2:], self._backdrop_texture())
+            composite(self._painter, self.canvas, self._guide, *shot[2:], self._backdrop_texture())
         if changed:
             self._changed_at = time.perf_counter()  # a slow frame is not a rest
 
@@ -76,7 +76,11 @@ class View:
         """Draw in the right order and in full detail, however long that takes."""
         self.sorter.finish(shot.lineup, shot.viewpoint.camera)
         self._paint(shot, self.sorter.order, FULL, timed=False)
-        composite(self._painter, self.canvas, *shot[2:], None)
+        composite(self._painter, self.canvas, self._guide, *shot[2:], None)
+
+    @property
+    def detail(self) -> Detail:
+        return self.canvas.detail if self.canvas else FULL
 
     @property
     def is_settled(self) -> bool:
@@ -95,40 +99,50 @@ class View:
         return time.perf_counter() - self._changed_at >= seconds
 
     def _paint(self, shot: Shot, order: Order, detail: Detail, timed: bool) -> None:
-        if self._painted and _same(shot, self._painted[0]) and order is self._painted[1]:
-            if detail.scale <= self.detail.scale:
-                return
+        is_current = self._painted and _same(shot, self._painted[0]) and order is self._painted[1]
+        if is_current and detail.scale <= self.detail.scale:
+            return
         # Until new clouds are sorted, the old ones stay on show.
         lineup = shot.lineup if shot.lineup.clouds == order.lineup.clouds else order.lineup
-        atlas = self._painter.atlas
+        atlas, surroundings = self._painter.atlas, shot.surroundings
         atlas.add({h: pack_mask(h.mask) for h in lineup.highlights if h not in atlas})
         atlas.trim()
-        size = tuple(
-            max(1, round(side * detail.scale))
-            for side in (shot.viewpoint.width, shot.viewpoint.height)
-        )
-        canvas = self._canvases.get(detail == FULL)
-        is_new = canvas is None or canvas.size != size
-        if is_new:
-            canvas = self._canvases[detail == FULL] = Canvas(*size)
+
+        # Summing depth adds half to a full-size paint, and wires can do with a coarse one.
+        is_guided = detail == FULL and surroundings.has_wires and not surroundings.has_solids
+        canvas = self._canvas(shot.viewpoint, detail)
+        guide = self._canvas(shot.viewpoint, GUIDE) if is_guided else canvas
+        # The last moving frame may already be such a guide.
+        if is_guided and is_current:
+            guide, targets = self.canvas, {canvas}
+        else:
+            targets = {canvas, guide}
 
         def paint() -> None:
-            canvas.paint(
-                self._painter,
-                lineup,
-                order.pages,
-                shot.occluders,
-                shot.viewpoint,
-                detail,
-                shot.surroundings.has_depth,
-            )
+            for target in targets:
+                with_surface = surroundings.has_depth and target is guide
+                target.paint(
+                    self._painter, lineup, order.pages, shot.occluders, shot.viewpoint, with_surface
+                )
 
+        is_urgent = self.governor.is_unsure and detail == self.governor.detail
         if timed and self.paints:  # the first paint includes compiling the programs
-            self._stopwatch.run(paint, canvas.wait, detail, is_new or self.governor.is_unsure)
+            self._stopwatch.run(paint, canvas.wait, detail, is_urgent)
         else:
             paint()
-        self.canvas, self.detail, self._painted = canvas, detail, (shot, order)
+        self.canvas, self._guide, self._painted = canvas, guide, (shot, order)
         self.paints += 1
+
+    def _canvas(self, viewpoint: Viewpoint, detail: Detail) -> Canvas:
+        self._canvases = {
+            level: canvas
+            for level, canvas in self._canvases.items()
+            if level in (FULL, GUIDE, self.governor.detail)
+            and canvas.full_size == (viewpoint.width, viewpoint.height)
+        }
+        if detail not in self._canvases:
+            self._canvases[detail] = Canvas(viewpoint, detail)
+        return self._canvases[detail]
 
     def _lacks_backdrop(self) -> bool:
         """Whether more than a flat background lies behind, and has changed since it was read."""

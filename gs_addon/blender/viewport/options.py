@@ -16,7 +16,7 @@ class GaussianSplatViewOptions(bpy.types.PropertyGroup):
     frame_rate: IntProperty(
         name="Frame Rate",
         description="Frames per second to aim for while the view moves",
-        default=60,
+        default=90,
         min=1,
         max=500,
         soft_min=15,

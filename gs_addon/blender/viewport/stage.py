@@ -144,7 +144,8 @@ def _surroundings(
     has_lines = overlay.show_floor or overlay.show_axis_x or overlay.show_axis_y
     return Surroundings(
         is_overlay=is_overlay,
-        has_depth=_has_depth(space) and (overlay.show_overlays or not contents.is_complete),
+        has_wires=overlay.show_overlays,
+        has_solids=_has_depth(space) and not contents.is_complete,
         has_floor=overlay.show_overlays and has_lines,
         background=tuple(min(channel, 1.0) for channel in background),
         is_lit=is_lit,
