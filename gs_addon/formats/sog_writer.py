@@ -1,0 +1,138 @@
+"""Writes SOG version 2, which every SOG reader takes, as one ZIP."""
+
+import json
+import math
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from ..core import blocks, feedback
+from ..core.arrays import Array
+from ..core.errors import SplatError
+from ..core.ordering import bounds, spatial_order
+from ..core.splats import Splats
+from . import coding, images
+from .codebook import Codebook
+from .sog import PALETTE_COLUMNS, Meta
+
+_MAX_SIDE = 16380  # WebP's limit, as a multiple of four
+_MAX_ENTRIES = 1 << 16
+_SPLATS_PER_ENTRY = 16
+_WEBP: dict[str, str | int] = {"compression": "lossless:30", "webp:method": 1}
+
+
+def write(splats: Splats, path: Path) -> None:
+    if len(splats) > _MAX_SIDE**2:
+        raise SplatError(f"a SOG holds at most {_MAX_SIDE**2:,} splats")
+    coding.warn_of_clamping("sizes", splats.scales, 0, np.exp(20))
+    meta: Meta = {"version": 2, "asset": {"generator": "gs-addon"}, "count": len(splats)}
+    if splats.up_axis != "NEGATIVE_Y":
+        meta["asset"]["upAxis"] = splats.up_axis
+    if splats.antialiased:
+        meta["model"] = "antialiased"
+    with feedback.stage(0, 0.1):
+        order = spatial_order(splats.means)  # WebP predicts each pixel from those before it
+    with feedback.stage(0.1, 0.2):
+        pictures = _encode_splats(splats, order, meta)
+    if splats.sh[:, 1:].any():
+        with feedback.stage(0.2, 0.7):
+            pictures |= _encode_harmonics(splats, order, meta)
+    names = list(pictures)
+
+    def compress(index: slice) -> None:
+        images.write(path.with_name(names[index.start]), pictures[names[index.start]], **_WEBP)
+
+    with feedback.stage(0.7, 1):
+        blocks.run(compress, len(names), 1)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in names:
+            archive.write(path.with_name(name), name)
+        archive.writestr("meta.json", json.dumps(meta, separators=(",", ":")))
+
+
+def _blank(count: int) -> Array:
+    width = 4 * math.ceil(math.sqrt(count) / 4)
+    return np.full((4 * math.ceil(count / width / 4), width, 4), 255, np.uint8)
+
+
+def _signed_log(means: Array) -> Array:
+    return np.copysign(np.log1p(np.abs(means)), means)
+
+
+def _listed(values: Array) -> list[float]:
+    """With no more digits than a float32 needs."""
+    return [float(str(value)) for value in values.astype(np.float32)]
+
+
+def _encode_splats(splats: Splats, order: Array, meta: Meta) -> dict[str, Array]:
+    low, high = map(_signed_log, bounds(splats.means))
+    with np.errstate(divide="ignore"):
+        size_range = coding.log_sizes(np.array([splats.scales.min(), splats.scales.max()]))
+    sizes = Codebook(len(splats), lambda rows: coding.log_sizes(splats.scales[rows]), size_range)
+    dc = splats.sh[:, 0]
+    colours = Codebook(len(splats), dc.__getitem__, np.array([dc.min(), dc.max()]))
+    meta["means"] = {
+        "mins": _listed(low),
+        "maxs": _listed(high),
+        "files": ["means_l.webp", "means_u.webp"],
+    }
+    meta["quats"] = {"files": ["quats.webp"]}
+    meta["scales"] = {"codebook": _listed(sizes.values), "files": ["scales.webp"]}
+    meta["sh0"] = {"codebook": _listed(colours.values), "files": ["sh0.webp"]}
+    names = [name for block in ("means", "quats", "scales", "sh0") for name in meta[block]["files"]]
+    pictures = {name: _blank(len(splats)) for name in names}
+    steps = 65535 / np.where(high > low, high - low, 1)[:, None]
+    plain = splats.up_to_degree(0)
+
+    def encode(rows: slice) -> None:
+        block = plain[order[rows]]
+        logs = _signed_log(np.ascontiguousarray(block.means.T))
+        fixed = np.rint((logs - low[:, None]) * steps).clip(0, 65535).astype(np.uint16)
+        dropped, kept = coding.to_smallest_three(block.quats)
+        channels = [
+            fixed & 255,
+            fixed >> 8,
+            [*coding.to_bytes((kept + 1) * 127.5), dropped + 252],
+            sizes.encode(coding.log_sizes(block.scales)).T,
+            [*colours.encode(block.sh[:, 0]).T, coding.to_bytes(block.opacities * 255)],
+        ]
+        for picture, planes in zip(pictures.values(), channels, strict=True):
+            for channel, plane in enumerate(planes):
+                picture.reshape(-1, 4)[rows, channel] = plane
+
+    blocks.run(encode, len(splats))
+    return pictures
+
+
+def _visibility(splats: Splats) -> Array:
+    """Opacity times area, capped so that a few huge splats cannot take the whole palette."""
+    x, y, z = splats.scales.T.astype(np.float64)
+    weights = np.sqrt(splats.opacities * (x * y + y * z + z * x))
+    cap = np.percentile(weights[:: len(weights) // 100_000 + 1], 99) or 1
+    return (np.minimum(weights / cap, 1) ** 2 + 1e-4).astype(np.float32)
+
+
+def _encode_harmonics(splats: Splats, order: Array, meta: Meta) -> dict[str, Array]:
+    from .palette import cluster
+
+    vectors = np.ascontiguousarray(splats.sh[:, 1:]).reshape(len(splats), -1)
+    size = min(max(len(splats) // _SPLATS_PER_ENTRY, 1024), _MAX_ENTRIES)
+    if len(vectors) <= size:
+        entries, labels = vectors, np.arange(len(vectors))
+    else:
+        entries, labels = cluster(vectors, _visibility(splats), size)
+    codebook = Codebook(len(entries), entries.__getitem__, np.array([entries.min(), entries.max()]))
+    width = PALETTE_COLUMNS * (splats.sh.shape[1] - 1)
+    palette = np.full((math.ceil(len(entries) / PALETTE_COLUMNS), width, 4), 255, np.uint8)
+    palette.reshape(-1, 4)[: entries.size // 3, :3] = codebook.encode(entries).reshape(-1, 3)
+    label_picture = _blank(len(splats))
+    label_picture.view("<u4").ravel()[: len(splats)] = labels[order] | 0xFF000000
+    pictures = {"shN_centroids.webp": palette, "shN_labels.webp": label_picture}
+    meta["shN"] = {
+        "count": len(entries),
+        "bands": splats.degree,
+        "codebook": _listed(codebook.values),
+        "files": list(pictures),
+    }
+    return pictures
