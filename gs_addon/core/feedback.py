@@ -36,9 +36,15 @@ def listening(warn: Warn | None = None, progress: Progress | None = None) -> Ite
 
 @contextmanager
 def stage(start: float, end: float) -> Iterator[None]:
-    """Count the block's own progress as this share of the whole."""
-    outer = _progress.get()
-    with listening(progress=lambda done: outer(start + done * (end - start))):
+    """Count the block's own progress as this share of the whole. It never goes backwards."""
+    outer, furthest = _progress.get(), 0.0
+
+    def inner(done: float) -> None:
+        nonlocal furthest
+        furthest = max(furthest, done)
+        outer(start + furthest * (end - start))
+
+    with listening(progress=inner):
         yield
     outer(end)
 

@@ -40,7 +40,7 @@ def read_dataset(path: str | os.PathLike[str], points: bool = True) -> Dataset:
     with guards.naming(path):
         if path.is_dir():
             raise SplatError("this folder holds no transforms.json, cameras.json or COLMAP model")
-    with guards.reading(path), np.errstate(all="ignore"):
+    with guards.reading(path):
         if path.name in colmap.FILE_NAMES:
             dataset = colmap.read(path, points)
         elif path.suffix.lower() == ".json":

@@ -76,5 +76,7 @@ def warn_of_clamping(what: str, values: Array, low: float, high: float) -> None:
         outside = np.flatnonzero((block < low) | (block > high))
         return len(np.unique(outside // block[0].size))
 
-    if values.size and (clamped := sum(blocks.each(count, len(values)))):
+    with feedback.stage(0, 0):
+        clamped = sum(blocks.each(count, len(values))) if values.size else 0
+    if clamped:
         feedback.warn(f"{clamped:,} splats have {what} beyond this format's range, now clamped")

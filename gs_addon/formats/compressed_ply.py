@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core import blocks
+from ..core import blocks, feedback
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..core.ordering import spatial_order
@@ -101,7 +101,8 @@ def _within_chunks(values: Array) -> tuple[Array, Array]:
 def write(splats: Splats, path: Path) -> None:
     coding.warn_of_clamping("harmonics", splats.sh[:, 1:], -4, 4)
     coding.warn_of_clamping("sizes", splats.scales, 0, np.exp(20))
-    order = spatial_order(splats.means)  # precision depends on compact chunks
+    with feedback.stage(0, 0.4):
+        order = spatial_order(splats.means)  # precision depends on compact chunks
 
     def encode(part: slice) -> tuple[Array, Array, Array]:
         block = splats[order[part]]
@@ -127,7 +128,7 @@ def write(splats: Splats, path: Path) -> None:
     if splats.degree:
         rest = [(f"f_rest_{index}", "u1") for index in range(3 * (splats.sh.shape[1] - 1))]
         elements.append(("sh", np.dtype(rest), len(splats)))
-    with path.open("wb") as file:
+    with path.open("wb") as file, feedback.stage(0.4, 1):
         write_header(file, elements, ply_tags.comments_for(splats))
         for element in zip(*blocks.run(encode, len(splats)), strict=True):
             file.writelines(rows.tobytes() for rows in element)

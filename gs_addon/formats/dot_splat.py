@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core import blocks
+from ..core import blocks, feedback
 from ..core.errors import SplatError
 from ..core.splats import Splats
 from . import coding
@@ -44,7 +44,8 @@ def write(splats: Splats, path: Path) -> None:
         x, y, z = np.log(block.scales).T
         visibility[part] = np.exp(x + y + z) * block.opacities
 
-    blocks.run(encode, len(splats))
+    with feedback.stage(0, 0.6):
+        blocks.run(encode, len(splats))
     order = np.argsort(-visibility)
-    with path.open("wb") as file:
+    with path.open("wb") as file, feedback.stage(0.6, 1):
         file.writelines(blocks.each(lambda part: records.take(order[part]).data, len(splats)))

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 
+import numpy as np
+
 from ..core import feedback
 from ..core.errors import SplatError
 
@@ -49,7 +51,8 @@ def reading(path: Path) -> Iterator[None]:
         if not path.is_file():
             raise SplatError("this is not a file" if path.exists() else "there is no such file")
         try:
-            yield
+            with np.errstate(all="ignore"):  # files hold infinities and NaN
+                yield
         except KeyError as error:
             raise SplatError(f"the file is damaged (it lacks {error})") from error
         except _SYMPTOMS as error:

@@ -41,7 +41,8 @@ def read(path: Path, dtype: type = np.float32, max_pixels: int = 1 << 29) -> Arr
             raise SplatError(f"{path.name} is too large, at {spec.width} by {spec.height} pixels")
         pixels = source.read_image(0, 0, 0, min(spec.nchannels, 4), _type_name(dtype))
         if pixels is None:
-            raise SplatError(f"{path.name} is damaged ({source.geterror().strip()})")
+            cause = source.geterror().partition("\n")[0]
+            raise SplatError(f"{path.name} is damaged ({cause})")
         return pixels
 
 

@@ -167,15 +167,14 @@ def _decode(meta: Meta, locate: Callable[[str], Path]) -> Stream:
     loaded = _load_images(meta, locate)
     palette = _palette(meta["shN"], loaded["shN 0"]) if meta.get("shN") else None
     pixels = {key: image.reshape(-1, 4) for key, image in loaded.items()}
-    with np.errstate(all="ignore"):
-        steps = np.linspace(meta["means"]["mins"], meta["means"]["maxs"], 65536, axis=1)
-        positions = (np.sign(steps) * np.expm1(np.abs(steps))).astype(np.float32, order="C")
-        scales, colours = np.exp(_byte_values(meta["scales"])), _byte_values(meta["sh0"])
-        opacities = {
-            1: coding.sigmoid(colours[3]),
-            2: coding.BYTE_FRACTIONS,
-            3: (np.arange(256) / 204) ** 2,
-        }[version]
+    steps = np.linspace(meta["means"]["mins"], meta["means"]["maxs"], 65536, axis=1)
+    positions = (np.sign(steps) * np.expm1(np.abs(steps))).astype(np.float32, order="C")
+    scales, colours = np.exp(_byte_values(meta["scales"])), _byte_values(meta["sh0"])
+    opacities = {
+        1: coding.sigmoid(colours[3]),
+        2: coding.BYTE_FRACTIONS,
+        3: (np.arange(256) / 204) ** 2,
+    }[version]
 
     def decode(rows: slice) -> Splats:
         sh = _look_up(colours, pixels["sh0 0"][rows])[:, None]

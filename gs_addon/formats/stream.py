@@ -38,8 +38,7 @@ class Stream:
 
     def empty(self) -> Splats:
         """No rows, but the degree, tags and extras of the rest."""
-        with np.errstate(all="ignore"):
-            return self.decode(slice(0, 0))
+        return self.decode(slice(0, 0))
 
     def pour(self, allocate: Callable[[int], Store]) -> None:
         """Where rows prove unusable, `allocate` is called again with the right count."""
