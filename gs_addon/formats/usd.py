@@ -4,6 +4,7 @@ Attributes are addressed by name, so this also works in a USD from before that s
 """
 
 import re
+import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,6 +28,7 @@ _TIME = Usd.TimeCode.EarliestTime()
 
 
 def read(path: Path) -> Stream:
+    _check_table(path)
     try:
         stage = Usd.Stage.Open(str(path))
         prims = [
@@ -44,6 +46,21 @@ def read(path: Path) -> Stream:
         raise SplatError(f"the file is damaged ({_cause(error)})") from error
     up_axis = "Z" if UsdGeom.GetStageUpAxis(stage) == "Z" else "Y"
     return Stream.of(replace(join(parts), up_axis=up_axis))
+
+
+def _check_table(path: Path) -> None:
+    """USD allocates whatever the table of sections in a binary file claims."""
+    with path.open("rb") as file:
+        head = file.read(24)
+        if not head.startswith(b"PXR-USDC"):
+            return
+        size, table = path.stat().st_size, int.from_bytes(head[16:], "little")
+        guards.check_length(table + 8, size)
+        file.seek(table)
+        sections = int.from_bytes(file.read(8), "little")
+        guards.check_length(table + 8 + 32 * sections, size)
+        for start, length in struct.iter_unpack("<16xQQ", file.read(32 * sections)):
+            guards.check_length(start + length, size)
 
 
 def _cause(error: Exception) -> str:

@@ -30,3 +30,44 @@ def test_linked_duplicates_and_collection_instances_share_one_cloud(bpy):
     found = [i for _, i in evaluated.Reader().instances(bpy.context.evaluated_depsgraph_get())]
     assert len(found) == 4
     assert len({id(instance.splats) for instance in found}) == 1
+
+
+def test_replacing_splats_keeps_every_attribute_and_user(bpy):
+    from gs_addon.blender import attributes, cloud
+
+    obj = cloud.new_object("capture", random_splats(6), bpy.context.collection)
+    twin = obj.copy()
+    obj.data.materials.append(bpy.data.materials.new("paint"))
+    others = {
+        "uv": ("FLOAT2", np.arange(12).reshape(6, 2)),
+        "spin": ("QUATERNION", random_splats(6).quats),
+        ".selection": ("BOOLEAN", np.arange(6) % 2),
+        "part": ("INT8", np.arange(6)),
+    }
+    for name, (data_type, values) in others.items():
+        attributes.write(obj.data, name, data_type, values)
+    cloud.replace_splats(obj, cloud.splats_of(obj)[2:])
+    assert twin.data == obj.data and list(bpy.data.pointclouds) == [obj.data]
+    assert (obj.data.name, obj.data.materials[0].name) == ("capture", "paint")
+    np.testing.assert_array_equal(cloud.read_splats(obj.data).sh, random_splats(6).sh[2:])
+    for name, (data_type, values) in others.items():
+        assert obj.data.attributes[name].data_type == data_type
+        np.testing.assert_array_equal(attributes.read(obj.data, name), values[2:])
+
+
+def test_attributes_that_nodes_set_to_one_value(bpy):
+    from gs_addon.blender import cloud
+
+    obj = cloud.new_object("capture", random_splats(5000), bpy.context.collection)
+    tree = bpy.data.node_groups.new("resize", "GeometryNodeTree")
+    for side in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+    kinds = ("NodeGroupInput", "GeometryNodeStoreNamedAttribute", "NodeGroupOutput")
+    source, store, result = map(tree.nodes.new, kinds)
+    store.data_type = "FLOAT_VECTOR"
+    store.inputs["Name"].default_value, store.inputs["Value"].default_value = "scale", (1, 2, 3)
+    tree.links.new(source.outputs[0], store.inputs[0])
+    tree.links.new(store.outputs[0], result.inputs[0])
+    obj.modifiers.new("resize", "NODES").node_group = tree
+    data = obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+    assert (cloud.read_splats(data).scales == (1, 2, 3)).all()

@@ -36,7 +36,7 @@ def test_truncated_empty_and_missing_files(tmp_path, ending):
     data = written(path).read_bytes()
     for length in (len(data) - 3, len(data) // 2 + 1):
         path.write_bytes(data[:length])
-        assert ("damaged" if ending == "usdc" else "truncated") in refusal(path)
+        assert "truncated" in refusal(path)
     path.write_bytes(b"")
     assert "empty" in refusal(path)
 
@@ -137,7 +137,8 @@ def test_archives_that_unpack_too_far(unbundled, tmp_path, monkeypatch):
     assert "more than the limit" in refusal(tmp_path / "bomb.sog")
 
 
-@pytest.mark.parametrize("ending", [*ENDINGS, "ksplat"])
+# Not binary USD: its library can hang on damage inside a section, where we cannot look.
+@pytest.mark.parametrize("ending", [*ENDINGS[:-1], "usda", "ksplat"])
 @pytest.mark.filterwarnings("error")
 def test_random_damage_gives_usable_splats_or_a_message(request, tmp_path, ending):
     path = tmp_path / f"damaged.{ending}"

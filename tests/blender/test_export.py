@@ -1,0 +1,161 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import reference_model
+from likeness import assert_alike, covariances
+from support import look_at, psnr, random_splats
+
+import gs_addon
+from gs_addon.core import axes
+from gs_addon.core.instance import Instance
+from gs_addon.core.transform import transformed
+
+
+@pytest.fixture
+def imported(bpy, tmp_path):
+    def load(splats, name="in.ply", **options):
+        gs_addon.write(splats, tmp_path / name)
+        bpy.ops.import_scene.gaussian_splat(filepath=str(tmp_path / name), **options)
+        return bpy.context.object
+
+    return load
+
+
+@pytest.fixture
+def exported(bpy, tmp_path):
+    def save(name="out.ply", **options):
+        bpy.ops.export_scene.gaussian_splat(filepath=str(tmp_path / name), **options)
+        return gs_addon.read(tmp_path / name)
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("ending", "up_axis"),
+    [("ply", "AUTO"), ("ply", "X"), ("spz", "AUTO"), ("glb", "AUTO"), ("usdc", "AUTO")],
+)
+def test_import_then_export_changes_nothing(imported, exported, tmp_path, ending, up_axis):
+    imported(replace(random_splats(100, 3), antialiased=True), f"in.{ending}", up_axis=up_axis)
+    source, result = gs_addon.read(tmp_path / f"in.{ending}"), exported(f"out.{ending}")
+    np.testing.assert_array_equal(result.means, source.means)
+    np.testing.assert_array_equal(result.sh, source.sh)
+    assert_alike(result, source)
+    assert result.antialiased
+
+
+def test_extras_and_survey_coordinates_survive_a_blend_file(bpy, imported, exported, tmp_path):
+    extras = {
+        "label": np.uint8([0, 7, 255]),
+        "id": np.uint32([1, 2**31, 2**32 - 1]),
+        "time": 1e9 + np.array([0.25, 0.5, 1.125]),
+        "confidence": np.float32([0.1, 0.2, 0.3]),
+    }
+    splats = replace(random_splats(3), extras=extras, origin=(500_000.0, 5_400_000.0, 300.0))
+    obj = imported(splats)
+    assert [item.value for item in obj.data.attributes["label"].data] == [0, 7, 255]
+    obj.data.attributes.new(".selection", "BOOLEAN", "POINT")
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "site.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "site.blend"))
+    result = exported()
+    wanted = splats.means + np.array(splats.origin)
+    np.testing.assert_allclose(result.means + np.array(result.origin), wanted, rtol=0, atol=1e-6)
+    assert set(result.extras) == set(extras)
+    for name, values in extras.items():
+        np.testing.assert_array_equal(result.extras[name], values, strict=True)
+
+
+def test_the_export_looks_as_the_selection_does(bpy, imported, exported):
+    from gs_addon.blender import evaluated
+
+    mirrored = imported(random_splats(40, 3, seed=1))
+    mirrored.scale, mirrored.rotation_euler = (-0.8, 0.8, 0.8), (0.3, 1, 2)
+    stretched = imported(random_splats(40, 0, seed=2))
+    stretched.scale, stretched.parent = (1.5, 0.5, 1), mirrored
+    stretched.gaussian_splat.opacity, stretched.gaussian_splat.saturation = 0.5, 0.3
+    crop = bpy.data.objects.new("crop", None)
+    bpy.context.collection.objects.link(crop)
+    crop.location.x = 1
+    stretched.gaussian_splat.crops.add().object = crop
+    library = bpy.data.collections.new("library")
+    library.objects.link(mirrored)
+    bpy.ops.object.collection_instance_add(collection="library", location=(0.5, 0, 0.3))
+    found = evaluated.Reader().instances(bpy.context.evaluated_depsgraph_get())
+    wanted = reference_model.render([instance for _, instance in found], look_at())
+    bpy.ops.object.select_all(action="SELECT")
+    result = exported(up_axis="Z")
+    assert 80 < len(result) < 120
+    assert psnr(reference_model.render([Instance(result)], look_at()), wanted) > 80
+    assert len(exported(apply_controls=False)) == 120
+    mirrored.select_set(False)
+    assert len(exported(apply_controls=False)) == 80
+
+
+def test_modifiers_apply(bpy, imported, exported):
+    splats = random_splats(30)
+    obj = imported(splats)
+    tree = bpy.data.node_groups.new("move", "GeometryNodeTree")
+    for side in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+    kinds = ("NodeGroupInput", "GeometryNodeSetPosition", "NodeGroupOutput")
+    source, move, result = map(tree.nodes.new, kinds)
+    move.inputs["Offset"].default_value = (0, 2, 0)
+    tree.links.new(source.outputs[0], move.inputs[0])
+    tree.links.new(move.outputs[0], result.inputs[0])
+    obj.modifiers.new("move", "NODES").node_group = tree
+    assert_alike(exported(), replace(splats, means=splats.means + np.array([0, 2, 0])))
+
+
+def test_nothing_to_export_is_a_message_and_keeps_the_file(bpy, imported, exported, tmp_path):
+    obj = imported(random_splats(5))
+    exported()
+    before = (tmp_path / "out.ply").read_bytes()
+    crop = obj.gaussian_splat.crops.add()
+    crop.object, crop.keep = obj, "OUTSIDE"
+    with pytest.raises(RuntimeError, match="wholly cropped"):
+        exported()
+    obj.select_set(False)
+    with pytest.raises(RuntimeError, match="Select the Gaussian splat objects"):
+        exported()
+    assert (tmp_path / "out.ply").read_bytes() == before
+
+
+def test_a_bare_name_gets_the_chosen_format(bpy, imported, tmp_path):
+    imported(random_splats(5))
+    bpy.ops.export_scene.gaussian_splat(
+        filepath=str(tmp_path / "web"), file_format="COMPRESSED_PLY"
+    )
+    assert b"packed_position" in (tmp_path / "web.compressed.ply").read_bytes()
+
+
+def test_sog_through_blenders_own_openimageio(imported, exported):
+    splats = replace(random_splats(1, 0), opacities=[0.2])
+    imported(splats)
+    assert_alike(exported("out.sog"), splats, quats=0.01)
+
+
+@pytest.mark.parametrize("ending", ["ply", "spz", "glb", "usdc"])
+def test_blender_reads_what_we_write(bpy, imported, exported, tmp_path, ending):
+    from gs_addon.blender import cloud, compat
+
+    if not compat.HAS_NATIVE_SPLATS:
+        pytest.skip("Blender imports splats from 5.3")
+    imported(random_splats(50, 3))
+    ours = exported(f"out.{ending}", up_axis="Z" if ending == "ply" else "Y")
+    ours = transformed(ours, axes.turn(ours.up_axis))
+    operator = {
+        "ply": bpy.ops.wm.ply_import,
+        "spz": bpy.ops.wm.spz_import,
+        "glb": bpy.ops.import_scene.gltf,
+        "usdc": bpy.ops.wm.usd_import,
+    }[ending]
+    operator(filepath=str(tmp_path / f"out.{ending}"))
+    (obj,) = bpy.context.selected_objects
+    assert compat.is_native(obj.data)
+    theirs = transformed(cloud.read_splats(obj.data), np.array(obj.matrix_world))
+    np.testing.assert_allclose(theirs.means, ours.means, atol=1e-5)
+    np.testing.assert_allclose(covariances(theirs), covariances(ours), atol=1e-6)
+    np.testing.assert_allclose(theirs.opacities, ours.opacities, atol=1e-6)
+    np.testing.assert_allclose(theirs.sh, ours.sh, atol=1e-5)
+    # And Blender's own clouds export.
+    assert_alike(exported("again.ply", up_axis="Z"), theirs)
