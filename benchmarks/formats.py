@@ -77,9 +77,8 @@ def clustering(theirs: list[str] | None, folder: Path) -> None:
     for name, command in commands.items():
         path = folder / f"{name}.sog"
         taken = seconds(command, source, path, runs=2 if name == "ours" else 1)
-        print(
-            f"  {name:16}{taken:7.1f} s {path.stat().st_size:,} bytes {quality(playbot, path):.1f} dB"
-        )
+        size = path.stat().st_size
+        print(f"  {name:16}{taken:7.1f} s {size:,} bytes {quality(playbot, path):.1f} dB")
 
 
 def sizes(folder: Path) -> None:
@@ -101,6 +100,9 @@ def main() -> None:
         print("splat-transform was not found, so there is no baseline")
     theirs = [program, "-q"] if program else None
     with tempfile.TemporaryDirectory() as folder:
+        # As after a pip install, Python's bytecode is cached.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = folder
         conversions(theirs, Path(folder))
         clustering(theirs, Path(folder))
         sizes(Path(folder))

@@ -54,9 +54,7 @@ def best_of(runs: int, importer: str, path: Path) -> tuple[float, ...]:
 def main() -> None:
     from gs_addon.blender import compat
 
-    print(
-        "Importing a degree-3 PLY: time and added peak memory (target: half the time, no more memory)"
-    )
+    print("Importing a degree-3 PLY: time (target: half) and added peak memory (no more)")
     with tempfile.TemporaryDirectory() as folder:
         for count in COUNTS:
             write_capture(count, path := Path(folder, "capture.ply"))

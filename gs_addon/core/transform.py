@@ -30,24 +30,34 @@ def transformed(splats: Splats, matrix: Array) -> Splats:
     even = stretches[0] - stretches[2] <= 1e-6 * stretches[0]  # Blender's matrices are float32
     # An ellipsoid is its own image through its centre, so a mirror is as good as a rotation.
     rotation = left @ right * np.sign(np.linalg.det(left @ right))
-    quat_matrix = _product_matrix(quats_of(rotation[None])[0]).astype(np.float32)
-    sh_matrix = _harmonics_matrix(linear, splats.degree)
-    means, scales, quats = (np.empty_like(a) for a in (splats.means, splats.scales, splats.quats))
+    quat_matrix = _product_matrix(quats_of(rotation[None])[0]).round(12)
+    sh_matrix = np.kron(_harmonics_matrix(linear, splats.degree).T, np.eye(3, dtype=np.float32))
+    rigid = even and abs(stretches[0] - 1) < 1e-7
+    means, quats = np.empty_like(splats.means), np.empty_like(splats.quats)
+    scales = splats.scales if rigid else np.empty_like(splats.scales)
     sh = np.empty_like(splats.sh) if splats.degree else splats.sh
 
     def bake(rows: slice) -> None:
-        means[rows] = splats.means[rows] @ linear.T + matrix[:3, 3]
+        _multiply(linear, splats.means[rows], matrix[:3, 3], means[rows])
         if even:
-            scales[rows] = splats.scales[rows] * np.float32(stretches.mean())
-            quats[rows] = splats.quats[rows] @ quat_matrix.T
+            if not rigid:
+                scales[rows] = splats.scales[rows] * np.float32(stretches.mean())
+            _multiply(quat_matrix, splats.quats[rows], np.zeros(4), quats[rows])
         else:
             shapes = linear @ rotations_of(splats.quats[rows]) * splats.scales[rows, None, :]
             scales[rows], quats[rows] = ellipsoids_of(shapes)
         if splats.degree:
-            np.matmul(sh_matrix, splats.sh[rows], out=sh[rows])
+            flat = (-1, len(sh_matrix))
+            np.matmul(splats.sh[rows].reshape(flat), sh_matrix, out=sh[rows].reshape(flat))
 
     blocks.run(bake, len(splats))
     return replace(splats, means=means, scales=scales, quats=quats, sh=sh)
+
+
+def _multiply(matrix: Array, vectors: Array, offsets: Array, out: Array) -> None:
+    """A column at a time, which beats BLAS on rows this short, and skips the zeros of a turn."""
+    for column, weights, offset in zip(out.T, matrix.tolist(), offsets.tolist(), strict=True):
+        column[:] = sum((w * v for w, v in zip(weights, vectors.T, strict=True) if w), offset)
 
 
 def origin_near(positions: Array) -> tuple[float, float, float]:

@@ -19,7 +19,6 @@ from .sog import PALETTE_COLUMNS, Meta
 _MAX_SIDE = 16380  # WebP's limit, as a multiple of four
 _MAX_ENTRIES = 1 << 16
 _SPLATS_PER_ENTRY = 16
-_WEBP: dict[str, str | int] = {"compression": "lossless:30", "webp:method": 1}
 
 
 def write(splats: Splats, path: Path) -> None:
@@ -38,10 +37,14 @@ def write(splats: Splats, path: Path) -> None:
     if splats.sh[:, 1:].any():
         with feedback.stage(0.2, 0.7):
             pictures |= _encode_harmonics(splats, order, meta)
-    names = list(pictures)
+    names = list(reversed(pictures))  # so that no slow one is left for last
 
     def compress(index: slice) -> None:
-        images.write(path.with_name(names[index.start]), pictures[names[index.start]], **_WEBP)
+        name = names[index.start]
+        # More effort finds repeats, which the other pictures are too noisy to have.
+        effort = 30 if name.startswith(("means_u", "shN")) else 10
+        options: dict[str, str | int] = {"compression": f"lossless:{effort}", "webp:method": 1}
+        images.write(path.with_name(name), pictures[name], **options)
 
     with feedback.stage(0.7, 1):
         blocks.run(compress, len(names), 1)
