@@ -1,7 +1,8 @@
 """Convert a splat file to the format that the new name asks for, or join several."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .. import formats
@@ -9,6 +10,7 @@ from ..core import axes, feedback
 from ..core.splats import Splats
 from ..core.transform import join, with_up_axis
 from ..formats import guards
+from ..formats.stream import Stream
 from . import console, info
 
 
@@ -33,27 +35,43 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    with guards.naming(arguments.output):
-        target = formats.writable_format_of(arguments.output)
+    output = arguments.output
+    with guards.naming(output):
+        formats.writable_format_of(output)
     with console.reporting():
-        with feedback.stage(0, 0.3):
-            splats = _read_all(arguments, target)
-        with feedback.stage(0.3, 1):
-            formats.write(splats, arguments.output)
-    print(f"{arguments.output}: {len(splats):,} splats, {arguments.output.stat().st_size:,} bytes")
+        if len(arguments.inputs) == 1:
+            # Straight from one file into the other, which for a PLY needs next to no memory.
+            with _opened(arguments.inputs[0], arguments, arguments.output_up_axis) as stream:
+                count = formats.write(stream, output)
+        else:
+            with feedback.stage(0, 0.3):
+                splats = _read_all(arguments)
+            with feedback.stage(0.3, 1):
+                count = formats.write(splats, output)
+    print(f"{output}: {count:,} splats, {output.stat().st_size:,} bytes")
 
 
-def _read_all(arguments: Namespace, target: formats.Format) -> Splats:
+@contextmanager
+def _opened(path: Path, arguments: Namespace, up_axis: str | None) -> Iterator[Stream]:
+    """Turned so that `up_axis` is up, or else as the viewers of the output expect."""
+    with formats.opened(path, arguments.level) as stream:
+        source, target = (formats.format_of(formats.index_of(p)) for p in (path, arguments.output))
+        tagged = stream.tagged(up_axis=arguments.up_axis or stream.empty().up_axis)
+        # Most viewers expect a trainer's frame, with -Y up.
+        usual = "NEGATIVE_Y" if source.is_scene and not target.is_scene else tagged.empty().up_axis
+        yield tagged.changed(lambda block: with_up_axis(block, up_axis or usual))
+
+
+def _read_all(arguments: Namespace) -> Splats:
     parts: list[Splats] = []
-    up_axis, count = arguments.output_up_axis, len(arguments.inputs)
+    count = len(arguments.inputs)
     for index, path in enumerate(arguments.inputs):
-        with feedback.stage(index / count, (index + 1) / count):
-            splats = formats.read(path, arguments.level)
-        splats = replace(splats, up_axis=arguments.up_axis or splats.up_axis)
-        # Viewers expect a trainer's frame, with -Y up, unless the format fixes another.
-        leaves_scene = formats.format_of(formats.index_of(path)).is_scene and not target.is_scene
-        up_axis = up_axis or ("NEGATIVE_Y" if leaves_scene else splats.up_axis)
-        parts.append(with_up_axis(splats, up_axis))
+        up_axis = parts[0].up_axis if parts else arguments.output_up_axis
+        with (
+            feedback.stage(index / count, (index + 1) / count),
+            _opened(path, arguments, up_axis) as stream,
+        ):
+            parts.append(stream.splats())
     if len({part.antialiased for part in parts}) > 1:
         feedback.warn("only some of the files are anti-aliased; the result follows the first")
     return join(parts)

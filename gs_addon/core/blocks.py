@@ -25,8 +25,9 @@ def each(work: Callable[[slice], Result], count: int, size: int = ROWS) -> Itera
     starts = range(0, count, size)
     batch = 8 * pool.worker_count()
     for first in range(0, len(starts), batch):
-        feedback.progress(first / len(starts))
-        yield from pool.run(quietly, starts[first : first + batch])
+        results = pool.run(quietly, starts[first : first + batch])
+        feedback.progress((first + len(results)) / len(starts))
+        yield from results
 
 
 def run(work: Callable[[slice], Result], count: int, size: int = ROWS) -> list[Result]:

@@ -9,12 +9,13 @@ Warn = Callable[[str], object]
 Progress = Callable[[float], object]
 
 _warn: ContextVar[Warn] = ContextVar("warn", default=logging.getLogger(__name__).warning)
+_subject: ContextVar[str] = ContextVar("subject", default="")
 _progress: ContextVar[Progress] = ContextVar("progress", default=lambda _done: None)
 
 
 def warn(message: str) -> None:
     """Say that something was dropped or changed. With nobody listening it is logged."""
-    _warn.get()(message)
+    _warn.get()(_subject.get() + message)
 
 
 def progress(done: float) -> None:
@@ -52,6 +53,8 @@ def stage(start: float, end: float) -> Iterator[None]:
 @contextmanager
 def about(subject: str) -> Iterator[None]:
     """Start each warning of the block with what it concerns."""
-    outer = _warn.get()
-    with listening(warn=lambda message: outer(f"{subject}: {message}")):
+    token = _subject.set(f"{subject}: ")
+    try:
         yield
+    finally:
+        _subject.reset(token)

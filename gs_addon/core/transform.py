@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,7 +32,9 @@ def transformed(splats: Splats, matrix: Array) -> Splats:
     # An ellipsoid is its own image through its centre, so a mirror is as good as a rotation.
     rotation = left @ right * np.sign(np.linalg.det(left @ right))
     quat_matrix = _product_matrix(quats_of(rotation[None])[0]).round(12)
-    sh_matrix = np.kron(_harmonics_matrix(linear, splats.degree).T, np.eye(3, dtype=np.float32))
+    sh_matrix = np.kron(
+        _harmonics_matrix(linear.tobytes(), splats.degree).T, np.eye(3, dtype=np.float32)
+    )
     rigid = even and abs(stretches[0] - 1) < 1e-7
     means, quats = np.empty_like(splats.means), np.empty_like(splats.quats)
     scales = splats.scales if rigid else np.empty_like(splats.scales)
@@ -85,6 +88,8 @@ def with_origin(splats: Splats, origin: tuple[float, float, float]) -> Splats:
 
 def with_up_axis(splats: Splats, up_axis: str) -> Splats:
     """The same capture, turned so that another axis is up."""
+    if up_axis == splats.up_axis:
+        return splats
     matrix = axes.turn(splats.up_axis, up_axis)
     x, y, z = (matrix[:3, :3] @ splats.origin).tolist()
     return replace(transformed(splats, matrix), up_axis=up_axis, origin=(x, y, z))
@@ -195,14 +200,15 @@ def _product_matrix(quat: Array) -> Array:
     return np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]])
 
 
-def _harmonics_matrix(linear: Array, degree: int) -> Array:
+@lru_cache(8)  # a file that is turned as it is read asks for the same one with every block
+def _harmonics_matrix(linear_bytes: bytes, degree: int) -> Array:
     """Takes coefficients to those that best give the same colours after the transform."""
     count = 1024  # a Fibonacci spiral covers the sphere evenly
     z = (np.arange(count) + 0.5) / count * 2 - 1
     angles = np.arange(count) * np.pi * (3 - 5**0.5)
     half = np.array([np.sqrt(1 - z * z) * np.cos(angles), np.sqrt(1 - z * z) * np.sin(angles), z])
     after = np.hstack([half, -half])
-    before = np.linalg.pinv(linear) @ after
+    before = np.linalg.pinv(np.frombuffer(linear_bytes).reshape(3, 3)) @ after
     before /= np.maximum(np.linalg.norm(before, axis=0), 1e-300)
     basis_after, basis_before = np.empty((2, (degree + 1) ** 2, 2 * count))
     fill_basis(after[0], after[1], after[2], degree, basis_after)

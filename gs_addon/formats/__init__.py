@@ -113,26 +113,39 @@ def writable_format_of(path: Path) -> Format:
     return target
 
 
-def write(splats: Splats, path: str | os.PathLike[str]) -> None:
-    """In the format that the name asks for. A file of that name stays whole until this succeeds."""
+def write(splats: Splats | Stream, path: str | os.PathLike[str]) -> int:
+    """In the format that the name asks for. Gives the number of splats, less any unusable ones.
+
+    A file of that name stays whole until this succeeds.
+    """
     path = Path(path)
     with guards.naming(path):
         target = writable_format_of(path)
-        guards.check_count(len(splats))
-        with feedback.stage(0, 0.1):
-            splats = cleaned(splats)
-        if not len(splats):
-            raise SplatError("there are no splats to write")
-        _warn_of_losses(splats, target)
+        stream = Stream.of(splats) if isinstance(splats, Splats) else splats
+        _warn_of_losses(stream.empty(), target)
         place = path.resolve()  # write through a link, and do not replace it
         with tempfile.TemporaryDirectory(prefix=".", dir=place.parent) as folder:
             draft = Path(folder, path.name)
-            with feedback.stage(0.1, 1):
-                writer = import_module(f".{target.writer}", __name__)
-                writer.write(splats.up_to_degree(target.max_degree), draft)
+            writer = import_module(f".{target.writer}", __name__)
+            if target.writer == "ply":  # a block at a time; the others need all the splats at hand
+                count = writer.write(stream, draft)
+            else:
+                whole = _whole(splats).up_to_degree(target.max_degree)
+                with feedback.stage(0.2, 1):
+                    writer.write(whole, draft)
+                count = len(whole)
             if place.exists():
                 shutil.copymode(place, draft)
             draft.replace(place)
+    return count
+
+
+def _whole(splats: Splats | Stream) -> Splats:
+    with feedback.stage(0, 0.2):
+        whole = cleaned(splats) if isinstance(splats, Splats) else splats.splats()
+    if not len(whole):
+        raise SplatError("there are no splats to write")
+    return whole
 
 
 def _warn_of_losses(splats: Splats, target: Format) -> None:

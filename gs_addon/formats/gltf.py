@@ -54,14 +54,9 @@ def _primitive(file: GltfFile, primitive: Json) -> Stream:
         stream = _from_attributes(file, primitive["attributes"])
     if primitive.get("extras") == {"antialiased": True}:  # only we write this
         stream = stream.tagged(antialiased=True)
-
-    def decode(rows: slice) -> Splats:
-        block = replace(stream.decode(rows), up_axis="Y")
-        if settings.get("colorSpace") == "lin_rec709_display":
-            return replace(block, sh=coding.srgb_harmonics(block.sh))
-        return block
-
-    return Stream(stream.count, decode)
+    if settings.get("colorSpace") == "lin_rec709_display":
+        stream = stream.changed(lambda block: replace(block, sh=coding.srgb_harmonics(block.sh)))
+    return stream.tagged(up_axis="Y")
 
 
 def _from_attributes(file: GltfFile, attributes: Json) -> Stream:

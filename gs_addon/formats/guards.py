@@ -30,18 +30,24 @@ _SYMPTOMS = (
 )
 
 
+class _NamedError(SplatError):
+    """Already says which file it concerns."""
+
+
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Make each failure and warning of the block one message that starts with the file."""
     try:
         with feedback.about(str(path)):
             yield
+    except _NamedError:
+        raise
     except SplatError as error:
-        raise SplatError(f"{path}: {error}") from None
+        raise _NamedError(f"{path}: {error}") from None
     except OSError as error:
-        raise SplatError(f"{path}: {error.strerror or error}") from error
+        raise _NamedError(f"{path}: {error.strerror or error}") from error
     except MemoryError as error:
-        raise SplatError(f"{path}: there is not enough memory for it") from error
+        raise _NamedError(f"{path}: there is not enough memory for it") from error
 
 
 @contextmanager

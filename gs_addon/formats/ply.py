@@ -4,15 +4,16 @@ import re
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
-from ..core import blocks, feedback
+from ..core import feedback
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..core.splats import Splats
 from ..core.transform import origin_near
 from . import coding, compressed_ply, ply_tags
 from .ply_file import PlyFile, columns, write_header
-from .stream import Stream
+from .stream import Store, Stream
 
 _POSITION = ["x", "y", "z"]
 _NORMAL = ["nx", "ny", "nz"]
@@ -124,41 +125,49 @@ def _has_linear_colour(file: PlyFile) -> bool:
     return bool(ply_tags.has(file.comments, r"postshot\.color\.eotf\s*=\s*linear"))
 
 
-def write(splats: Splats, path: Path) -> None:
+def write(stream: Stream, path: Path) -> int:
     """In the original trainer's order, which strict importers insist on. Extras come last."""
-    rest = [f"f_rest_{index}" for index in range(3 * (splats.sh.shape[1] - 1))]
-    floats = _NORMAL + _DC + rest + ["opacity"] + _SCALE + _ROTATION
-    extras = _extra_properties(splats)
-    position_type = "<f8" if any(splats.origin) else "<f4"
+    like = stream.empty()
+    rest = [f"f_rest_{index}" for index in range(3 * (like.sh.shape[1] - 1))]
+    extras = {n: values for n, values in _extra_properties(like).items() if n not in _NORMAL}
     row_type = np.dtype(
-        [(name, position_type) for name in _POSITION]
-        + [(name, "<f4") for name in floats]
-        + [(name, _ply_type(values)) for name, values in extras.items() if name not in _NORMAL]
+        [(name, "<f8" if any(like.origin) else "<f4") for name in _POSITION]
+        + [(name, "<f4") for name in _NORMAL + _DC + rest + ["opacity"] + _SCALE + _ROTATION]
+        + [(name, _ply_type(values)) for name, values in extras.items()]
     )
 
-    def encode(part: slice) -> Array:
-        block = splats[part]
-        # Other programs drop rows with infinities. These limits read back as 0 and 1.
-        logits = (np.log(block.opacities) - np.log1p(-block.opacities)).clip(-40, 20)
-        log_scales = np.log(block.scales).clip(-60, None)
-        rows = np.zeros(len(block), row_type)
-        positions = block.means + np.array(block.origin) if any(block.origin) else block.means
-        values = [*positions.T, *block.sh[:, 0].T, logits, *log_scales.T, *block.quats.T]
-        names = _POSITION + _DC + ["opacity"] + _SCALE + _ROTATION
-        for name, column in zip(names, values, strict=True):
-            rows[name] = column
-        if rest:
-            start = row_type.fields[rest[0]][1]  # type: ignore[index]
-            table = rows.view(np.uint8).reshape(len(rows), -1)[:, start : start + 4 * len(rest)]
-            table.view("<f4").reshape(len(rows), 3, -1)[:] = block.sh[:, 1:].transpose(0, 2, 1)
-        for name, extra in extras.items():
-            rows[name] = extra[part]
-        return rows
+    def allocate(count: int) -> Store:
+        if not count:
+            raise SplatError("there are no splats to write")
+        with path.open("wb") as file:
+            write_header(file, [("vertex", row_type, count)], ply_tags.comments_for(like))
+            first_row = file.tell()
 
-    with path.open("wb") as file:
-        write_header(file, [("vertex", row_type, len(splats))], ply_tags.comments_for(splats))
-        for rows in blocks.each(encode, len(splats)):
-            file.write(rows.data)
+        def store(start: int, block: Splats) -> None:
+            rows = _encode(block, row_type)
+            with path.open("r+b") as file:
+                file.seek(first_row + int(start) * row_type.itemsize)
+                file.write(rows.data)
+
+        return store
+
+    return stream.pour(allocate)
+
+
+def _encode(block: Splats, row_type: np.dtype) -> Array:
+    # Other programs drop rows with infinities. These limits read back as 0 and 1.
+    logits = (np.log(block.opacities) - np.log1p(-block.opacities)).clip(-40, 20)
+    log_scales = np.log(block.scales).clip(-60, None)
+    positions = block.means + np.array(block.origin) if any(block.origin) else block.means
+    names = _POSITION + _DC + ["opacity"] + _SCALE + _ROTATION
+    values = [*positions.T, *block.sh[:, 0].T, logits, *log_scales.T, *block.quats.T]
+    rows = np.zeros(len(block), row_type)
+    for name, column in [*zip(names, values, strict=True), *_extra_properties(block).items()]:
+        rows[name] = column
+    if block.degree and len(block):
+        rest, first = block.sh[:, 1:].transpose(0, 2, 1), rows["f_rest_0"]
+        as_strided(first, rest.shape, (rows.itemsize, 4 * rest.shape[2], 4))[:] = rest
+    return rows
 
 
 def _extra_properties(splats: Splats) -> dict[str, Array]:
@@ -179,5 +188,5 @@ def _ply_type(values: Array) -> np.dtype:
     if values.dtype.kind == "b":
         return np.dtype("u1")
     if values.dtype.kind in "iu" and values.itemsize == 8:
-        return np.dtype("<i4" if np.array_equal(values.astype("i4"), values) else "<f8")
+        return np.dtype("<f8")
     return np.dtype("<f4") if values.dtype == np.float16 else values.dtype.newbyteorder("<")

@@ -34,14 +34,17 @@ class Stream:
 
     def tagged(self, **tags: Any) -> Stream:
         """With other values for fields such as `up_axis`."""
-        return Stream(self.count, lambda rows: replace(self.decode(rows), **tags))
+        return self.changed(lambda block: replace(block, **tags))
+
+    def changed(self, change: Callable[[Splats], Splats]) -> Stream:
+        return Stream(self.count, lambda rows: change(self.decode(rows)))
 
     def empty(self) -> Splats:
         """No rows, but the degree, tags and extras of the rest."""
         return self.decode(slice(0, 0))
 
-    def pour(self, allocate: Callable[[int], Store]) -> None:
-        """Where rows prove unusable, `allocate` is called again with the right count."""
+    def pour(self, allocate: Callable[[int], Store]) -> int:
+        """Where rows prove unusable, `allocate` is called again with the count that is returned."""
 
         def pass_over(starts: Array) -> list[int]:
             store = allocate(int(starts[-1]))
@@ -59,6 +62,7 @@ class Stream:
                 f"dropped {dropped:,} of {self.count:,} splats with NaN or infinite values"
             )
             pass_over(np.cumsum([0, *kept]))
+        return sum(kept)
 
     def splats(self) -> Splats:
         whole = self.empty()

@@ -85,8 +85,8 @@ class EXPORT_SCENE_OT_gaussian_splat(bpy.types.Operator, ExportHelper):
         with feedback.stage(0, 0.2):
             splats = _selection(context, self.up_axis, self.apply_controls)
         with feedback.stage(0.2, 1):
-            formats.write(splats, path)
-        self.report({"INFO"}, f"Exported {len(splats):,} splats to {path.name}")
+            count = formats.write(splats, path)
+        self.report({"INFO"}, f"Exported {count:,} splats to {path.name}")
         return {"FINISHED"}
 
 

@@ -113,7 +113,7 @@ def _on_site(stream: Stream, scene: bpy.types.Scene) -> Stream:
     own = stream.empty().origin
     origins = (cloud.origin_of(obj) for obj in scene.objects if any(own) and cloud.ORIGIN in obj)
     shared = next((origin for origin in origins if math.dist(origin, own) < _SAME_SITE), own)
-    return Stream(stream.count, lambda rows: with_origin(stream.decode(rows), shared))
+    return stream.changed(lambda block: with_origin(block, shared))
 
 
 def _select_only(context: bpy.types.Context, objects: list[bpy.types.Object]) -> None:
