@@ -25,7 +25,9 @@ def colour_of(dc: Array) -> Array:
 
 def fractions(values: Array) -> Array:
     """Unsigned integers as 0..1. Floats are that already."""
-    return values / np.float32(np.iinfo(values.dtype).max) if values.dtype.kind == "u" else values
+    if values.dtype.kind != "u":
+        return values
+    return values.astype(np.float32, order="C") / np.float32(np.iinfo(values.dtype).max)
 
 
 def to_bytes(values: Array) -> Array:

@@ -20,10 +20,14 @@ def read(path: Path) -> Stream:
 
     def decode(part: slice) -> Splats:
         rows = np.fromfile(path, _RECORD, part.stop - part.start, offset=32 * part.start)
-        rgba = coding.BYTE_FRACTIONS.take(rows["rgba"])
-        quats = rows["quat"].astype(np.float32) - 128
+        floats = rows.view("<f4").reshape(-1, 8)
+        rgba = coding.fractions(rows["rgba"].T)  # numpy is slow on short rows
         return Splats(
-            rows["mean"], rows["scale"], quats, rgba[:, 3], coding.dc_of(rgba[:, None, :3])
+            floats.take([0, 1, 2], axis=1),
+            floats.take([3, 4, 5], axis=1),
+            rows["quat"].astype(np.float32) - 128,
+            rgba[3],
+            np.stack([*coding.dc_of(rgba[:3])], axis=1)[:, None],
         )
 
     return Stream(count, decode)

@@ -74,7 +74,7 @@ def _section(
         if level:
             bucket = bucket_ends.searchsorted(np.arange(part.start, part.stop), "right")
             means = centres.take(bucket, axis=0) + (means - reach) * (block_size / (2 * reach))
-        rgba = coding.BYTE_FRACTIONS.take(rows["rgba"])
+        rgba = coding.fractions(rows["rgba"])
         rest = rows["sh"].take(_SH_ORDER[: (degree + 1) ** 2 - 1], axis=1)
         sh = coding.with_dc(coding.dc_of(rgba[:, :3]), sh_bytes.take(rest) if level == 2 else rest)
         return Splats(means, rows["scale"], rows["quat"], rgba[:, 3], sh)

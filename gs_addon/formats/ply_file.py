@@ -8,7 +8,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import plyfile
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from ..core.arrays import Array
 from ..core.errors import SplatError
@@ -114,7 +113,7 @@ def columns(rows: Array, names: Sequence[str], dtype: type = np.float32) -> Arra
         table = rows.view(first).reshape(len(rows), rows.itemsize // first.itemsize)
         places = [fields[name][1] // first.itemsize for name in names]
         return table.take(places, axis=1).astype(dtype, copy=False)
-    return structured_to_unstructured(rows[list(names)], dtype)
+    return np.stack([rows[name].astype(dtype) for name in names], axis=1)
 
 
 def write_header(

@@ -153,7 +153,7 @@ def _palette(block: Meta, pixels: Array) -> Array:
 
 def _rotations(pixels: Array, version: int) -> Array:
     if version < 3:
-        kept = (coding.BYTE_FRACTIONS.take(pixels.T[:3]) - 0.5) * 2**0.5
+        kept = (coding.fractions(pixels.T[:3]) - 0.5) * 2**0.5
         return coding.from_smallest_three(pixels[:, 3] & 3, *kept)
     vectors = (pixels.T[:3].astype(np.float32, order="C") - 128) / 127
     lengths = np.sqrt((vectors * vectors).sum(axis=0))

@@ -73,13 +73,13 @@ def _decode(data: bytes) -> Stream:
     positions, alphas, colours, scales, rotations, rest = arrays
 
     def decode_rows(rows: slice) -> Splats:
-        dc = (coding.BYTE_FRACTIONS.take(colours[rows]) - 0.5) / _COLOUR_SCALE
+        dc = (coding.fractions(colours[rows]) - 0.5) / _COLOUR_SCALE
         higher = rest[rows].reshape(len(dc), widths[-1] // 3, 3).astype(np.float32) / 128 - 1
         return Splats(
             _positions(positions[rows], fractional_bits),
             np.exp(scales[rows].astype(np.float32) / 16 - 10),
             _rotations(rotations[rows]),
-            coding.BYTE_FRACTIONS.take(alphas[rows, 0]),
+            coding.fractions(alphas[rows, 0]),
             coding.with_dc(dc, higher),
         )
 
