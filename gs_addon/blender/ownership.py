@@ -1,21 +1,84 @@
-"""Keeps Blender from drawing a cloud that we draw."""
+"""Keeps Blender from drawing a cloud that we draw.
+
+Ray visibility hides it from Cycles, which then does not even load it, and from EEVEE. Workbench
+ignores that, so the cloud is also made of plain points with no radius.
+"""
+
+import json
+from typing import Any
 
 import bpy
+import numpy as np
 
 from . import compat
 
-_RAYS = ("camera", "diffuse", "glossy", "transmission", "volume_scatter", "shadow")
+SECONDARY_RAYS = tuple(
+    f"visible_{ray}" for ray in ("diffuse", "glossy", "transmission", "volume_scatter", "shadow")
+)
+_PROBES = ("hide_probe_volume", "hide_probe_sphere", "hide_probe_plane")
+# An object's settings while we draw it.
+HIDDEN: dict[str, Any] = {
+    "display_type": "BOUNDS",
+    "visible_camera": False,
+    **dict.fromkeys(SECONDARY_RAYS, False),
+    **dict.fromkeys(_PROBES, True),
+}
+_OWN_RADIUS = ".gaussian_splat_radius"  # where a cloud's radii wait while we draw it
 
 
 def is_ours(obj: bpy.types.Object) -> bool:
-    return obj.gaussian_splat.renderer == "ADDON"
+    if obj.gaussian_splat.renderer == "ADDON":
+        return True
+    # Geometry Nodes can put one of our clouds into any object, where Blender would show nothing.
+    made_by_nodes = obj.type == "POINTCLOUD" and bool(obj.original.modifiers)
+    return made_by_nodes and not compat.is_native(obj.data) and _is_sizeless(obj.data)
 
 
 def apply(obj: bpy.types.Object) -> None:
     """Hide or show Blender's own drawing of an object, to match its `renderer` setting."""
-    ours = is_ours(obj)
-    obj.display_type = "BOUNDS" if ours else "TEXTURED"
-    for ray in _RAYS:
-        setattr(obj, f"visible_{ray}", not ours)
-    if obj.type == "POINTCLOUD" and compat.HAS_NATIVE_SPLATS:
-        obj.data.type = "POINTS" if ours else "GAUSSIAN_SPLAT"
+    renderer = obj.gaussian_splat.renderer
+    ours = renderer == "ADDON"
+    _set_visibility(obj, ours)
+    if obj.type != "POINTCLOUD":
+        return
+
+    cloud = obj.data
+    if compat.HAS_NATIVE_SPLATS:
+        cloud.type = "POINTS" if ours else "GAUSSIAN_SPLAT"
+    if ours:
+        remove_size(cloud)
+    elif _is_sizeless(cloud):
+        cloud.attributes.remove(cloud.attributes["radius"])
+        if _OWN_RADIUS in cloud.attributes:
+            cloud.attributes[_OWN_RADIUS].name = "radius"
+    # The type and the radii belong to the data, so its other users have to follow.
+    if cloud.users > 1:
+        for other in bpy.data.objects:
+            if other.data == cloud and other.gaussian_splat.renderer != renderer:
+                # As an item, so that this function is not called again for each of them.
+                other.gaussian_splat["renderer"] = obj.gaussian_splat["renderer"]
+                _set_visibility(other, ours)
+
+
+def _set_visibility(obj: bpy.types.Object, ours: bool) -> None:
+    stored = obj.gaussian_splat_render
+    own = json.loads(stored.own_visibility or "null") or {key: getattr(obj, key) for key in HIDDEN}
+    for name, hidden in HIDDEN.items():
+        setattr(obj, name, hidden if ours else own.get(name, getattr(obj, name)))
+    stored.own_visibility = json.dumps(own) if ours else ""
+
+
+def remove_size(cloud: bpy.types.PointCloud) -> None:
+    if _is_sizeless(cloud) or not cloud.points:
+        return
+    if _OWN_RADIUS in cloud.attributes:
+        cloud.attributes.remove(cloud.attributes[_OWN_RADIUS])
+    if "radius" in cloud.attributes:
+        cloud.attributes["radius"].name = _OWN_RADIUS
+    radius = cloud.attributes.new("radius", "FLOAT", "POINT")
+    radius.data.foreach_set("value", np.zeros(len(radius.data), np.float32))
+
+
+def _is_sizeless(cloud: bpy.types.PointCloud) -> bool:
+    radius = cloud.attributes.get("radius")
+    return bool(radius and radius.data and radius.data[0].value == radius.data[-1].value == 0)

@@ -41,7 +41,7 @@ def test_an_import_is_selected_active_and_undoable(bpy, saved):
     bpy.ops.ed.undo_push()
     bpy.ops.import_scene.gaussian_splat("EXEC_DEFAULT", True, filepath=saved(splats[:5]))
     bpy.ops.ed.undo()
-    assert len(bpy.data.objects) == 2
+    assert len(bpy.context.scene.objects) == 2
     bpy.ops.ed.redo()
     assert_alike(cloud.read_splats(bpy.data.objects["capture"].data), splats[:5])
 

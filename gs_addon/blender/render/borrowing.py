@@ -1,0 +1,152 @@
+"""Changes the user's settings for the length of a render, and puts them back."""
+
+import json
+import shutil
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from .. import compat, ownership, sequence
+from . import compositors, contents, tree
+
+_USES_ALPHA_THRESHOLD = (
+    "z",
+    "normal",
+    "position",
+    "vector",
+    "uv",
+    "object_index",
+    "material_index",
+)
+# Where a loan can be found again in a saved file.
+_COLLECTIONS = {
+    "SCENE": "scenes",
+    "WORLD": "worlds",
+    "OBJECT": "objects",
+    "POINTCLOUD": "pointclouds",
+    "NODETREE": "node_groups",
+}
+
+
+class Loans(ExitStack):
+    """`close` returns everything. A note in the scene covers a file saved before then."""
+
+    def __init__(self, scene: bpy.types.Scene) -> None:
+        super().__init__()
+        self._note = scene.gaussian_splat_render
+        self._noted: list[tuple[str, str, str, Any]] = []
+        self.callback(setattr, self._note, "borrowed", "")
+
+    def set(self, owner: Any, name: str, value: Any) -> None:
+        own = getattr(owner, name)
+        if own == value:
+            return
+        self.callback(_put_back, owner, name, own)
+        setattr(owner, name, value)
+        block = owner.id_data
+        if block and not block.is_embedded_data and not isinstance(own, bpy.types.ID):
+            self._noted.append((block.id_type, block.name, owner.path_from_id(name), own))
+            self._note.borrowed = json.dumps(self._noted)
+
+
+def _put_back(owner: Any, name: str, value: Any) -> None:
+    with suppress(ReferenceError):  # deleted during the render
+        setattr(owner, name, value)
+
+
+def return_noted(scene: bpy.types.Scene) -> None:
+    """For a scene that was saved, or kept for undo, in the middle of a render."""
+    note = scene.gaussian_splat_render
+    if not note.borrowed:
+        return
+    noted, note.borrowed = note.borrowed, ""
+    for kind, block_name, path, value in reversed(json.loads(noted)):
+        owner_path, _, name = path.rpartition(".")
+        with suppress(KeyError, ValueError):  # renamed or deleted since
+            block = getattr(bpy.data, _COLLECTIONS[kind])[block_name]
+            setattr(block.path_resolve(owner_path) if owner_path else block, name, value)
+
+
+def cache_folder(loans: Loans, scene: bpy.types.Scene) -> Path:
+    """Have Blender write each render's passes to a folder that no other process uses."""
+    preferences = bpy.context.preferences
+    folder = Path(tempfile.mkdtemp(prefix="gaussian_splat_", dir=bpy.app.tempdir or None))
+    loans.callback(shutil.rmtree, folder, ignore_errors=True)
+    if scene.render.use_render_cache:
+        own = preferences.filepaths.render_cache_directory or Path(bpy.app.tempdir).parent
+        loans.callback(shutil.copytree, folder, own, dirs_exist_ok=True)
+    loans.callback(setattr, preferences, "is_dirty", preferences.is_dirty)
+    loans.set(preferences.filepaths, "render_cache_directory", str(folder))
+    loans.set(scene.render, "use_render_cache", True)
+    return folder
+
+
+def editable_trees(loans: Loans, scene: bpy.types.Scene) -> None:
+    """A linked tree cannot keep our nodes, so a copy stands in for it."""
+    for owner, name in compositors.slots(scene):
+        if not getattr(owner, name).is_editable:
+            copy = getattr(owner, name).copy()
+            loans.callback(bpy.data.node_groups.remove, copy)
+            loans.set(owner, name, copy)
+
+
+def compositor(loans: Loans, scene: bpy.types.Scene) -> None:
+    """Where the user has turned compositing off, run our nodes and none of theirs."""
+    nodes = compositors.trees(scene)[0]
+    ours = [each for each in tree.splices(scene) if each.node.id_data == nodes]
+    output = compositors.output_of(nodes)
+    if compositors.running(scene) or not ours or not output:
+        return
+    for owner, name in compositors.switches(scene):
+        loans.set(owner, name, True)
+    for owner, _ in compositors.slots(scene)[1:]:
+        loans.set(owner, "enable_for_render", False)
+    for node in nodes.nodes:
+        if node.type in {"OUTPUT_FILE", "VIEWER"}:
+            loans.set(node, "mute", True)
+    for link in output.inputs[0].links:
+        loans.callback(nodes.links.new, link.from_socket, link.to_socket)
+    nodes.links.new(ours[0].node.outputs["Image"], output.inputs[0])
+
+
+def passes(loans: Loans, scene: bpy.types.Scene, layers: list[bpy.types.ViewLayer]) -> None:
+    """The passes that say where meshes are, and how much of each pixel they cover."""
+    engine = scene.render.engine
+    has_mist = engine == "CYCLES" or "EEVEE" in engine
+    if has_mist and scene.world and not any(layer.use_pass_mist for layer in scene.view_layers):
+        cameras = [scene.camera, *(marker.camera for marker in scene.timeline_markers)]
+        ends = [each.data.clip_end for each in cameras if each and each.type == "CAMERA"]
+        for name, value in {"start": 0, "depth": min(ends, default=1), "falloff": "LINEAR"}.items():
+            loans.set(scene.world.mist_settings, name, value)
+    for layer in layers:
+        if not any(getattr(layer, f"use_pass_{name}") for name in _USES_ALPHA_THRESHOLD):
+            loans.set(layer, "pass_alpha_threshold", 0.01)
+        loans.set(layer, "use_pass_z", True)
+        if has_mist:
+            loans.set(layer, "use_pass_mist", True)
+        if has_mist and not scene.render.film_transparent:
+            loans.set(layer, "use_pass_environment", True)
+        if "EEVEE" in engine and any(map(is_blended, bpy.data.materials)):
+            loans.set(layer.eevee, "use_pass_transparent", True)
+
+
+def is_blended(material: bpy.types.Material | None) -> bool:
+    return material is not None and material.surface_render_method == "BLENDED"
+
+
+def visibility(loans: Loans, scene: bpy.types.Scene) -> None:
+    """Blender draws none of our clouds for the camera, and only chosen ones for other rays."""
+    can_light = compat.HAS_NATIVE_SPLATS and scene.render.engine == "CYCLES"
+    objects = list(contents.splat_objects(scene))
+    lights = {obj for obj in objects if can_light and obj.gaussian_splat_render.light_scene}
+    lights -= set(filter(sequence.is_sequence, lights))  # whose data is only their first file
+    native = {obj.data for obj in lights}
+    for obj in objects:
+        loans.set(obj, "visible_camera", False)
+        for ray in ownership.SECONDARY_RAYS:
+            loans.set(obj, ray, obj in lights)
+        if compat.HAS_NATIVE_SPLATS:
+            loans.set(obj.data, "type", "GAUSSIAN_SPLAT" if obj.data in native else "POINTS")

@@ -1,0 +1,109 @@
+"""Blender's cameras as the rasteriser's."""
+
+import math
+from dataclasses import replace
+
+import bpy
+import numpy as np
+
+from ...core.camera import Camera
+
+
+def full_size(render: bpy.types.RenderSettings) -> tuple[int, int]:
+    percentage = render.resolution_percentage
+    return render.resolution_x * percentage // 100, render.resolution_y * percentage // 100
+
+
+def view_names(render: bpy.types.RenderSettings) -> list[str]:
+    """A render without stereo has one view, with no name."""
+    views = render.stereo_views if render.views_format == "STEREO_3D" else render.views
+    return [view.name for view in views if view.use and render.use_multiview] or [""]
+
+
+def camera_of(
+    obj: bpy.types.Object,
+    depsgraph: bpy.types.Depsgraph,
+    format: bpy.types.RenderSettings,
+    view: str,
+) -> Camera:
+    """The camera of one view. `format` gives the size and the border."""
+    render = depsgraph.scene.render
+    if view and render.views_format == "MULTIVIEW":
+        obj = _camera_for_view(obj, depsgraph.scene, view)
+    obj = obj.evaluated_get(depsgraph)
+    width, height = full_size(format)
+    projection = obj.calc_matrix_camera(
+        depsgraph, x=width, y=height, scale_x=render.pixel_aspect_x, scale_y=render.pixel_aspect_y
+    )
+    to_world = np.array(obj.matrix_world.normalized(), np.float64)
+    camera = Camera.from_opengl(np.linalg.inv(to_world), np.array(projection), width, height)
+    if obj.type == "CAMERA":
+        camera = replace(camera, near=obj.data.clip_start, far=obj.data.clip_end)
+        if view and render.views_format == "STEREO_3D":
+            camera = _eye(camera, obj.data.stereo, is_left=view == "left")
+    return camera.cropped(*border_of(format))
+
+
+def border_of(render: bpy.types.RenderSettings) -> tuple[int, int, int, int]:
+    """Left, top, width and height of the pixels that are rendered."""
+    width, height = full_size(render)
+    if not render.use_border:
+        return 0, 0, width, height
+    # In single precision, to round as Blender does.
+    left, right, bottom, top = (
+        int(np.float32(getattr(render, f"border_{end}_{axis}")) * np.float32(size))
+        for axis, size in (("x", width), ("y", height))
+        for end in ("min", "max")
+    )
+    return left, height - top, right - left, top - bottom
+
+
+def _camera_for_view(obj: bpy.types.Object, scene: bpy.types.Scene, view: str) -> bpy.types.Object:
+    """The camera whose name differs from this one's only by the view's suffix."""
+    views = scene.render.views
+    suffixes = [each.camera_suffix for each in views if obj.name.endswith(each.camera_suffix)]
+    if not any(suffixes):
+        return obj
+    stem = obj.name.removesuffix(max(suffixes, key=len))
+    return scene.objects.get(stem + views[view].camera_suffix, obj)
+
+
+def _eye(camera: Camera, stereo: bpy.types.CameraStereoData, is_left: bool) -> Camera:
+    pivot = {"LEFT": 0.0, "CENTER": 0.5, "RIGHT": 1.0}[stereo.pivot]
+    offset = ((not is_left) - pivot) * stereo.interocular_distance
+    to_eye = np.eye(4)
+    to_eye[0, 3] = -offset
+    if stereo.convergence_mode == "TOE":
+        angle = math.atan(offset / stereo.convergence_distance)
+        turn = np.eye(4)
+        turn[0, 0] = turn[2, 2] = math.cos(angle)
+        turn[0, 2], turn[2, 0] = math.sin(angle), -math.sin(angle)
+        to_eye = turn @ to_eye
+    shift = offset / stereo.convergence_distance * (stereo.convergence_mode == "OFFAXIS")
+    return replace(
+        camera, world_to_view=to_eye @ camera.world_to_view, cx=camera.cx + shift * camera.fx
+    )
+
+
+def aperture_of(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> dict[str, float] | None:
+    """The fields of an `Aperture`, where the engine blurs by depth."""
+    obj, scene = obj.evaluated_get(depsgraph), depsgraph.scene
+    if obj.type != "CAMERA" or not obj.data.dof.use_dof or obj.data.type == "PANO":
+        return None
+    if scene.render.engine == "BLENDER_WORKBENCH" and not scene.display.shading.use_dof:
+        return None
+    dof = obj.data.dof
+    focus = dof.focus_distance
+    if target := dof.focus_object:
+        place = target.matrix_world.translation
+        if target.pose and dof.focus_subtarget in target.pose.bones:
+            place = target.matrix_world @ target.pose.bones[dof.focus_subtarget].head
+        focus = abs((obj.matrix_world.normalized().inverted_safe() @ place).z)
+    focal_length = 1 if obj.data.type == "ORTHO" else obj.data.lens / 1000
+    return {
+        "radius": focal_length / (2 * max(dof.aperture_fstop, 1e-5)),
+        "focus": max(focus, 1e-5),
+        "blades": dof.aperture_blades,
+        "rotation": dof.aperture_rotation,
+        "ratio": dof.aperture_ratio,
+    }

@@ -1,0 +1,99 @@
+"""A scene's compositor trees, which each version of Blender keeps in another place."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import bpy
+
+from .. import compat
+from . import group
+
+_MADE = "gaussian_splat_made"  # on a tree that is there only for the splats
+_OUTPUT = "NodeGroupOutput" if compat.HAS_COMPOSITING_NODE_GROUP else "CompositorNodeComposite"
+
+
+def slots(scene: bpy.types.Scene) -> list[tuple[Any, str]]:
+    """The owner and the property of each tree, in the order in which they run."""
+    if compat.HAS_COMPOSITOR_EFFECTS:
+        return [(effect, "node_group") for effect in scene.compositor_effects if effect.node_group]
+    name = "compositing_node_group" if compat.HAS_COMPOSITING_NODE_GROUP else "node_tree"
+    return [(scene, name)] if getattr(scene, name) else []
+
+
+def trees(scene: bpy.types.Scene) -> list[bpy.types.NodeTree]:
+    return [getattr(*slot) for slot in slots(scene)]
+
+
+def switches(scene: bpy.types.Scene) -> Iterator[tuple[Any, str]]:
+    """The owner and the property of everything that has to be on for the first tree to run."""
+    yield scene.render, "use_compositing"
+    if compat.HAS_COMPOSITOR_EFFECTS:
+        yield slots(scene)[0][0], "enable_for_render"
+    elif not compat.HAS_COMPOSITING_NODE_GROUP:
+        yield scene, "use_nodes"
+
+
+def running(scene: bpy.types.Scene) -> list[bpy.types.NodeTree]:
+    """The trees that a render runs."""
+    on = (s for s in slots(scene) if getattr(s[0], "enable_for_render", True))
+    if not (compat.HAS_COMPOSITING_NODE_GROUP or scene.use_nodes):
+        return []
+    return [getattr(*slot) for slot in on] if scene.render.use_compositing else []
+
+
+def output_of(tree: bpy.types.NodeTree) -> bpy.types.Node | None:
+    outputs = [node for node in tree.nodes if node.bl_idname == _OUTPUT]
+    active = (node for node in outputs if getattr(node, "is_active_output", True))
+    return next(active, None)
+
+
+def ensure(scene: bpy.types.Scene) -> None:
+    """Give a scene that has none a tree that passes its render through."""
+    if any(tree.nodes for tree in trees(scene)):
+        return
+    if not compat.HAS_COMPOSITING_NODE_GROUP:
+        scene.use_nodes = True
+    elif not trees(scene):
+        made = bpy.data.node_groups.new("Compositor Nodes", "CompositorNodeTree")
+        if compat.HAS_COMPOSITOR_EFFECTS:
+            scene.compositor_effects.new("Gaussian Splats").node_group = made
+        else:
+            scene.compositing_node_group = made
+    tree = trees(scene)[0]
+    tree[_MADE] = True
+    tree.nodes.clear()
+    if compat.HAS_COMPOSITING_NODE_GROUP and not tree.interface.items_tree:
+        tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
+    layers, output = tree.nodes.new("CompositorNodeRLayers"), tree.nodes.new(_OUTPUT)
+    layers.scene = scene
+    layers.location, output.location = (-400, 0), (300, 0)
+    tree.links.new(layers.outputs["Image"], output.inputs[0])
+
+
+def has_own_nodes(scene: bpy.types.Scene) -> bool:
+    """Whether the user's nodes do more than pass the render through."""
+    plain = {"R_LAYERS", "GROUP_INPUT", "GROUP_OUTPUT", "COMPOSITE", "VIEWER", "REROUTE", "FRAME"}
+    nodes = (node for tree in running(scene) for node in tree.nodes if node.type not in plain)
+    return not all(group.is_ours(getattr(node, "node_tree", None)) for node in nodes)
+
+
+def is_made(tree: bpy.types.NodeTree) -> bool:
+    return _MADE in tree
+
+
+def remove_if_unchanged(scene: bpy.types.Scene) -> None:
+    """Take away the tree that `ensure` made, unless the user has built on it."""
+    for owner, name in slots(scene):
+        tree = getattr(owner, name)
+        if not is_made(tree):
+            continue
+        del tree[_MADE]
+        if len(tree.nodes) > 2:
+            continue
+        if compat.HAS_COMPOSITOR_EFFECTS:
+            scene.compositor_effects.remove(owner)
+        if compat.HAS_COMPOSITING_NODE_GROUP:
+            bpy.data.node_groups.remove(tree)
+        else:
+            tree.nodes.clear()
+            scene.use_nodes = False

@@ -1,0 +1,30 @@
+"""Which splat objects a scene has, found without evaluating it."""
+
+from collections.abc import Iterator
+
+import bpy
+
+from .. import ownership
+
+
+def splat_objects(scene: bpy.types.Scene) -> Iterator[bpy.types.Object]:
+    """Those that we draw, hidden or not, with instanced collections' and background scenes'."""
+    groups, seen = [], set()
+    while scene:
+        groups.append(scene.objects)
+        scene = scene.background_set
+    while groups:
+        for obj in groups.pop():
+            kind = obj.type
+            if kind == "POINTCLOUD" and obj not in seen and ownership.is_ours(obj):
+                seen.add(obj)
+                yield obj
+            elif (
+                kind == "EMPTY" and obj.instance_collection and obj.instance_collection not in seen
+            ):
+                seen.add(obj.instance_collection)
+                groups.append(obj.instance_collection.all_objects)
+
+
+def has_splats(scene: bpy.types.Scene) -> bool:
+    return bool(bpy.data.pointclouds) and any(splat_objects(scene))

@@ -1,0 +1,75 @@
+"""Draws one view of one take, as the engine's passes. Importing this loads numba."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.camera import Camera
+from ...core.errors import SplatError
+from ...raster.film.backdrop import ViewTransform
+from ...raster.film.develop import Request, develop
+from ...raster.film.exposure import Aperture, Exposure, Moment
+from ...raster.film.layers import MistCurve, Rendered
+from . import helper, view_transform
+from .take import Take
+
+_BACKGROUND_DEPTH = np.float32(1e10)  # as in Blender's own pass
+
+
+def draw(
+    take: Take, view: str, cached: dict[str, Array], wanted: Collection[str]
+) -> dict[str, Array]:
+    """By the name of the pass: (height, width, channels), top row first."""
+    moments = {time: Moment(views[view], placed) for time, (views, placed) in take.moments.items()}
+    still = moments[take.time]
+    exposure = Exposure(
+        still,
+        motion=moments if take.shutter and len(moments) > 1 else None,
+        shutter=take.shutter or (0, 0),
+        aperture=Aperture(**take.aperture) if take.aperture else None,  # type: ignore[arg-type]
+        supersampling=take.supersampling,
+        max_blur_samples=take.max_blur_samples,
+    )
+    request = Request(
+        colour=helper.COLOR in wanted or helper.ALPHA in wanted,
+        depth=helper.DEPTH in wanted or helper.MERGED_DEPTH in wanted,
+        normal=helper.NORMAL in wanted,
+        mattes={name: take.mattes[name] for name in wanted if name.startswith(helper.MATTE)},
+        holdouts=take.holdouts,
+        per_pixel=take.per_pixel,
+    )
+    transform = ViewTransform(*view_transform.converters(take.view_settings))
+    done = develop(exposure, _rendered(take, cached, still.camera), transform, request)
+
+    passes = {
+        "Combined": done.over,
+        helper.HOLDOUT: done.holdout,
+        helper.COLOR: done.colour,
+        helper.ALPHA: None if done.colour is None else done.colour[..., 3:],
+        helper.NORMAL: done.normal,
+        **done.mattes,
+    }
+    for name, depth in {helper.DEPTH: done.depth, helper.MERGED_DEPTH: done.merged_depth}.items():
+        passes[name] = None if depth is None else np.minimum(depth, _BACKGROUND_DEPTH)
+    return {name: image for name, image in passes.items() if image is not None}
+
+
+def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
+    if "rgba" not in cached or "depth" not in cached:
+        raise SplatError(f"The render engine {take.engine} gave no depth to cut the splats with")
+    depth = cached["depth"]
+    if depth.shape != (camera.height, camera.width):
+        raise SplatError("The size of the render changed while it ran")
+    # EEVEE in 4.5 gives the world about the depth of the clip end.
+    end = min(camera.far * 0.99, 1e9)
+    depth = np.where((depth > 0) & (depth < end), depth, np.float32(np.inf))
+    return Rendered(
+        cached["rgba"],
+        depth,
+        take.transparent,
+        mist=cached.get("mist") if take.mist else None,
+        mist_curve=MistCurve(*take.mist or ()),
+        world=None if take.transparent else cached.get("world"),
+        blurred=bool(take.aperture or take.shutter),
+    )

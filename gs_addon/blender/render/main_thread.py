@@ -1,0 +1,46 @@
+"""Lets a render's thread change Blender's data safely, by waiting for the main thread to do it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from queue import SimpleQueue
+
+import bpy
+
+_POLL_SECONDS = 0.05
+_PATIENCE_SECONDS = 3
+
+_waiting: SimpleQueue[tuple[Callable[[], object], Future[None]]] = SimpleQueue()
+
+
+def call(work: Callable[[], object]) -> None:
+    if threading.current_thread() is not threading.main_thread():
+        done: Future[None] = Future()
+        _waiting.put((work, done))
+        wait([done], _PATIENCE_SECONDS)
+        # While Blender quits or opens a file, the main thread is itself waiting for this one.
+        if not done.cancel():
+            return done.result()
+    work()
+
+
+def _serve() -> float:
+    while not _waiting.empty():
+        work, done = _waiting.get()
+        if done.set_running_or_notify_cancel():
+            try:
+                work()
+            except Exception as error:  # noqa: BLE001 (raised again in the thread that asked)
+                done.set_exception(error)
+            else:
+                done.set_result(None)
+    return _POLL_SECONDS
+
+
+def register() -> None:
+    bpy.app.timers.register(_serve, persistent=True)
+
+
+def unregister() -> None:
+    if bpy.app.timers.is_registered(_serve):
+        bpy.app.timers.unregister(_serve)

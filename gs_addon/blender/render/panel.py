@@ -1,0 +1,86 @@
+"""The render settings in the Properties editor, and the buttons that add and remove our nodes."""
+
+import bpy
+
+from .. import compat, ownership
+from . import contents, job, upkeep
+
+
+class GS_OT_compositor_add(bpy.types.Operator):
+    """Add the compositor nodes that put splats into renders"""
+
+    bl_idname = "gaussian_splat.compositor_add"
+    bl_label = "Add to Compositor"
+    bl_options = {"REGISTER", "UNDO"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return context.scene.is_editable and not job.is_running()
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        upkeep.ensure(context.scene)
+        return {"FINISHED"}
+
+
+class GS_OT_compositor_remove(bpy.types.Operator):
+    """Remove the add-on's compositor nodes and helper data. Renders then show no splats"""
+
+    bl_idname = "gaussian_splat.compositor_remove"
+    bl_label = "Remove from Compositor"
+    bl_options = {"REGISTER", "UNDO"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return context.scene.is_editable and not job.is_running()
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        upkeep.remove(context.scene)
+        return {"FINISHED"}
+
+
+class GS_PT_render(bpy.types.Panel):
+    bl_label = "Gaussian Splats"
+    bl_space_type = "PROPERTIES"
+    bl_region_type = "WINDOW"
+    bl_context = "render"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return contents.has_splats(context.scene)
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, settings = self.layout, context.scene.gaussian_splat_render
+        layout.use_property_split, layout.use_property_decorate = True, False
+        if settings.removed:
+            layout.label(text="Renders show no splats", icon="ERROR")
+            layout.operator(GS_OT_compositor_add.bl_idname, icon="NODE_COMPOSITING")
+            return
+        layout.row().prop(settings, "order", expand=True)
+        layout.prop(settings, "supersampling")
+        layout.prop(settings, "max_blur_samples")
+        layout.operator(GS_OT_compositor_remove.bl_idname, icon="X")
+
+
+class GS_PT_splat_render(bpy.types.Panel):
+    bl_label = "Render"
+    bl_space_type = "PROPERTIES"
+    bl_region_type = "WINDOW"
+    bl_parent_id = "GS_PT_splat"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return ownership.is_ours(context.object)
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout = self.layout
+        layout.use_property_split, layout.use_property_decorate = True, False
+        layout.prop(context.object, "is_holdout")
+        if compat.HAS_NATIVE_SPLATS:
+            row = layout.row()
+            row.active = context.scene.render.engine == "CYCLES"
+            row.prop(context.object.gaussian_splat_render, "light_scene")
+
+
+register, unregister = bpy.utils.register_classes_factory(
+    (GS_OT_compositor_add, GS_OT_compositor_remove, GS_PT_render, GS_PT_splat_render)
+)

@@ -1,0 +1,72 @@
+"""What is stored for renders, as `gaussian_splat_render` on scenes and objects."""
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, IntProperty, PointerProperty, StringProperty
+
+
+class GaussianSplatSceneRender(bpy.types.PropertyGroup):
+    order: EnumProperty(
+        name="Order",
+        description="How overlapping splats are ordered in renders",
+        items=[
+            ("CENTERS", "Per Splat", "By the depth of their centers, as in the trainer", 0),
+            (
+                "PIXELS",
+                "Per Pixel",
+                "By depth along each ray, so that splats do not pop as the camera moves (slower)",
+                1,
+            ),
+        ],
+    )
+    supersampling: IntProperty(
+        name="Supersampling",
+        description="Number of samples along each side of a pixel",
+        default=1,
+        min=1,
+        soft_max=4,
+        max=8,
+    )
+    max_blur_samples: IntProperty(
+        name="Max Blur Samples",
+        description="Most times to draw the splats for depth of field and motion blur. "
+        "A slight blur takes fewer, and 1 keeps the splats sharp",
+        default=64,
+        min=1,
+        soft_max=256,
+        max=4096,
+    )
+    # The user took our nodes out, and they stay out.
+    removed: BoolProperty(options={"HIDDEN"})
+    # On a helper scene: the scene whose splats it draws.
+    is_helper: BoolProperty(options={"HIDDEN"})
+    source: PointerProperty(type=bpy.types.Scene, options={"HIDDEN"})
+    # During a render: JSON of the user's own values of the settings that it changed.
+    borrowed: StringProperty(options={"HIDDEN"})
+
+
+class GaussianSplatObjectRender(bpy.types.PropertyGroup):
+    light_scene: BoolProperty(
+        name="Light the Scene",
+        description="In Cycles renders, let the capture light and shadow meshes, and show in "
+        "mirrors and glass. Cycles then has to load the splats, which takes time and memory",
+        options=set(),
+    )
+    # While we draw the object: JSON of the user's own values of `ownership.HIDDEN`.
+    own_visibility: StringProperty(options={"HIDDEN"})
+
+
+_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
+    (GaussianSplatSceneRender, GaussianSplatObjectRender)
+)
+
+
+def register() -> None:
+    _register_classes()
+    bpy.types.Scene.gaussian_splat_render = PointerProperty(type=GaussianSplatSceneRender)
+    bpy.types.Object.gaussian_splat_render = PointerProperty(type=GaussianSplatObjectRender)
+
+
+def unregister() -> None:
+    del bpy.types.Object.gaussian_splat_render
+    del bpy.types.Scene.gaussian_splat_render
+    _unregister_classes()

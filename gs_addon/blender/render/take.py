@@ -1,0 +1,97 @@
+"""Copies what the engine will need out of a view layer's evaluated scene, for one frame."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+import bpy
+
+from ...core.camera import Camera
+from ...core.instance import Instance
+from .. import ownership
+from ..evaluated import Reader
+from . import cameras, helper
+from .view_transform import ViewSettings
+
+_MIST_POWERS = {"LINEAR": 1.0, "QUADRATIC": 2.0, "INVERSE_QUADRATIC": 0.5}
+_SHUTTER_OPENS = {"START": 0.0, "CENTER": -0.5, "END": -1.0}
+
+
+class Take:
+    def __init__(self, depsgraph: bpy.types.Depsgraph, composited_in: bpy.types.Scene) -> None:
+        """The frame takes its size and its colour management from `composited_in`."""
+        scene, evaluated = depsgraph.scene, depsgraph.scene_eval
+        render, settings = evaluated.render, evaluated.gaussian_splat_render
+        self._camera, self._format, self._reader = scene.camera, composited_in.render, Reader()
+        self.engine: str = render.engine
+        self.time = _time_of(scene)
+        self.transparent: bool = render.film_transparent
+        self.view_settings = ViewSettings.of(evaluated if scene == composited_in else composited_in)
+        self.per_pixel: bool = settings.order == "PIXELS"
+        self.supersampling: int = settings.supersampling
+        self.max_blur_samples: int = settings.max_blur_samples
+        self.aperture = cameras.aperture_of(self._camera, depsgraph)
+
+        self.shutter: tuple[float, float] | None = None
+        blurs = render.use_motion_blur and depsgraph.view_layer.use_motion_blur
+        if blurs and self.engine != "BLENDER_WORKBENCH":
+            length = render.motion_blur_shutter
+            opens = self.time + _SHUTTER_OPENS[render.motion_blur_position] * length
+            self.shutter = opens, opens + length
+
+        self.mattes: dict[str, set[Hashable]] = defaultdict(set)
+        self.holdouts: set[Hashable] = set()
+        # By time: the camera of each view, and the instances.
+        self.moments: dict[float, tuple[dict[str, Camera], dict[Hashable, Instance]]] = {}
+        self.add_moment(depsgraph)
+        self.mist = self._mist_curve(evaluated.world)
+
+    def add_moment(self, depsgraph: bpy.types.Depsgraph) -> None:
+        """With motion blur, the engine steps through the shutter's time before it renders."""
+        self._reader.forget_updated(depsgraph)
+        time, layer = _time_of(depsgraph.scene), depsgraph.view_layer
+        if time in self.moments:
+            return
+        instances: dict[Hashable, Instance] = {}
+        clouds = []
+        for placed, instance in self._reader.instances(depsgraph):
+            obj = placed.object.original
+            parent = placed.parent.original if placed.is_instance else obj
+            if parent.indirect_only_get(view_layer=layer) or _is_off_camera(parent):
+                continue
+            key = (parent.session_uid, obj.session_uid, tuple(placed.persistent_id))
+            if self.moments and self.engine == "CYCLES" and not parent.cycles.use_motion_blur:
+                continue
+            instances[key] = instance
+            if not self.moments:
+                self.mattes[helper.matte_name(obj)].add(key)
+                if placed.object.is_holdout or parent.holdout_get(view_layer=layer):
+                    self.holdouts.add(key)
+                clouds.append(placed.object.data)
+        if self.engine == "BLENDER_WORKBENCH":
+            for cloud in set(clouds):
+                ownership.remove_size(cloud)  # which a modifier may have given it
+        views = {
+            view: cameras.camera_of(self._camera, depsgraph, self._format, view)
+            for view in cameras.view_names(depsgraph.scene.render)
+        }
+        self.moments[time] = views, instances
+
+    def _mist_curve(self, world: bpy.types.World | None) -> tuple[float, float, float] | None:
+        """The fields of a `MistCurve`, where the engine's mist reaches 1 on the world."""
+        camera = next(iter(self.moments[self.time][0].values()))
+        if not world:
+            eevee = camera.near, camera.far - camera.near, 1.0
+            return (0.0, 100.0, 1.0) if self.engine == "CYCLES" else eevee
+        mist = world.mist_settings
+        if mist.depth <= 0 or (self.engine != "CYCLES" and mist.start + mist.depth > camera.far):
+            return None
+        return mist.start, mist.depth, _MIST_POWERS[mist.falloff]
+
+
+def _time_of(scene: bpy.types.Scene) -> float:
+    return scene.frame_current + scene.frame_subframe
+
+
+def _is_off_camera(obj: bpy.types.Object) -> bool:
+    """On an object that we draw this setting is ours, and says nothing of what the user wants."""
+    return not obj.visible_camera and obj.gaussian_splat.renderer != "ADDON"

@@ -1,0 +1,153 @@
+"""Our nodes in the user's compositor: a group after each Render Layers node, fed by the helper."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import bpy
+
+from . import compositors, contents, group, helper
+
+_LEFT_ALONE = "gaussian_splat_shadows"  # on a scene or a view layer that is to have no splats
+
+
+class Splice(NamedTuple):
+    node: bpy.types.Node  # our group
+    scene: bpy.types.Scene  # what is rendered into it
+    layer: str
+
+
+def splices(scene: bpy.types.Scene) -> Iterator[Splice]:
+    for tree in compositors.trees(scene):
+        for node in _groups(tree):
+            source = _upstream(node.inputs["Image"])
+            if source and (rendered := _rendered_by(source, scene)):
+                yield Splice(node, *rendered)
+
+
+def helper_nodes(tree: bpy.types.NodeTree) -> list[bpy.types.Node]:
+    return [n for n in tree.nodes if n.type == "R_LAYERS" and helper.is_helper(n.scene)]
+
+
+def splice(scene: bpy.types.Scene, known: bool = False) -> None:
+    """Add what is missing. `known` says that the scene has splats, wherever they come from."""
+    compositors.ensure(scene)
+    first = (compositors.running(scene) or compositors.trees(scene))[0]
+    for tree in compositors.trees(scene):
+        if not tree.is_editable:
+            continue
+        for node in list(tree.nodes):
+            rendered = _rendered_by(node, scene)
+            # Later effects get the earlier ones' picture through their group input.
+            if not rendered or (node.type == "GROUP_INPUT" and tree != first):
+                continue
+            if (known and rendered[0] == scene) or contents.has_splats(rendered[0]):
+                _splice_after(node)
+    for each in list(splices(scene)):
+        if each.node.id_data.is_editable:
+            _feed(each)
+
+
+def unsplice(scene: bpy.types.Scene) -> None:
+    for tree in compositors.trees(scene):
+        for node in _groups(tree):
+            source = _upstream(node.inputs["Image"])
+            for name in ("Image", "Alpha") if source else ():
+                own = source.outputs.get(name) or node.inputs["Image"].links[0].from_socket
+                _move_links(node.outputs[name], own)
+            tree.nodes.remove(node)
+        for node in helper_nodes(tree):
+            tree.nodes.remove(node)
+    compositors.remove_if_unchanged(scene)
+    group.remove_unused()
+
+
+def _groups(tree: bpy.types.NodeTree) -> list[bpy.types.Node]:
+    return [node for node in tree.nodes if node.type == "GROUP" and group.is_ours(node.node_tree)]
+
+
+def _upstream(socket: bpy.types.NodeSocket) -> Any:
+    """The nearest source of renders that leads to an input, through any nodes between, or None."""
+    waiting, seen = [socket], set()
+    for each in waiting:
+        for link in each.links:
+            node = link.from_node
+            if node.type in {"R_LAYERS", "GROUP_INPUT"}:
+                return node
+            if node not in seen:
+                seen.add(node)
+                waiting.extend(node.inputs)
+    return None
+
+
+def _rendered_by(
+    node: bpy.types.Node, owner: bpy.types.Scene
+) -> tuple[bpy.types.Scene, str] | None:
+    if node.type == "GROUP_INPUT" and node.outputs[0].type == "RGBA":
+        return owner, owner.view_layers[0].name
+    if node.type != "R_LAYERS" or not node.scene or helper.is_helper(node.scene):
+        return None
+    layer = node.scene.view_layers.get(node.layer)
+    if not layer or _LEFT_ALONE in node.scene or _LEFT_ALONE in layer:
+        return None
+    return node.scene, layer.name
+
+
+def _move_links(old: bpy.types.NodeSocket, new: bpy.types.NodeSocket) -> None:
+    for target in [link.to_socket for link in old.links if link.to_node != new.node]:
+        old.id_data.links.new(new, target)
+
+
+def _splice_after(source: bpy.types.Node) -> None:
+    tree = source.id_data
+    pairs = {"Image": source.outputs[0], "Alpha": source.outputs.get("Alpha")}
+    if not any(socket and socket.is_linked for socket in pairs.values()):
+        return
+    node = next((n for n in _groups(tree) if _upstream(n.inputs["Image"]) == source), None)
+    if node and any(socket.is_linked for socket in node.outputs):
+        return
+    if not node:
+        node = tree.nodes.new("CompositorNodeGroup")
+        node.node_tree, node.label, node.select = group.ensure(), "Splats Over Scene", False
+        node.width = 180
+        _place(node, source.location_absolute.x + source.width + 60, source.location_absolute.y)
+    for name, socket in pairs.items():
+        if socket:
+            _move_links(socket, node.outputs[name])
+    tree.links.new(source.outputs[0], node.inputs["Image"])
+
+
+def _feed(splice: Splice) -> None:
+    """Link a group to the helper's layer that matches the one it is after."""
+    node, tree = splice.node, splice.node.id_data
+    scene = helper.ensure(splice.scene, splice.layer)
+    passes = _upstream(node.inputs["Splats"])
+    if passes not in helper_nodes(tree):
+        passes = tree.nodes.new("CompositorNodeRLayers")
+        passes.label, passes.select, passes.show_preview = "Gaussian Splats", False, False
+        source = _upstream(node.inputs["Image"]).location_absolute
+        _place(passes, source.x, source.y - 460)
+    # Only on a difference, since each assignment makes Blender update the tree.
+    if passes.scene != scene:
+        passes.scene = scene
+    if passes.layer != splice.layer:
+        passes.layer = splice.layer
+    if not set(helper.passes(scene)) <= {s.name for s in passes.outputs if s.enabled}:
+        scene.view_layers[splice.layer].update_render_passes()
+    wiring = {"Splats": "Image", "Holdout": helper.HOLDOUT, "Splat Color": helper.COLOR}
+    for name, output in wiring.items():
+        # The colour pass takes time, so it is linked only when there is a shadow to cast on it.
+        needed = name != "Splat Color" or node.inputs["Shadow"].is_linked
+        if needed and not node.inputs[name].is_linked:
+            tree.links.new(passes.outputs[output], node.inputs[name])
+
+
+def _place(node: bpy.types.Node, x: float, y: float) -> None:
+    """At this place, or below it where the user's nodes leave room."""
+    boxes = [
+        (*other.location_absolute, other.width)
+        for other in node.id_data.nodes
+        if other != node and other.type != "FRAME"
+    ]
+    while any(-width < left - x < node.width and abs(top - y) < 260 for left, top, width in boxes):
+        y -= 40
+    node.location = x, y
