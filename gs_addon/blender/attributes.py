@@ -1,7 +1,7 @@
 """Point attributes as numpy arrays."""
 
 import ctypes
-from collections.abc import Container
+from collections.abc import Collection
 
 import bpy
 import numpy as np
@@ -63,7 +63,7 @@ def _remainder(name: str) -> str:
     return f".{name}:remainder"
 
 
-def read_extras(cloud: bpy.types.PointCloud, but: Container[str]) -> dict[str, Array]:
+def read_extras(cloud: bpy.types.PointCloud, but: Collection[str]) -> dict[str, Array]:
     names = [a.name for a in cloud.attributes if a.data_type in _LAYOUTS and a.name not in but]
     extras = {name: read(cloud, name) for name in names}
     for name, dtype in cloud.original.get(_DTYPES, {}).items():
@@ -74,7 +74,9 @@ def read_extras(cloud: bpy.types.PointCloud, but: Container[str]) -> dict[str, A
             # Edits can go beyond the old type. Blender's integers hold a uint32 by wrapping.
             if dtype == "uint32" or np.array_equal(restored, extras[name]):
                 extras[name] = restored
-    return extras
+    # Give back the names that `write_extras` found taken.
+    taken = {f"{name}_": name for name in (*but, "id") if name not in extras}
+    return {taken.get(name, name): values for name, values in extras.items()}
 
 
 def write_extras(
@@ -87,7 +89,7 @@ def write_extras(
         else:
             name = name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
             data_type = _type_for(values)
-        while name in cloud.attributes:
+        while name in cloud.attributes or (name == "id" and data_type != "INT"):
             name += "_"
         with np.errstate(all="ignore"):
             write(cloud, name, data_type, values)

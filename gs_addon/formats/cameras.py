@@ -94,15 +94,16 @@ def _nerf_view(frame: Json, folder: Path) -> View:
     else:
         raise SplatError(f"it gives no picture size, and {frame['file_path']} is missing")
 
-    def focal(axis: str, side: float) -> float | None:
+    def focal(axis: str, side: float, otherwise: float) -> float:
         angle = frame.get(f"camera_angle_{axis}")
-        return frame.get(f"fl_{axis}", angle and side / 2 / math.tan(angle / 2))
+        return frame.get(f"fl_{axis}", side / 2 / math.tan(angle / 2) if angle else otherwise) or 0
 
-    fx, fy = focal("x", size[0]), focal("y", size[1])
+    fx = focal("x", size[0], otherwise=focal("y", size[1], 0))
+    fy = focal("y", size[1], otherwise=fx)
     # These cameras look along -Z with +Y up.
     pose = _inverse(name, np.array(frame["transform_matrix"], float)[:3] * (1, -1, -1, 1))
     centre = frame.get("cx", size[0] / 2), frame.get("cy", size[1] / 2)
-    camera = checked_camera(name, size, pose, fx or fy or 0, fy or fx or 0, *centre)
+    camera = checked_camera(name, size, pose, fx, fy, *centre)
     distortion = {key: float(frame[key]) for key in _DISTORTION if frame.get(key)}
     model = "OPENCV_FISHEYE" if frame.get("is_fisheye") else "OPENCV" if distortion else "PINHOLE"
     mask = find_file(folder, frame["mask_path"]) if frame.get("mask_path") else None

@@ -81,11 +81,15 @@ def _text_rows(path: Path) -> Iterator[Row]:
 
 def _text_images(path: Path) -> Iterator[Row]:
     """Each image's line is followed by one of 2D points, which can be empty or left out."""
-    for line in _text_lines(path):
-        row = line.split(maxsplit=9)
-        if len(row) == 10 and any(letter.isalpha() for letter in row[9].replace("e", "")):
+    follows_image = False
+    for line in filter(None, _text_lines(path)):
+        # A line of points ends in a point's number, and can be very long.
+        if follows_image and line.rsplit(maxsplit=1)[-1].lstrip("-").isdigit():
+            follows_image = False
+        elif len(row := line.split(maxsplit=9)) == 10:
+            follows_image = True
             yield row
-        elif len(line.split()) % 3:
+        else:
             raise SplatError(f"{path.name} has a line that is neither an image nor its points")
 
 

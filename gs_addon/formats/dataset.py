@@ -51,6 +51,6 @@ def find_file(folder: Path, name: str) -> Path | None:
         for ending in _PHOTO_ENDINGS:
             try:
                 return guards.inside(folder, candidate + ending)
-            except SplatError:
+            except (SplatError, OSError, ValueError):  # or no file can have such a name
                 continue
     return None

@@ -1,5 +1,6 @@
 """What every reader checks before it believes a file."""
 
+import json
 import struct
 import zipfile
 import zlib
@@ -46,6 +47,8 @@ def naming(path: Path) -> Iterator[None]:
         raise _NamedError(f"{path}: {error}") from None
     except OSError as error:
         raise _NamedError(f"{path}: {error.strerror or error}") from error
+    except ModuleNotFoundError as error:  # some Linux builds of Blender leave USD out
+        raise _NamedError(f"{path}: this format needs the Python module {error.name}") from error
     except MemoryError as error:
         raise _NamedError(f"{path}: there is not enough memory for it") from error
 
@@ -55,10 +58,12 @@ def reading(path: Path) -> Iterator[None]:
     """As `naming`, and blame the file where its structure is not what its format says."""
     with naming(path):
         if not path.is_file():
-            raise SplatError("this is not a file" if path.exists() else "there is no such file")
+            raise SplatError("this is a folder, not a file" if path.is_dir() else "there is no such file")
         try:
             with np.errstate(all="ignore"):  # files hold infinities and NaN
                 yield
+        except json.JSONDecodeError as error:
+            raise SplatError(f"it is not valid JSON ({error})") from error
         except KeyError as error:
             raise SplatError(f"the file is damaged (it lacks {error})") from error
         except _SYMPTOMS as error:

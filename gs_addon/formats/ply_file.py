@@ -1,5 +1,6 @@
 """The PLY container: plyfile's header and slow paths, and numpy for the bulk."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterable, Sequence
@@ -21,7 +22,7 @@ class PlyFile:
         self._path = path
         with path.open("rb") as file:
             head = file.read(_MAX_HEADER_BYTES)
-        if not head.removeprefix(b"\xef\xbb\xbf").startswith(b"ply"):
+        if not head.removeprefix(codecs.BOM_UTF8).startswith(b"ply"):
             raise SplatError("this is not a PLY file")
         # The first line says whether a line feed after the header belongs to it.
         newline = rb"\r(?!\n)" if re.match(rb"ply\r[^\n]", head) else rb"\r?\n"
@@ -29,11 +30,11 @@ class PlyFile:
         if not end:
             raise SplatError("the file is truncated: its header does not end")
         self._start = end.end()
-        text = head[: end.start()].decode("utf-8-sig", "replace") + "end_header\n"
-        # plyfile takes only ASCII comments, and offers no public way to stop after the header.
-        lines = io.StringIO(text.encode("ascii", "replace").decode(), newline=None)
+        lines = head[: end.end()].removeprefix(codecs.BOM_UTF8).splitlines()
+        # plyfile takes only ASCII, and offers no public way to stop after the header.
+        text = "".join(line.strip().decode("ascii", "backslashreplace") + "\n" for line in lines)
         try:
-            self._header = plyfile.PlyData._parse_header(lines)
+            self._header = plyfile.PlyData._parse_header(io.StringIO(text))
         except plyfile.PlyParseError as error:
             raise SplatError(f"its header is damaged ({error})") from error
         self.comments = self._header.comments + [c for e in self._header for c in e.comments]
@@ -67,7 +68,7 @@ class PlyFile:
                     end = file.tell() + element.count * element.dtype().itemsize
                     guards.check_length(end, size)
                     file.seek(end)
-                elif element.count * max(1, len(element.properties)) > size:
+                elif element.count * max(1, len(element.properties)) > size - self._start:
                     raise SplatError(_too_few(element))
                 else:
                     self._parsed[element.name] = self._parse(element, stream, fixed)

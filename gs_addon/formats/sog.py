@@ -163,11 +163,13 @@ def _rotations(pixels: Array, version: int) -> Array:
 def _decode(meta: Meta, locate: Callable[[str], Path]) -> Stream:
     version = meta.get("version", 1)
     if version not in (1, 2, 3):
-        raise SplatError(f"SOG version {version} is not supported, only 1 to 3")
+        raise SplatError(f"SOG version {version!r} is not supported, only 1 to 3")
     loaded = _load_images(meta, locate)
     palette = _palette(meta["shN"], loaded["shN 0"]) if meta.get("shN") else None
     pixels = {key: image.reshape(-1, 4) for key, image in loaded.items()}
     steps = np.linspace(meta["means"]["mins"], meta["means"]["maxs"], 65536, axis=1)
+    if not np.isfinite(steps).all():
+        raise SplatError("the bounds of its positions are not finite")
     positions = (np.sign(steps) * np.expm1(np.abs(steps))).astype(np.float32, order="C")
     scales, colours = np.exp(_byte_values(meta["scales"])), _byte_values(meta["sh0"])
     opacities = {

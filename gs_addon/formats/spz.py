@@ -202,7 +202,7 @@ def _write_gzip(path: Path, data: bytes) -> None:
     """On all cores: pieces that end on a byte join into one stream, and readers need just one."""
 
     def deflate(part: slice) -> bytes:
-        compressor = zlib.compressobj(1, wbits=-15)
+        compressor = zlib.compressobj(wbits=-15)
         ending = zlib.Z_FINISH if part.stop == len(data) else zlib.Z_SYNC_FLUSH
         return compressor.compress(memoryview(data)[part]) + compressor.flush(ending)
 

@@ -49,7 +49,7 @@ def test_extras_and_survey_coordinates_survive_a_blend_file(bpy, imported, expor
         "label": np.uint8([0, 7, 255]),
         "id": np.uint32([1, 2**31, 2**32 - 1]),
         "time": 1e9 + np.array([0.25, 0.5, 1.125]),
-        "confidence": np.float32([0.1, 0.2, 0.3]),
+        "radius": np.float32([0.1, 0.2, 0.3]),
     }
     splats = replace(random_splats(3), extras=extras, origin=(500_000.0, 5_400_000.0, 300.0))
     obj = imported(splats)

@@ -71,7 +71,7 @@ def test_windows_headers_with_comments_in_any_script(saved, text):
     path = saved(rows_of(splats), comments=["from here"], text=text)
     header, body = path.read_bytes().split(b"end_header\n")
     header = header.replace(b"here", "C:\\扫描".encode()) + b"end_header\n"
-    path.write_bytes(b"\xef\xbb\xbf" + header.replace(b"\n", b"\r\n") + body)
+    path.write_bytes(b"\xef\xbb\xbf" + header.replace(b"\n", b" \r\n") + body)
     assert_alike(gs_addon.read(path), splats)
 
 

@@ -54,8 +54,9 @@ class IMPORT_SCENE_OT_gaussian_splat(bpy.types.Operator, ImportHelper):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        chosen = [Path(self.directory, file.name) for file in self.files if file.name]
-        paths = [Path(bpy.path.abspath(str(path))) for path in chosen or [self.filepath]]
+        folder = bpy.path.abspath(self.directory)
+        chosen = [Path(folder, file.name) for file in self.files if file.name]
+        paths = chosen or [Path(bpy.path.abspath(self.filepath))]
         jobs = _sequences(paths) if self.as_sequence else [[path] for path in paths]
         objects, errors = [], []
         for index, job in enumerate(jobs):

@@ -1,0 +1,72 @@
+"""Dropping, the export dialog and the command line, in the real application."""
+
+import os
+import subprocess
+
+from application_driver import LAUNCHER, PATIENCE
+from likeness import assert_alike
+from support import ROOT, random_splats
+
+import gs_addon
+
+
+def test_dropped_files_import_and_the_dialog_exports_them(app, tmp_path):
+    splats = random_splats(40, 0)
+    gs_addon.write(splats, tmp_path / "first.spz")
+    gs_addon.write(splats, tmp_path / "second.sog")
+    app.run(
+        """
+        with bpy.context.temp_override(window=window(), area=area(), region=region()):
+            bpy.ops.wm.drop_import_file("INVOKE_DEFAULT", directory=folder, files=files)
+        """,
+        folder=f"{tmp_path}/",
+        files=[{"name": "first.spz"}, {"name": "second.sog"}],
+    )
+    app.wait_for("len(bpy.context.view_layer.objects.selected) == 2")
+    assert app.screenshot().max() > 0.3
+
+    app.run(
+        """
+        bpy.context.preferences.view.filebrowser_display_type = "SCREEN"
+        bpy.data.objects["second"].select_set(False)
+        with bpy.context.temp_override(window=window(), area=area(), region=region()):
+            bpy.ops.export_scene.gaussian_splat("INVOKE_DEFAULT", filepath=path)
+        """,
+        path=str(tmp_path / "out.ply"),
+    )
+    browser = "next(a for a in window().screen.areas if a.type == 'FILE_BROWSER')"
+    app.wait_for("any(a.type == 'FILE_BROWSER' for a in window().screen.areas)")
+    app.run(f"""
+        with bpy.context.temp_override(window=window(), area={browser}):
+            {browser}.spaces.active.active_operator.properties.file_format = "SPZ"
+            bpy.ops.file.execute()
+        """)
+    app.wait_for(f"Path({str(tmp_path / 'out.spz')!r}).exists()")
+    assert_alike(
+        gs_addon.read(tmp_path / "out.spz"), gs_addon.read(tmp_path / "first.spz"), quats=2e-3
+    )
+
+
+def test_the_command_line_runs_inside_blender(launch, tmp_path):
+    startup = tmp_path / "scripts/startup"
+    startup.mkdir(parents=True)
+    loader = (
+        f"import sys\nsys.path.append({str(ROOT)!r})\nfrom gs_addon import register, unregister"
+    )
+    (startup / "load_gs_addon.py").write_text(loader)
+    gs_addon.write(random_splats(40), tmp_path / "a.ply")
+
+    def run(*arguments):
+        return subprocess.run(
+            ["bash", LAUNCHER, "-c", "gs_addon", *arguments],
+            cwd=ROOT,
+            env=os.environ | {"BLENDER_USER_SCRIPTS": str(startup.parent)},
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+
+    assert run("convert", tmp_path / "a.ply", tmp_path / "b.glb").returncode == 0
+    assert len(gs_addon.read(tmp_path / "b.glb")) == 40
+    failure = run("info", tmp_path / "missing.ply")
+    assert failure.returncode == 1 and "no such file" in failure.stdout + failure.stderr
