@@ -87,6 +87,18 @@ class Application:
             time.sleep(0.12)
         return picture / 255
 
+    def steady_screenshot(self):
+        """For render engines, which take their time and redraw by themselves."""
+        earlier = self.screenshot()
+        for _ in range(30):
+            time.sleep(0.5)
+            self.run("area().tag_redraw()")
+            picture = self.screenshot()
+            if np.array_equal(picture, earlier):
+                break
+            earlier = picture
+        return picture
+
     def xdotool(self, *arguments):
         """Real mouse and keyboard events. Pixels count from the top left of the screen."""
         subprocess.run(["xdotool", *map(str, arguments)], env=self._environment, check=True)

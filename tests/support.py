@@ -69,3 +69,15 @@ def read_png(path):
 def psnr(a, b):
     error = np.mean((np.clip(a, 0, 1).astype(np.float64) - np.clip(b, 0, 1)) ** 2)
     return float(-10 * np.log10(max(error, 1e-20)))
+
+
+def over(splats, behind):
+    """A premultiplied (height, width, 4) picture over a (height, width, 3) one."""
+    return splats[..., :3] + (1 - splats[..., 3:]) * behind
+
+
+def flat_depth(camera, depth, columns):
+    """The scene depth of a wall that faces the camera and covers the leftmost columns."""
+    scene_depth = np.full((camera.height, camera.width), np.inf)
+    scene_depth[:, :columns] = depth
+    return scene_depth

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.instance import Instance, Look
 from ..core.splats import Splats
-from . import cloud, ownership
+from . import cloud, ownership, sequence
 from .settings import look_of
 
 Copy = TypeVar("Copy")
@@ -60,7 +60,7 @@ class Reader(GeometryCache[Splats]):
         self, depsgraph: bpy.types.Depsgraph
     ) -> Iterator[tuple[bpy.types.DepsgraphObjectInstance, Instance]]:
         """Each cloud that we draw, beside Blender's record of it, which is valid until the next."""
-        looks: dict[bpy.types.Object, Look] = {}
+        stored: dict[bpy.types.Object, tuple[Look, Splats | None]] = {}
         for placed in depsgraph.object_instances:
             obj = placed.object
             if obj.type != "POINTCLOUD" or not placed.show_self or not ownership.is_ours(obj):
@@ -68,8 +68,10 @@ class Reader(GeometryCache[Splats]):
             if not cloud.holds_splats(obj.data):
                 continue
             owner = obj.original
-            if owner not in looks:
-                looks[owner] = look_of(owner.evaluated_get(depsgraph))
-            matrix = np.array(placed.matrix_world, np.float64)
-            yield placed, Instance(self.get(obj), matrix, looks[owner])
+            if owner not in stored:
+                evaluated = owner.evaluated_get(depsgraph)
+                stored[owner] = look_of(evaluated), sequence.splats_to_draw(evaluated, depsgraph)
+            look, frame = stored[owner]
+            splats = self.get(obj) if frame is None else frame
+            yield placed, Instance(splats, np.array(placed.matrix_world, np.float64), look)
         self.drop_unused()

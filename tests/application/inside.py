@@ -12,7 +12,9 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-sys.path.insert(0, str(Path(__file__).parents[2]))
+sys.path[:0] = [str(Path(__file__).parents[2]), str(Path(__file__).parents[1])]
+
+from geometry_nodes import node_modifier  # noqa: F401
 
 import gs_addon
 from gs_addon.blender import cloud
@@ -60,6 +62,15 @@ def make_plain():
 
 def add_splats(splats, name="capture"):
     return cloud.new_object(name, splats, bpy.context.scene.collection)
+
+
+def emitting(strength):
+    material = bpy.data.materials.new("emitting")
+    inputs = material.node_tree.nodes["Principled BSDF"].inputs
+    inputs["Base Color"].default_value = (0, 0, 0, 1)
+    inputs["Specular IOR Level"].default_value = 0
+    inputs["Emission Strength"].default_value = strength
+    return material
 
 
 def look_through(camera):

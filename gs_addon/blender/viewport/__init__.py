@@ -1,8 +1,8 @@
 """Splats in the 3D viewport: drawing, clicking and framing them, and playblasts."""
 
-from . import handlers, options
+from . import handlers, navigation, options, playblast, shortcuts
 
-_PARTS = (options, handlers)
+_PARTS = (options, handlers, navigation, shortcuts, playblast)
 
 
 def register() -> None:

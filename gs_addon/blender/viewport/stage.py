@@ -1,6 +1,7 @@
 """What a viewport shows of an evaluated scene, kept from one update to the next."""
 
 from collections.abc import Container
+from dataclasses import replace
 from typing import NamedTuple
 
 import bpy
@@ -12,6 +13,7 @@ from ...draw.composite import Surroundings
 from ...draw.lineup import Lineup
 from ...draw.occluders import Occluders
 from ...draw.view import Shot
+from .. import selection
 from ..evaluated import GeometryCache, Reader
 from . import meshes
 from .meshes import MeshStyle
@@ -24,7 +26,7 @@ _TONE_MAPS = ("AgX", "Filmic", "ACES", "Khronos")
 
 class Contents(NamedTuple):
     lineup: Lineup
-    owners: dict[Instance, str]  # the `name_full` of the object that a click should select
+    owners: dict[Instance, int]  # the session ID of the object that a click should select
     occluders: Occluders
     is_complete: bool  # the occluders cover everything solid
 
@@ -77,7 +79,7 @@ class Stage:
         self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D, style: MeshStyle
     ) -> Contents:
         owners = {
-            instance: (placed.parent or placed.object).name_full
+            _with_highlight(placed, instance): (placed.parent or placed.object).original.session_uid
             for placed, instance in self._clouds.instances(depsgraph)
             if _is_visible(placed, space)
         }
@@ -104,6 +106,12 @@ class Stage:
 
 def viewpoint_of(view: bpy.types.RegionView3D, width: int, height: int) -> Viewpoint:
     return Viewpoint(np.array(view.view_matrix), np.array(view.window_matrix), width, height)
+
+
+def _with_highlight(placed: bpy.types.DepsgraphObjectInstance, instance: Instance) -> Instance:
+    if placed.is_instance:
+        return instance
+    return replace(instance, highlight=selection.highlight_of(placed.object, len(instance.splats)))
 
 
 def _is_visible(placed: bpy.types.DepsgraphObjectInstance, space: bpy.types.SpaceView3D) -> bool:

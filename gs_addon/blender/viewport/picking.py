@@ -1,0 +1,52 @@
+"""Finds the splat surface under a pixel, which Blender's own picking cannot see."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.camera import Camera
+from ...core.instance import Instance
+from ...core.splats import Splats
+
+_LEAST_COVERAGE = 0.2  # clicks go through thinner haze
+
+
+class Hit(NamedTuple):
+    instance: Instance
+    depth: float  # along the view axis
+    point: Array  # (3,) in the world
+
+
+def surface_at(instances: Sequence[Instance], camera: Camera, x: int, y: int) -> Hit | None:
+    """Where half of the pixel's coverage lies in front. Pixels count from the top left."""
+    from ... import raster
+
+    weights = raster.contributions(instances, camera.cropped(x, y, 1, 1))
+    ids = np.flatnonzero(weights)
+    if weights[ids].sum() < _LEAST_COVERAGE:
+        return None
+    starts = np.cumsum([0, *(len(instance.splats) for instance in instances)])
+    owners = np.searchsorted(starts, ids, side="right") - 1
+    depths = np.empty(len(ids))
+    for owner in np.unique(owners):
+        plane = camera.world_to_view[2] @ instances[owner].object_to_world
+        means = instances[owner].splats.means[ids[owners == owner] - starts[owner]]
+        depths[owners == owner] = means @ plane[:3] + plane[3]
+    order = np.argsort(depths)
+    coverage = np.cumsum(weights[ids[order]])
+    middle = order[np.searchsorted(coverage, coverage[-1] / 2)]
+    depth = float(depths[middle])
+    return Hit(instances[owners[middle]], depth, point_at(camera, x, y, depth))
+
+
+def point_at(camera: Camera, x: int, y: int, depth: float) -> Array:
+    sideways = np.array([(x + 0.5 - camera.cx) / camera.fx, (y + 0.5 - camera.cy) / camera.fy])
+    in_view = [*(sideways if camera.orthographic else sideways * depth), depth, 1]
+    return (np.linalg.inv(camera.world_to_view) @ in_view)[:3]
+
+
+def compile_kernels() -> None:
+    splat = Splats(np.eye(1, 3, 2), np.ones((1, 3)), np.eye(1, 4), np.ones(1), np.zeros((1, 1, 3)))
+    surface_at([Instance(splat)], Camera(1, 1, np.eye(4), 1, 1, 0.5, 0.5), 0, 0)

@@ -1,0 +1,64 @@
+"""Puts the operators of navigation.py on whichever keys the user has for Blender's own."""
+
+import bpy
+from bpy.app.handlers import persistent
+
+# Blender's operator: ours, and the options that ours understands.
+_STAND_INS = {
+    "view3d.select": ("view3d.gaussian_splat_select", ("extend", "toggle")),
+    "view3d.cursor3d": ("view3d.gaussian_splat_cursor", ("use_depth",)),
+    "view3d.view_center_pick": ("view3d.gaussian_splat_center", ()),
+    "view3d.view_selected": ("view3d.gaussian_splat_frame", ("use_all_regions",)),
+    "view3d.rotate": ("view3d.gaussian_splat_pivot", ()),
+    "view3d.move": ("view3d.gaussian_splat_pivot", ()),
+    "view3d.zoom": ("view3d.gaussian_splat_pivot", ()),
+}
+_KEYMAPS = ("3D View", "3D View Tool: Cursor", "3D View Tool: Tweak")
+_OTHER_WAYS_TO_SELECT = ("center", "enumerate", "deselect")
+_MODIFIERS = ("shift", "ctrl", "alt", "oskey", "key_modifier")
+
+
+def _add() -> None:
+    _remove()
+    keyconfigs = bpy.context.window_manager.keyconfigs
+    for theirs in filter(None, map(keyconfigs.user.keymaps.get, _KEYMAPS)):
+        ours = keyconfigs.addon.keymaps.new(theirs.name, space_type="VIEW_3D")
+        for item in list(theirs.keymap_items):
+            if not item.active or item.idname not in _STAND_INS:
+                continue
+            if any(getattr(item.properties, way, False) for way in _OTHER_WAYS_TO_SELECT):
+                continue
+            name, options = _STAND_INS[item.idname]
+            modifiers = {modifier: getattr(item, modifier) for modifier in _MODIFIERS}
+            added = ours.keymap_items.new(name, item.type, item.value, **modifiers)
+            for option in options:
+                setattr(added.properties, option, getattr(item.properties, option))
+
+
+def _remove() -> None:
+    names = {name for name, _ in _STAND_INS.values()}
+    keymaps = bpy.context.window_manager.keyconfigs.addon.keymaps
+    for keymap in filter(None, map(keymaps.get, _KEYMAPS)):
+        for item in [item for item in keymap.keymap_items if item.idname in names]:
+            keymap.keymap_items.remove(item)
+
+
+@persistent
+def _add_soon(*_args: object) -> None:
+    # Add-ons are enabled before the keymap is loaded.
+    if not bpy.app.timers.is_registered(_add):
+        bpy.app.timers.register(_add, first_interval=0.1, persistent=True)
+
+
+def register() -> None:
+    if not bpy.app.background:
+        bpy.app.handlers.load_post.append(_add_soon)
+        _add_soon()
+
+
+def unregister() -> None:
+    if not bpy.app.background:
+        bpy.app.handlers.load_post.remove(_add_soon)
+        if bpy.app.timers.is_registered(_add):
+            bpy.app.timers.unregister(_add)
+        _remove()

@@ -1,0 +1,74 @@
+"""A picture of a viewport with its splats, drawn off screen at the render size."""
+
+import bpy
+import gpu
+import numpy as np
+from mathutils import Matrix
+
+from ...core.arrays import Array
+from ...draw.canvas import Viewpoint, read_pixels
+from ...draw.view import View
+from . import handlers
+
+
+class Snapshots:
+    def __init__(self, context: bpy.types.Context) -> None:
+        render = context.scene.render
+        self.size = [
+            max(1, side * render.resolution_percentage // 100)
+            for side in (render.resolution_x, render.resolution_y)
+        ]
+        self._session = handlers.open_session()
+        self._view = View(self._session.painter, self._session.worker)
+
+    def take(self, context: bpy.types.Context) -> Array:
+        """(height, width, 4) display values with straight alpha, top row first."""
+        depsgraph, space = context.evaluated_depsgraph_get(), context.space_data
+        region = context.region if context.region.type == "WINDOW" else context.area.regions[-1]
+        viewpoint = self._viewpoint(context, region.data, depsgraph)
+        shot = self._session.stage(depsgraph).shot(depsgraph, space, viewpoint, is_overlay=False)
+        target = gpu.types.GPUOffScreen(*self.size)
+        try:
+            target.draw_view3d(
+                context.scene,
+                context.view_layer,
+                space,
+                region,
+                Matrix(viewpoint.view),
+                Matrix(viewpoint.projection),
+                do_color_management=True,
+                draw_background=not context.scene.render.film_transparent,
+            )
+            with target.bind():
+                if shot.lineup.count:
+                    self._view.draw_finished(shot)
+                pixels = read_pixels(gpu.state.active_framebuffer_get(), *self.size)[::-1]
+        finally:
+            target.free()
+        pixels[..., :3] /= np.where(pixels[..., 3:] > 0, pixels[..., 3:], 1)
+        return pixels
+
+    def _viewpoint(
+        self,
+        context: bpy.types.Context,
+        view: bpy.types.RegionView3D,
+        depsgraph: bpy.types.Depsgraph,
+    ) -> Viewpoint:
+        (width, height), render, space = self.size, context.scene.render, context.space_data
+        camera = space.camera if space.use_local_camera else context.scene.camera
+        if view.view_perspective == "CAMERA" and camera:
+            camera = camera.evaluated_get(depsgraph)
+            projection = camera.calc_matrix_camera(
+                depsgraph,
+                x=width,
+                y=height,
+                scale_x=render.pixel_aspect_x,
+                scale_y=render.pixel_aspect_y,
+            )
+            pose = camera.matrix_world.normalized().inverted_safe()
+            return Viewpoint(np.array(pose), np.array(projection), width, height)
+        # As in Blender's own viewport render, the longer side keeps its field of view.
+        projection = np.array(view.window_matrix)
+        focal = min(projection[0, 0], projection[1, 1]) * max(width, height)
+        projection[0, 0], projection[1, 1] = focal / width, focal / height
+        return Viewpoint(np.array(view.view_matrix), projection, width, height)
