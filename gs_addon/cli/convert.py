@@ -11,7 +11,7 @@ from ..core.splats import Splats
 from ..core.transform import join, with_up_axis
 from ..formats import guards
 from ..formats.stream import Stream
-from . import console, info
+from . import console, edits, info
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="AXIS",
         help="turn the splats so that this way is up in OUT",
     )
+    edits.add_arguments(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -39,14 +40,16 @@ def run(arguments: Namespace) -> None:
     with guards.naming(output):
         formats.writable_format_of(output)
     with console.reporting():
-        if len(arguments.inputs) == 1:
+        if len(arguments.inputs) == 1 and not edits.are_wanted(arguments):
             # Straight from one file into the other, which for a PLY needs next to no memory.
             with _opened(arguments.inputs[0], arguments, arguments.output_up_axis) as stream:
                 count = formats.write(stream, output)
         else:
-            with feedback.stage(0, 0.3):
+            with feedback.stage(0, 0.2):
                 splats = _read_all(arguments)
-            with feedback.stage(0.3, 1):
+            with feedback.stage(0.2, 0.7):
+                splats = edits.apply(splats, arguments)
+            with feedback.stage(0.7, 1):
                 count = formats.write(splats, output)
     print(f"{output}: {count:,} splats, {output.stat().st_size:,} bytes")
 

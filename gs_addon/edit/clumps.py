@@ -1,0 +1,138 @@
+"""Finds which splats hang together, by the cells of a sparse grid that they touch."""
+
+import numpy as np
+
+from ..core import jit, pool
+from ..core.arrays import Array
+from ..core.extent import bulk_box
+from ..core.splats import Splats
+from ..raster.projection import Vector, axes_of, dot, mix, row
+
+_CELLS_ACROSS = 128  # the bulk of a capture, unless its splats are further apart than that
+_BITS = 20  # of a cell's key, for each axis
+_REACH = 2.0  # standard deviations
+_MOST_STEPS = 12  # along each half axis of a splat that is larger than a cell
+_LEAST_REACHING_OPACITY = 0.1
+
+
+def usual_gap(splats: Splats) -> float:
+    """A gap that is small beside the capture, and yet wider than the spacing of its splats."""
+    low, high = bulk_box(splats.means)
+    sample = np.nan_to_num(splats.means[:: len(splats) // 4096 + 1]).astype(np.float64)
+    squares = sum((axis[:: len(sample) // 64 + 1, None] - axis) ** 2 for axis in sample.T)
+    nearest = np.sqrt(np.median(np.where(squares > 0, squares, np.inf).min(axis=1)))
+    spacing = nearest * (len(sample) / len(splats)) ** (1 / 3) if np.isfinite(nearest) else 1.0
+    return float(max((high - low).max() / _CELLS_ACROSS, 2.5 * spacing))
+
+
+def labels(splats: Splats, gap: float) -> Array:
+    """(n,) int32, equal for splats that are connected.
+
+    Splats nearer than `gap` always are, and pieces that are over 3.5 times that apart never are.
+    Outside the bulk of the capture the gap widens, as its splats thin out there.
+    """
+    low, high = bulk_box(splats.means)
+    radius = max(float((high - low).max()) / 2, gap)
+    # The whole of space is drawn into twice the radius, which must fit the keys.
+    grid = np.array([*(low + high) / 2, radius, min(radius / gap, 2 ** (_BITS - 2) - 2)])
+    keys = np.empty(len(splats), np.int64)
+    pool.run(lambda r: _find_keys(splats.means[r], grid, keys[r]), pool.split(len(splats)))
+    found = np.empty(len(splats), np.int32)
+    shapes, size = (splats.means, splats.scales, splats.quats, splats.opacities), 1 << 18
+    while not _connect(keys, *shapes, grid, np.zeros(size, np.int64), found):
+        size *= 4
+    return found
+
+
+def connected(splats: Splats, seeds: Array, gap: float) -> Array:
+    """(n,) bool: the splats that hang together with any of the (n,) bool `seeds`."""
+    found = labels(splats, gap)
+    reached = np.zeros(found.max() + 1, bool)
+    reached[found[seeds]] = True
+    return reached.take(found)
+
+
+@jit.inline
+def _key(point: Vector, grid: Array) -> int:
+    """Never zero. Points that are not finite share a corner."""
+    x, y, z = point[0] - grid[0], point[1] - grid[1], point[2] - grid[2]
+    if not abs(x) + abs(y) + abs(z) < 1e30:
+        return 1
+    out = max(max(abs(x), abs(y), abs(z)) / grid[3], 1.0)
+    scale, middle = (2 - 1 / out) / out * grid[4] / grid[3], 1 << (_BITS - 1)
+    column, line, layer = int(x * scale + middle), int(y * scale + middle), int(z * scale + middle)
+    return (layer << 2 * _BITS) + (line << _BITS) + column
+
+
+@jit.kernel
+def _find_keys(means: Array, grid: Array, keys: Array) -> None:
+    for i in range(len(means)):
+        keys[i] = _key(row(means, i), grid)
+
+
+@jit.inline
+def _slot(table: Array, key: int) -> int:
+    """Where a key is in a hash table, or would go."""
+    slot = (key * 0x2545F4914F6CDD1D >> 36) & (len(table) - 1)
+    while table[slot] != key and table[slot] != 0:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
+
+
+@jit.inline
+def _root(parents: Array, slot: int) -> int:
+    while parents[slot] != slot:
+        parents[slot] = parents[parents[slot]]
+        slot = parents[slot]
+    return slot
+
+
+@jit.inline
+def _unite(parents: Array, a: int, b: int) -> None:
+    a, b = _root(parents, a), _root(parents, b)
+    parents[max(a, b)] = min(a, b)
+
+
+@jit.kernel
+def _connect(
+    keys: Array,
+    means: Array,
+    scales: Array,
+    quats: Array,
+    opacities: Array,
+    grid: Array,
+    table: Array,
+    found: Array,
+) -> bool:
+    """Fails when the table is too small."""
+    parents = np.arange(len(table))
+    gap, room = grid[3] / grid[4], len(table) // 2
+    for i in range(len(keys)):
+        found[i] = own = _slot(table, keys[i])
+        room -= table[own] == 0
+        table[own] = keys[i]
+        if room < 0:
+            return False
+        longest = _REACH * max(scales[i, 0], scales[i, 1], scales[i, 2])
+        if not (gap < longest < 1e30 and opacities[i] >= _LEAST_REACHING_OPACITY):
+            continue
+        for axis in axes_of(quats, i, row(scales, i)):
+            steps = int(min(_MOST_STEPS, _REACH * np.sqrt(dot(axis, axis)) / gap))
+            for step in range(-steps, steps + 1):
+                key = _key(mix(row(means, i), 1.0, axis, _REACH * step / max(steps, 1)), grid)
+                slot = _slot(table, key)
+                room -= table[slot] == 0
+                table[slot] = key
+                _unite(parents, own, slot)
+
+    for slot in range(len(table)):
+        for beside in range(14, 27 if table[slot] else 0):  # the later half of 3×3×3
+            layer, line, column = beside // 9 - 1, beside // 3 % 3 - 1, beside % 3 - 1
+            other = _slot(table, table[slot] + (layer << 2 * _BITS) + (line << _BITS) + column)
+            if table[other]:
+                _unite(parents, slot, other)
+    for slot in range(len(table)):
+        parents[slot] = parents[parents[slot]]  # a parent comes before its children
+    for i in range(len(keys)):
+        found[i] = parents[found[i]]
+    return True

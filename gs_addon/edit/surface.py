@@ -1,0 +1,102 @@
+"""Samples the solid surface of a capture on a grid, for meshing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core import feedback, jit
+from ..core.arrays import Array
+from ..core.errors import SplatError
+from ..core.splats import Splats
+from ..raster.projection import axes_of, dot, mix, row
+from . import traits
+
+_STRAY_PERCENT = 0.2  # at each end of each axis
+_MOST_STEPS = 16  # to either side of the centre of a large splat
+_REACH = 1.75  # a disc of even density and this many standard deviations has the same spread
+
+
+class Surface(NamedTuple):
+    points: Array  # (k, 3) float32: where the matter in each solid cell is
+    colours: Array  # (k, 3) float32 display values
+    cell: float  # the length of a cell's side
+
+
+def surface_of(splats: Splats, resolution: int, solidity: float = 0.5) -> Surface:
+    """`resolution` cells span the capture. One is solid when splats cover `solidity` of a side."""
+    splats = splats.up_to_degree(0)
+    splats = splats[traits.is_finite(splats)]
+    if not len(splats):
+        raise SplatError("There are no splats to make a surface of")
+    sample = splats[:: len(splats) // 100_000 + 1]
+    low, high = np.percentile(sample.means, [_STRAY_PERCENT, 100 - _STRAY_PERCENT], axis=0)
+    margin = 0.03 * (high - low).max() + _REACH * np.median(traits.sizes(sample))
+    low, high = low.astype(np.float64) - margin, high.astype(np.float64) + margin
+    cell = float((high - low).max() / resolution) or 1.0
+    index = np.zeros(((high - low) / cell + 1).astype(int), np.int32)  # row in `sums`, or 0
+    sums, used = np.zeros((1 << 16, 7), np.float32), 1
+    colours, done = traits.colours(splats), 0
+    arrays = splats.means, splats.scales, splats.quats, splats.opacities, colours
+    while done < len(splats):
+        feedback.progress(done / len(splats))
+        if len(sums) - used < (2 * _MOST_STEPS + 1) ** 2:
+            sums = np.vstack([sums, np.zeros_like(sums)])
+        rest = (array[done : done + (1 << 18)] for array in arrays)
+        taken, used = _deposit(*rest, low, cell, index, sums, used)
+        done += taken
+    solid = sums[sums[:, 0] >= solidity]
+    if not len(solid):
+        raise SplatError("The splats are too faint or too sparse to make a surface of")
+    averages = solid[:, 1:] / solid[:, :1]
+    return Surface((averages[:, :3] * cell + low).astype(np.float32), averages[:, 3:], cell)
+
+
+@jit.kernel
+def _deposit(
+    means: Array,
+    scales: Array,
+    quats: Array,
+    opacities: Array,
+    colours: Array,
+    low: Array,
+    cell: float,
+    index: Array,
+    sums: Array,
+    used: int,
+) -> tuple[int, int]:
+    """Spread each splat over the disc of its two longer axes, until `sums` is full.
+
+    A row of `sums` is the area covered, and then position and colour weighted by it. Gives how many
+    splats were taken and how many rows are in use.
+    """
+    for i in range(len(means)):
+        if len(sums) - used < (2 * _MOST_STEPS + 1) ** 2:
+            return i, used
+        x, y, z = row(scales, i)
+        a, b, c = axes_of(quats, i, (x / cell, y / cell, z / cell))
+        u, v = (b, c) if x <= min(y, z) else (a, c) if y <= z else (a, b)
+        long_u, long_v = np.sqrt(dot(u, u)), np.sqrt(dot(v, v))
+        if not long_u + long_v < 1e9:
+            continue
+        steps_u = int(min(1.5 * _REACH * long_u, _MOST_STEPS))
+        steps_v = int(min(1.5 * _REACH * long_v, _MOST_STEPS))
+        samples = (2 * steps_u + 1) * (2 * steps_v + 1)
+        area = opacities[i] * min(2 * np.pi * long_u * long_v / samples, 0.4)
+        centre = mix(row(means, i), 1 / cell, (low[0], low[1], low[2]), -1 / cell)
+        for step_u in range(-steps_u, steps_u + 1):
+            for step_v in range(-steps_v, steps_v + 1):
+                s, t = step_u / (steps_u + 0.5), step_v / (steps_v + 0.5)
+                x, y, z = mix(centre, 1.0, mix(u, s, v, t), _REACH)
+                width, depth, height = index.shape
+                if not (
+                    s * s + t * t <= 1 and 0 <= x < width and 0 <= y < depth and 0 <= z < height
+                ):
+                    continue
+                at = int(x), int(y), int(z)
+                if not index[at]:
+                    index[at] = used
+                    used += 1
+                values = (1.0, x, y, z, *row(colours, i))
+                for k in range(7):
+                    sums[index[at], k] += area * values[k]
+    return len(means), used

@@ -1,0 +1,81 @@
+"""The colour and size of each splat: selecting by them, and recolouring."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..core import blocks
+from ..core.arrays import Array
+from ..core.model import SH_0
+from ..core.splats import Splats
+
+
+def colours(splats: Splats) -> Array:
+    """(n, 3) display values, averaged over all view directions."""
+    return np.clip(0.5 + SH_0 * splats.sh[:, 0], 0, 1)
+
+
+def sizes(splats: Splats) -> Array:
+    """(n,) the longest standard deviation."""
+    x, y, z = splats.scales.T
+    return np.maximum(np.maximum(x, y), z)
+
+
+def areas(scales: Array) -> Array:
+    """(n,) in proportion to the area that each splat covers, seen from a typical side."""
+    x, y, z = scales.T
+    return np.hypot(x * np.hypot(y, z), y * z)
+
+
+def is_finite(splats: Splats) -> Array:
+    return _test(splats, lambda s: np.isfinite(sum(s.means.T) + sum(s.scales.T) + s.opacities))
+
+
+def with_colour(splats: Splats, colour: Sequence[float], tolerance: float) -> Array:
+    """(n,) bool: within `tolerance` of a display colour on every channel."""
+
+    def test(block: Splats) -> Array:
+        red, green, blue = colours(block).T
+        gaps = np.abs(red - colour[0]), np.abs(green - colour[1]), np.abs(blue - colour[2])
+        return np.maximum(np.maximum(gaps[0], gaps[1]), gaps[2]) <= tolerance
+
+    return _test(splats, test)
+
+
+def with_size(splats: Splats, low: float, high: float) -> Array:
+    return _test(splats, lambda block: (low <= (size := sizes(block))) & (size <= high))
+
+
+def with_opacity(splats: Splats, low: float, high: float) -> Array:
+    return (low <= splats.opacities) & (splats.opacities <= high)
+
+
+def recoloured(
+    splats: Splats, mask: Array, colour: Sequence[float], factor: float, keep_detail: bool
+) -> Splats:
+    """The masked splats, mixed with a display colour.
+
+    With `keep_detail` each stays as much lighter or darker than their average as it was.
+    """
+    sh = splats.sh[mask]
+    sh[:, 0] += 0.5 / SH_0  # now in proportion to the colour
+    shading: Array = np.zeros(sh.shape[:2], np.float32)
+    shading[:, 0] = 1 / SH_0
+    if keep_detail and (average := sh[:, 0].mean() * SH_0) > 0:
+        shading = sh.mean(axis=2) / average
+    sh += factor * (shading[..., None] * np.array(colour, np.float32) - sh)
+    sh[:, 0] -= 0.5 / SH_0
+    whole = splats.sh.copy()
+    whole[mask] = sh
+    return replace(splats, sh=whole)
+
+
+def _test(splats: Splats, test: Callable[[Splats], Array]) -> Array:
+    passed = np.empty(len(splats), bool)
+
+    def work(rows: slice) -> None:
+        passed[rows] = test(splats[rows])
+
+    blocks.run(work, len(splats), 4 * blocks.ROWS)
+    return passed
