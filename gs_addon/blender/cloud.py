@@ -24,7 +24,7 @@ _REQUIRED = {
 }
 
 
-def _harmonic(index: int) -> str:
+def harmonic(index: int) -> str:
     return f"radiance:sh_{index}"
 
 
@@ -42,7 +42,7 @@ def holds_splats(data: bpy.types.ID | None) -> bool:
 def coefficient_count(cloud: bpy.types.PointCloud) -> int:
     """Harmonics coefficients a splat, counting DC and whole bands only."""
     found = 1
-    while _type_of(cloud, _harmonic(found - 1)) == "FLOAT_VECTOR":
+    while _type_of(cloud, harmonic(found - 1)) == "FLOAT_VECTOR":
         found += 1
     return max(count for count in COEFFICIENT_COUNTS if count <= found)
 
@@ -50,7 +50,7 @@ def coefficient_count(cloud: bpy.types.PointCloud) -> int:
 def _own_attributes(coefficients: int) -> dict[str, str]:
     """The type of each, by name."""
     types = {"position": "FLOAT_VECTOR", "scale": "FLOAT_VECTOR", "rotation": "QUATERNION"}
-    harmonics = {_harmonic(index): "FLOAT_VECTOR" for index in range(coefficients - 1)}
+    harmonics = {harmonic(index): "FLOAT_VECTOR" for index in range(coefficients - 1)}
     return types | {BASE: "FLOAT_COLOR"} | harmonics
 
 

@@ -62,10 +62,10 @@ def _store(obj: bpy.types.Object, mask: Array) -> None:
         stored.bits = stored.signature = ""
         return
     stored.bits = base64.b64encode(zlib.compress(np.packbits(mask).tobytes(), 1)).decode()
-    stored.signature = _signature(obj.data)
+    stored.signature = signature(obj.data)
 
 
-def _signature(data: bpy.types.PointCloud) -> str:
+def signature(data: bpy.types.PointCloud) -> str:
     """From colours and opacities, which stay with a splat however it is moved."""
     base = attributes.view(data, cloud.BASE)
     return f"{len(base)}:{zlib.crc32(base[:: len(base) // _SAMPLES + 1].tobytes())}"
@@ -85,7 +85,7 @@ def _highlight(obj: bpy.types.Object, data: bpy.types.PointCloud) -> Highlight |
 
 def _stored_highlight(obj: bpy.types.Object, data: bpy.types.PointCloud) -> Highlight | None:
     stored = obj.gaussian_splat_selection
-    if not stored.signature or stored.signature != _signature(data):
+    if not stored.signature or stored.signature != signature(data):
         return None
     count = len(data.points)
     source = count, stored.bits

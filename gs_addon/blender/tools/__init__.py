@@ -1,8 +1,34 @@
 """The tools that clean up a capture and tie it into the scene, and their sidebar panel."""
 
 from .. import selection
+from . import (
+    cleaning,
+    crops,
+    deforming,
+    gestures,
+    guard,
+    light,
+    panel,
+    placing,
+    proxy,
+    selecting,
+    shadows,
+)
 
-_PARTS = (selection,)
+_PARTS = (
+    selection,
+    guard,
+    crops,
+    selecting,
+    gestures,
+    cleaning,
+    placing,
+    deforming,
+    proxy,
+    shadows,
+    light,
+    panel,
+)
 
 
 def register() -> None:

@@ -1,0 +1,139 @@
+"""What the tools' operators have in common."""
+
+from collections.abc import Iterable
+
+import bpy
+import numpy as np
+from mathutils import Color
+
+from ...core import blocks
+from ...core.arrays import Array
+from ...core.camera import Camera
+from ...core.errors import SplatError
+from ...core.instance import Instance
+from ...core.splats import Splats
+from .. import attributes, cloud, compat, selection, sequence
+from ..settings import look_of
+
+
+def capture_of(context: bpy.types.Context) -> bpy.types.Object:
+    """The active splat object, or the one that the active crop or proxy belongs to, or None."""
+    obj = context.object
+    family = (obj, obj.parent) if obj else ()
+    return next((member for member in family if member and cloud.holds_splats(member.data)), None)
+
+
+class Tool:
+    """An operator on the object of `capture_of`."""
+
+    bl_options = {"REGISTER", "UNDO"}
+    needs_own_splats = True  # as opposed to those that a sequence reads from its files
+    changes_splats = False
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        obj = capture_of(context)
+        if obj is None:
+            problem = "Select a Gaussian splat object"
+        elif not obj.is_editable or (cls.changes_splats and not obj.data.is_editable):
+            problem = "The capture is linked from another file"
+        elif cls.needs_own_splats and sequence.is_sequence(obj):
+            problem = "A sequence takes its splats from files, which this cannot change"
+        elif cls.needs_own_splats and not len(obj.data.points):
+            problem = "The object has no splats"
+        else:
+            return True
+        cls.poll_message_set(problem)  # type: ignore[attr-defined]
+        return False
+
+
+def glimpse(data: bpy.types.PointCloud) -> Splats:
+    """The splats at degree 0, mostly not copied. They are valid until Blender next runs."""
+    means, scales, quats, base = (
+        attributes.view(data, name) for name in ("position", "scale", "rotation", cloud.BASE)
+    )
+    sh, opacities = np.empty((len(base), 1, 3), np.float32), np.empty(len(base), np.float32)
+
+    def copy(rows: slice) -> None:
+        sh[rows, 0].view("V12")[:], opacities[rows] = base[rows, :3].view("V12"), base[rows, 3]
+
+    blocks.run(copy, len(base), 4 * blocks.ROWS)
+    return Splats(means, scales, quats, opacities, sh)
+
+
+def as_shown(context: bpy.types.Context, obj: bpy.types.Object) -> Instance:
+    """A `glimpse` after modifiers, with the object's place and look."""
+    evaluated = obj.evaluated_get(context.evaluated_depsgraph_get())
+    if not (cloud.holds_splats(evaluated.data) and len(evaluated.data.points)):
+        raise SplatError(f"The modifiers of {obj.name} leave no splats")
+    return Instance(glimpse(evaluated.data), np.array(evaluated.matrix_world), look_of(evaluated))
+
+
+def row_for_row(context: bpy.types.Context, obj: bpy.types.Object) -> Instance:
+    """`as_shown`, for work whose result applies to the object's own splats."""
+    instance = as_shown(context, obj)
+    evaluated = obj.evaluated_get(context.evaluated_depsgraph_get())
+    if obj.modifiers and selection.signature(evaluated.data) != selection.signature(obj.data):
+        raise SplatError("Modifiers add, remove or recolor splats. Apply or hide them first")
+    return instance
+
+
+def view_camera(context: bpy.types.Context) -> Camera:
+    region, view = context.region, context.region_data
+    if view is None:
+        raise SplatError("This needs a 3D Viewport")
+    matrices = np.array(view.view_matrix), np.array(view.window_matrix)
+    return Camera.from_opengl(*matrices, region.width, region.height)
+
+
+def uncropped(instance: Instance) -> Array:
+    """(n,) bool"""
+    from ...core import crop
+
+    return crop.kept(instance.splats.means, instance.look.crops)
+
+
+def selected(obj: bpy.types.Object) -> Array:
+    mask = selection.get(obj)
+    if not mask.any():
+        raise SplatError("No splats are selected")
+    return mask
+
+
+def rewrite(obj: bpy.types.Object, splats: Splats, shared: bool = True) -> None:
+    """Give the object these splats, with none selected. That ends Edit Mode."""
+    if not len(splats):
+        raise SplatError("That would leave no splats, so nothing was changed")
+    leave_edit_mode()
+    cloud.replace_splats(obj, splats, shared=shared)
+    selection.put(obj, np.zeros(len(splats), bool))
+
+
+def leave_edit_mode() -> None:
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def link_beside(obj: bpy.types.Object, neighbour: bpy.types.Object) -> None:
+    editable = [collection for collection in neighbour.users_collection if collection.is_editable]
+    for collection in editable or [bpy.context.collection]:
+        collection.objects.link(obj)
+
+
+def select_only(context: bpy.types.Context, objects: Iterable[bpy.types.Object]) -> None:
+    """The last becomes active."""
+    for other in context.selected_objects:
+        other.select_set(False)
+    for obj in objects:
+        obj.select_set(True)
+        context.view_layer.objects.active = obj
+
+
+def use_nodes(owner: bpy.types.World | bpy.types.Material) -> None:
+    """From Blender 5.0 on they always do, and the switch is deprecated."""
+    if not compat.HAS_COMPOSITING_NODE_GROUP:
+        owner.use_nodes = True
+
+
+def display_colour(linear: Iterable[float]) -> list[float]:
+    return list(Color(linear).from_scene_linear_to_srgb())

@@ -1,0 +1,196 @@
+"""Deletes, separates, recolours and reduces splats."""
+
+import bpy
+import numpy as np
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty, IntProperty
+
+from ...core import feedback
+from ...core.errors import SplatError
+from ...core.model import MAX_DEGREE
+from ...edit import traits
+from ...edit.defaults import Floaters
+from .. import cloud, selection
+from ..reporting import reporting
+from . import base
+
+
+class _Changing(base.Tool):
+    changes_splats = True
+
+
+class OBJECT_OT_gaussian_splat_delete(_Changing, bpy.types.Operator):
+    """Delete the selected splats"""
+
+    bl_idname = "object.gaussian_splat_delete"
+    bl_label = "Delete Splats"
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj = base.capture_of(context)
+        mask = base.selected(obj)
+        base.rewrite(obj, cloud.splats_of(obj)[~mask])
+        self.report({"INFO"}, f"Deleted {np.count_nonzero(mask):,} splats")
+        return {"FINISHED"}
+
+
+class OBJECT_OT_gaussian_splat_separate(_Changing, bpy.types.Operator):
+    """Move the selected splats into an object of their own"""
+
+    bl_idname = "object.gaussian_splat_separate"
+    bl_label = "Separate Splats"
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj = base.capture_of(context)
+        mask, splats = base.selected(obj), cloud.splats_of(obj)
+        with feedback.stage(0, 0.5):
+            base.rewrite(obj, splats[~mask])
+        part = obj.copy()
+        part.gaussian_splat.crops.clear()  # they would stay behind when the part is moved
+        base.link_beside(part, obj)
+        with feedback.stage(0.5, 1):
+            base.rewrite(part, splats[mask], shared=False)
+        base.select_only(context, [part])
+        return {"FINISHED"}
+
+
+class OBJECT_OT_gaussian_splat_recolor(_Changing, bpy.types.Operator):
+    """Give the selected splats another color"""
+
+    bl_idname = "object.gaussian_splat_recolor"
+    bl_label = "Recolor Splats"
+
+    color: FloatVectorProperty(
+        name="Color", subtype="COLOR", min=0, soft_max=1, default=(0.5, 0.05, 0.05)
+    )
+    factor: FloatProperty(name="Factor", default=1, min=0, max=1, subtype="FACTOR")
+    keep_detail: BoolProperty(
+        name="Keep Detail",
+        description="Keep the pattern of light and dark, rather than paint evenly",
+        default=True,
+    )
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj = base.capture_of(context)
+        paint = base.display_colour(self.color), self.factor, self.keep_detail
+        base.rewrite(obj, traits.recoloured(cloud.splats_of(obj), base.selected(obj), *paint))
+        return {"FINISHED"}
+
+
+class OBJECT_OT_gaussian_splat_remove_floaters(_Changing, bpy.types.Operator):
+    """Delete isolated clumps, nearly transparent splats and giant ones"""
+
+    bl_idname = "object.gaussian_splat_remove_floaters"
+    bl_label = "Remove Floaters"
+
+    opacity: FloatProperty(
+        name="Fainter Than",
+        description="Remove splats with less opacity than this",
+        default=Floaters.opacity,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
+    size: FloatProperty(
+        name="Larger Than",
+        description="Remove splats larger than this share of the capture, unless they are far away",
+        default=100 * Floaters.size,
+        min=0.1,
+        max=100,
+        subtype="PERCENTAGE",
+    )
+    clump: FloatProperty(
+        name="Clumps Under",
+        description="Remove isolated clumps with fewer splats than this share of the main body's, "
+        "or of 100,000 if that is less",
+        default=100 * Floaters.clump,
+        min=0,
+        soft_max=10,
+        max=99,
+        subtype="PERCENTAGE",
+    )
+    action: EnumProperty(
+        name="Action",
+        items=[
+            ("DELETE", "Delete", "Delete the floaters"),
+            ("SELECT", "Select", "Only select the floaters, to look them over"),
+        ],
+        options={"SKIP_SAVE"},
+    )
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from ...edit import floaters
+
+        obj = base.capture_of(context)
+        limits = Floaters(self.opacity, self.size / 100, self.clump / 100)
+        with feedback.stage(0, 0.6):
+            found = floaters.find(base.glimpse(obj.data), limits)
+        if self.action == "SELECT":
+            selection.put(obj, found)
+        elif found.any():
+            with feedback.stage(0.6, 1):
+                base.rewrite(obj, cloud.splats_of(obj)[~found])
+        verb = "Selected" if self.action == "SELECT" else "Removed"
+        self.report({"INFO"}, f"{verb} {np.count_nonzero(found):,} floaters")
+        return {"FINISHED"}
+
+
+class OBJECT_OT_gaussian_splat_reduce(_Changing, bpy.types.Operator):
+    """Merge the splats that matter least to the picture, and lower the harmonics degree"""
+
+    bl_idname = "object.gaussian_splat_reduce"
+    bl_label = "Reduce Splats"
+    bl_options = {"UNDO"}  # too slow to repeat at each step of a slider
+
+    count: IntProperty(
+        name="Splats",
+        description="How many splats to keep. It starts at a quarter",
+        min=0,
+        options={"SKIP_SAVE"},
+    )
+    degree: IntProperty(
+        name="Harmonics Degree",
+        description="Highest band of view-dependent color to keep",
+        default=MAX_DEGREE,
+        min=0,
+        max=MAX_DEGREE,
+        options={"SKIP_SAVE"},
+    )
+
+    def _suggest(self, data: bpy.types.PointCloud) -> None:
+        if not self.properties.is_property_set("count"):
+            self.count = max(1, len(data.points) // 4)
+        self.degree = min(self.degree, round(cloud.coefficient_count(data) ** 0.5) - 1)
+
+    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        self._suggest(base.capture_of(context).data)
+        return context.window_manager.invoke_props_dialog(self, confirm_text="Reduce")
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from ...edit.reduce import reduced
+
+        obj = base.capture_of(context)
+        self._suggest(obj.data)
+        original = cloud.splats_of(obj)
+        if self.count >= len(original) and self.degree == original.degree:
+            raise SplatError(f"The capture has only {len(original):,} splats already")
+        with feedback.stage(0, 0.95):
+            smaller = reduced(original.up_to_degree(self.degree), self.count)
+        with feedback.stage(0.95, 1):
+            base.rewrite(obj, smaller)
+        self.report({"INFO"}, f"Reduced {len(original):,} splats to {len(smaller):,}")
+        return {"FINISHED"}
+
+
+register, unregister = bpy.utils.register_classes_factory(
+    (
+        OBJECT_OT_gaussian_splat_delete,
+        OBJECT_OT_gaussian_splat_separate,
+        OBJECT_OT_gaussian_splat_recolor,
+        OBJECT_OT_gaussian_splat_remove_floaters,
+        OBJECT_OT_gaussian_splat_reduce,
+    )
+)

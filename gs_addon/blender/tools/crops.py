@@ -1,0 +1,175 @@
+"""Adds, removes and applies an object's crops."""
+
+import bpy
+import numpy as np
+from bpy.app.handlers import persistent
+from bpy.props import EnumProperty, IntProperty
+from mathutils import Matrix
+
+from ...core.errors import SplatError
+from ...core.extent import bulk_box
+from .. import cloud, selection
+from ..reporting import reporting
+from . import base
+
+_SHAPES = [("BOX", "Box", "", "CUBE", 0), ("SPHERE", "Sphere", "", "SPHERE", 1)]
+_EMPTY_TYPES = {"BOX": "CUBE", "SPHERE": "SPHERE"}
+
+
+def _set_shape(crop: bpy.types.PropertyGroup, shape: str) -> None:
+    crop.shape = shape
+    if crop.object and crop.object.type == "EMPTY":
+        crop.object.empty_display_type = _EMPTY_TYPES[shape]
+
+
+def _remove(obj: bpy.types.Object, index: int) -> None:
+    """Its object goes too, if that is an empty which served only as this crop."""
+    empty = obj.gaussian_splat.crops[index].object
+    obj.gaussian_splat.crops.remove(index)
+    obj.update_tag(refresh={"OBJECT"})
+    if not (empty and empty.type == "EMPTY" and empty.parent == obj) or empty.children:
+        return
+    if not bpy.data.user_map(subset=[empty], value_types={"OBJECT"})[empty]:
+        if bpy.context.object == empty:
+            base.select_only(bpy.context, [obj])
+        bpy.data.objects.remove(empty)
+
+
+class OBJECT_OT_gaussian_splat_crop_add(base.Tool, bpy.types.Operator):
+    """Add a shape that hides splats until it is applied. It starts around the selected splats, \
+or else around the whole capture"""
+
+    bl_idname = "object.gaussian_splat_crop_add"
+    bl_label = "Add Crop"
+    needs_own_splats = False
+
+    shape: EnumProperty(name="Shape", items=_SHAPES)
+    keep: EnumProperty(
+        name="Keep",
+        items=[
+            ("INSIDE", "Inside", "Keep the splats inside the shape"),
+            ("OUTSIDE", "Outside", "Erase the splats inside the shape"),
+        ],
+    )
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj = base.capture_of(context)
+        base.leave_edit_mode()
+        shown, mask = base.as_shown(context, obj), selection.get(obj)
+        is_selected = mask.any() and len(mask) == len(shown.splats)
+        means = shown.splats.means[mask] if is_selected else shown.splats.means
+        sample = means[:: len(means) // 10_000 + 1]
+        low, high = bulk_box(
+            sample @ shown.object_to_world[:3, :3].T + shown.object_to_world[:3, 3]
+        )
+        halves = np.maximum(high - low, 0.1 * (high - low).max() or 1) * 0.6
+        if self.shape == "SPHERE":
+            halves[:] = halves.max()
+        if self.keep == "OUTSIDE" and not is_selected:
+            halves[:] = halves.max() / 4
+
+        empty = bpy.data.objects.new(f"{obj.name} Crop", None)
+        empty.parent, empty.matrix_parent_inverse = obj, obj.matrix_world.inverted_safe()
+        empty.matrix_basis = Matrix.LocRotScale((low + high) / 2, None, halves)
+        empty.show_in_front = True
+        base.link_beside(empty, obj)
+        crop = obj.gaussian_splat.crops.add()
+        crop.object, crop.keep = empty, self.keep
+        _set_shape(crop, self.shape)
+        base.select_only(context, [empty])
+        return {"FINISHED"}
+
+
+class _OnOneCrop(base.Tool):
+    bl_options = {"UNDO", "INTERNAL"}
+    needs_own_splats = False
+
+    index: IntProperty(min=0)
+
+    def crop(self, context: bpy.types.Context) -> bpy.types.PropertyGroup:
+        crops = base.capture_of(context).gaussian_splat.crops
+        if self.index >= len(crops):
+            raise SplatError("There is no such crop")
+        return crops[self.index]
+
+
+class OBJECT_OT_gaussian_splat_crop_shape(_OnOneCrop, bpy.types.Operator):
+    """Switch between a box and a sphere"""
+
+    bl_idname = "object.gaussian_splat_crop_shape"
+    bl_label = "Switch Crop Shape"
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        crop = self.crop(context)
+        _set_shape(crop, "SPHERE" if crop.shape == "BOX" else "BOX")
+        return {"FINISHED"}
+
+
+class OBJECT_OT_gaussian_splat_crop_remove(_OnOneCrop, bpy.types.Operator):
+    """Remove this crop, and show the splats that it hides"""
+
+    bl_idname = "object.gaussian_splat_crop_remove"
+    bl_label = "Remove Crop"
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        _remove(self.crop(context).id_data, self.index)
+        return {"FINISHED"}
+
+
+class OBJECT_OT_gaussian_splat_crop_apply(base.Tool, bpy.types.Operator):
+    """Delete the splats that the crops hide, and remove those crops"""
+
+    bl_idname = "object.gaussian_splat_crop_apply"
+    bl_label = "Apply Crops"
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj = base.capture_of(context)
+        shown = base.row_for_row(context, obj)
+        if not shown.look.crops:
+            raise SplatError("There is no crop to apply")
+        kept = base.uncropped(shown)
+        # Crops belong to one object, so its linked duplicates keep their splats.
+        base.rewrite(obj, cloud.splats_of(obj)[kept], shared=False)
+        for index in reversed(range(len(obj.gaussian_splat.crops))):
+            if obj.gaussian_splat.crops[index].enabled:
+                _remove(obj, index)
+        self.report({"INFO"}, f"Deleted {np.count_nonzero(~kept):,} splats")
+        return {"FINISHED"}
+
+
+@persistent
+def _drop_deleted(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    """Blender only unlinks a deleted object that a crop points to, so it would go on cropping."""
+    if depsgraph.mode != "VIEWPORT" or not depsgraph.id_type_updated("COLLECTION"):
+        return
+    for obj in scene.objects if bpy.data.pointclouds else ():
+        crops = obj.gaussian_splat.crops if obj.type == "POINTCLOUD" and obj.is_editable else []
+        for index in reversed(range(len(crops))):
+            if crops[index].object and not crops[index].object.users_collection:
+                # Not the object too, which this depsgraph still uses.
+                obj.gaussian_splat.crops.remove(index)
+                obj.update_tag(refresh={"OBJECT"})
+
+
+_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
+    (
+        OBJECT_OT_gaussian_splat_crop_add,
+        OBJECT_OT_gaussian_splat_crop_shape,
+        OBJECT_OT_gaussian_splat_crop_remove,
+        OBJECT_OT_gaussian_splat_crop_apply,
+    )
+)
+
+
+def register() -> None:
+    _register_classes()
+    bpy.app.handlers.depsgraph_update_post.append(_drop_deleted)
+
+
+def unregister() -> None:
+    bpy.app.handlers.depsgraph_update_post.remove(_drop_deleted)
+    _unregister_classes()

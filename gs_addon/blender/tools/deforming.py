@@ -1,0 +1,119 @@
+"""Adds the modifiers that transform splats, or make them follow a lattice or an armature.
+
+A point cloud takes neither Blender's Lattice nor its Armature modifier. So those bend a cage, a
+hidden grid of vertices, and a node group bends the splats as the cage is bent.
+"""
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...core.arrays import Array
+from ...core.errors import SplatError
+from ...core.extent import bulk_box
+from .. import attributes, cloud
+from ..reporting import reporting
+from . import base, graph, node_groups
+
+_CELLS = 48  # along the longest side of a cage
+_WEIGHT_STEPS = 100  # Blender sets weights one value at a time
+
+
+class OBJECT_OT_gaussian_splat_add_transform(base.Tool, bpy.types.Operator):
+    """Add a modifier with the Transform Splats node group, which also serves in your own trees"""
+
+    bl_idname = "object.gaussian_splat_add_transform"
+    bl_label = "Add Transform Modifier"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        graph.add_modifier(base.capture_of(context), node_groups.transform_splats())
+        return {"FINISHED"}
+
+
+class OBJECT_OT_gaussian_splat_follow(bpy.types.Operator):
+    """Make the selected splat objects bend with the selected lattice or armature"""
+
+    bl_idname = "object.gaussian_splat_follow"
+    bl_label = "Follow Lattice or Armature"
+    bl_options = {"REGISTER", "UNDO"}
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        chosen = context.selected_objects
+        rigs = [obj for obj in chosen if obj.type in {"LATTICE", "ARMATURE"}]
+        captures = [obj for obj in chosen if obj.is_editable and cloud.holds_splats(obj.data)]
+        if len(rigs) != 1 or not captures:
+            raise SplatError("Select a capture and one lattice or armature")
+        (rig,) = rigs
+        if rig.type == "ARMATURE" and not any(bone.use_deform for bone in rig.data.bones):
+            raise SplatError(f"{rig.name} has no deforming bones")
+        for obj in captures:
+            cage = _lattice_cage(obj, rig) if rig.type == "LATTICE" else _skinned_cage(obj, rig)
+            cage.modifiers.new(rig.type.title(), rig.type).object = rig
+            graph.add_modifier(obj, node_groups.follow_cage(), Cage=cage)
+        return {"FINISHED"}
+
+
+def _new_cage(
+    obj: bpy.types.Object, owner: bpy.types.Object, box: Array, cells: Array
+) -> bpy.types.Object:
+    """A grid over a (2, 3) box in the frame of `owner`."""
+    vertices = np.indices(tuple(cells + 1)).reshape(3, -1).T
+    mesh = bpy.data.meshes.new(f"{obj.name} Cage")
+    mesh.vertices.add(len(vertices))
+    attributes.write(mesh, "position", "FLOAT_VECTOR", vertices)
+    attributes.write(mesh, node_groups.CAGE_SIZE, "FLOAT_VECTOR", np.tile(cells + 1, len(vertices)))
+    cage = bpy.data.objects.new(mesh.name, mesh)
+    cage.parent, cage.matrix_basis = (
+        owner,
+        Matrix.LocRotScale(box[0], None, (box[1] - box[0]) / cells),
+    )
+    cage.hide_viewport = cage.hide_render = True
+    base.link_beside(cage, obj)
+    return cage
+
+
+def _lattice_cage(obj: bpy.types.Object, lattice: bpy.types.Object) -> bpy.types.Object:
+    rest = np.array([point.co for point in lattice.data.points])
+    counts = np.array([lattice.data.points_u, lattice.data.points_v, lattice.data.points_w])
+    # A lattice bends things up to one of its cells beyond its points, and only shifts the rest.
+    step = np.where(counts > 1, np.ptp(rest, axis=0) / np.maximum(counts - 1, 1), 1)
+    margin = step + (np.ptp(rest, axis=0) + 2 * step) / (_CELLS - 2)
+    box = np.array([rest.min(axis=0) - margin, rest.max(axis=0) + margin])
+    return _new_cage(obj, lattice, box, np.full(3, _CELLS))
+
+
+def _skinned_cage(obj: bpy.types.Object, armature: bpy.types.Object) -> bpy.types.Object:
+    """Each vertex follows the bones nearest to it."""
+    low, high = bulk_box(base.as_shown(bpy.context, obj).splats.means)
+    longest = (high - low).max() or 1.0
+    box = np.array([low - 0.15 * longest, high + 0.15 * longest])
+    cells = np.ceil((box[1] - box[0]) / (1.3 * longest) * _CELLS).astype(int)
+    cage = _new_cage(obj, obj, box, cells)
+    to_rig = np.array(armature.matrix_world.inverted_safe() @ obj.matrix_world @ cage.matrix_basis)
+    points = attributes.read(cage.data, "position") @ to_rig[:3, :3].T + to_rig[:3, 3]
+    bones = [bone for bone in armature.data.bones if bone.use_deform]
+    distances = np.array([_distances(points, bone) for bone in bones]) + 1e-9
+    weights = (distances.min(axis=0) / distances) ** 6
+    for bone, steps in zip(
+        bones, np.rint(weights / weights.sum(axis=0) * _WEIGHT_STEPS), strict=True
+    ):
+        vertex_group = cage.vertex_groups.new(name=bone.name)
+        for step in np.unique(steps[steps > 0]):
+            vertex_group.add(
+                np.flatnonzero(steps == step).tolist(), step / _WEIGHT_STEPS, "REPLACE"
+            )
+    if obj.parent is None and armature not in obj.children_recursive:
+        obj.parent, obj.matrix_parent_inverse = armature, armature.matrix_world.inverted_safe()
+    return cage
+
+
+def _distances(points: Array, bone: bpy.types.Bone) -> Array:
+    offsets, length = points - bone.head_local, np.array(bone.tail_local - bone.head_local)
+    along = np.clip(offsets @ length / (length @ length or 1), 0, 1)
+    return np.linalg.norm(offsets - along[:, None] * length, axis=1)
+
+
+register, unregister = bpy.utils.register_classes_factory(
+    (OBJECT_OT_gaussian_splat_add_transform, OBJECT_OT_gaussian_splat_follow)
+)

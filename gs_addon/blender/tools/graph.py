@@ -1,0 +1,150 @@
+"""Builds Geometry Nodes groups from Python expressions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import bpy
+
+_MARK = "gaussian_splat_group"  # a custom property with the group's own name
+
+
+class Value:
+    """An output socket. Arithmetic on it adds nodes."""
+
+    def __init__(self, graph: Graph, socket: bpy.types.NodeSocket) -> None:
+        self.graph, self.socket = graph, socket
+
+    def math(self, operation: str, *others: Any) -> Value:
+        operands = (self, *others)
+        is_vector = any(isinstance(o, Value) and o.socket.type == "VECTOR" for o in operands)
+        kind = "ShaderNodeVectorMath" if is_vector else "ShaderNodeMath"
+        return self.graph.add(kind, *operands, operation=operation)[0]
+
+    def __add__(self, other: Any) -> Value:
+        return self.math("ADD", other)
+
+    def __sub__(self, other: Any) -> Value:
+        return self.math("SUBTRACT", other)
+
+    def __mul__(self, other: Any) -> Value:
+        return self.math("MULTIPLY", other)
+
+    def __truediv__(self, other: Any) -> Value:
+        return self.math("DIVIDE", other)
+
+    def dot(self, other: Any) -> Value:
+        return self.math("DOT_PRODUCT", other)
+
+    def cross(self, other: Value) -> Value:
+        return self.math("CROSS_PRODUCT", other)
+
+    def xyz(self) -> list[Value]:
+        return self.graph.add("ShaderNodeSeparateXYZ", self)
+
+
+class Graph:
+    def __init__(self, tree: bpy.types.NodeTree) -> None:
+        self.tree = tree
+        self._inputs, self._outputs = map(tree.nodes.new, ("NodeGroupInput", "NodeGroupOutput"))
+
+    def input(self, name: str, kind: str, **settings: Any) -> Value:
+        socket = self.tree.interface.new_socket(name, socket_type=f"NodeSocket{kind}")
+        for key, value in settings.items():
+            setattr(socket, key, value)
+        return Value(self, self._inputs.outputs[name])
+
+    def output(self, name: str, kind: str, value: Value) -> None:
+        self.tree.interface.new_socket(name, in_out="OUTPUT", socket_type=f"NodeSocket{kind}")
+        self.tree.links.new(value.socket, self._outputs.inputs[name])
+
+    def add(self, kind: str, *inputs: Any, **options: Any) -> list[Value]:
+        """A node's outputs. None leaves an input alone. Capitalised options name inputs."""
+        node = self.tree.nodes.new(kind)
+        named = {key: options.pop(key) for key in list(options) if key[0].isupper()}
+        for key, value in options.items():
+            setattr(node, key, value)
+        for socket, value in zip([s for s in node.inputs if s.enabled], inputs, strict=False):
+            self._feed(socket, value)
+        for key, value in named.items():
+            self._feed(node.inputs[key.replace("_", " ")], value)
+        return [Value(self, socket) for socket in node.outputs if socket.enabled]
+
+    def call(self, group: bpy.types.NodeTree, *inputs: Any) -> list[Value]:
+        return self.add("GeometryNodeGroup", *inputs, node_tree=group)
+
+    def read(self, name: str, data_type: str = "FLOAT_VECTOR") -> list[Value]:
+        """An attribute, and whether it exists."""
+        return self.add("GeometryNodeInputNamedAttribute", name, data_type=data_type)
+
+    def store(self, geometry: Value, selection: Any, name: str, value: Value, kind: str) -> Value:
+        node = "GeometryNodeStoreNamedAttribute"
+        return self.add(node, geometry, selection, name, value, data_type=kind)[0]
+
+    def sample(
+        self, geometry: Value, value: Value, index: Any, kind: str = "FLOAT_VECTOR"
+    ) -> Value:
+        return self.add("GeometryNodeSampleIndex", geometry, value, index, data_type=kind)[0]
+
+    def capture(self, geometry: Value, *values: Value) -> list[Value]:
+        """The geometry, and then the values as they are on it now."""
+        node = self.tree.nodes.new("GeometryNodeCaptureAttribute")
+        self._feed(node.inputs[0], geometry)
+        for index, value in enumerate(values):
+            kind = value.socket.type.replace("VALUE", "FLOAT")
+            self._feed(node.inputs[node.capture_items.new(kind, f"Value {index}").name], value)
+        names = ["Geometry", *(item.name for item in node.capture_items)]
+        return [Value(self, node.outputs[name]) for name in names]
+
+    def _feed(self, socket: bpy.types.NodeSocket, value: Any) -> None:
+        if isinstance(value, Value):
+            self.tree.links.new(value.socket, socket)
+        elif socket.type == "VECTOR" and isinstance(value, int | float):
+            socket.default_value = (value,) * 3
+        elif value is not None:
+            socket.default_value = value
+
+    def lay_out(self) -> None:
+        """In columns, each node to the right of all that feed it."""
+        columns = dict.fromkeys(self.tree.nodes, 0)
+        for link in self.tree.links:  # made in the order of the data's flow
+            columns[link.to_node] = max(columns[link.to_node], columns[link.from_node] + 1)
+        rows: Counter[int] = Counter()
+        for node, column in columns.items():
+            node.location, node.select = (200 * column, -220 * rows[column]), False
+            rows[column] += 1
+
+
+def group(name: str) -> Callable[[Callable[[Graph], None]], Callable[[], bpy.types.NodeTree]]:
+    """Turns a function that fills a graph into one that gives the file's copy of that group."""
+
+    def decorate(fill: Callable[[Graph], None]) -> Callable[[], bpy.types.NodeTree]:
+        @wraps(fill)
+        def ensure() -> bpy.types.NodeTree:
+            for tree in bpy.data.node_groups:
+                if tree.get(_MARK) == name:
+                    return tree
+            graph = Graph(bpy.data.node_groups.new(name, "GeometryNodeTree"))
+            graph.tree[_MARK], graph.tree.description = name, (fill.__doc__ or "").rstrip(".")
+            fill(graph)
+            graph.lay_out()
+            return graph.tree
+
+        return ensure
+
+    return decorate
+
+
+def add_modifier(obj: bpy.types.Object, tree: bpy.types.NodeTree, **inputs: Any) -> None:
+    modifier = obj.modifiers.new(tree.name, "NODES")
+    modifier.node_group = tree
+    for name, value in inputs.items():
+        identifier = tree.interface.items_tree[name].identifier
+        if hasattr(modifier, "properties"):  # from Blender 5.2
+            getattr(modifier.properties.inputs, identifier).value = value
+        else:
+            modifier[identifier] = value
+    obj.update_tag()

@@ -1,0 +1,174 @@
+"""Makes a mesh of a capture's surface, for collisions, snapping, holdouts and shadows."""
+
+import bpy
+import numpy as np
+from bpy.props import FloatProperty, IntProperty
+
+from ...core import feedback
+from ...core.errors import SplatError
+from ...core.transform import transformed
+from .. import attributes, selection
+from ..reporting import reporting
+from . import base
+from .graph import Graph, add_modifier, group
+
+RESOLUTION, SOLIDITY = 192, 0.5
+_MARK = "gaussian_splat_proxy"  # a custom property of the object
+_COLOUR = "Color"
+
+
+@group(".Splats Surface")
+def _surface(graph: Graph) -> None:
+    """A skin around coloured points that are one cell apart, drawn tight over them."""
+    points, cell = graph.input("Geometry", "Geometry"), graph.input("Cell", "Float")
+    cloud = graph.add("GeometryNodeMeshToPoints", points)[0]
+    volume = graph.add("GeometryNodePointsToVolume", cloud, Radius=cell * 1.25)[0]
+    node = volume.socket.node
+    if "Resolution Mode" in node.inputs:  # from Blender 5.0
+        node.inputs["Resolution Mode"].default_value = "Size"
+    else:
+        node.resolution_mode = "VOXEL_SIZE"
+    graph.tree.links.new(cell.socket, node.inputs["Voxel Size"])
+    skin = graph.add("GeometryNodeVolumeToMesh", volume, Threshold=0.01)[0]
+
+    position, normal = (
+        graph.add("GeometryNodeInputPosition")[0],
+        graph.add("GeometryNodeInputNormal")[0],
+    )
+    skin, nearest = graph.capture(skin, graph.add("GeometryNodeSampleNearest", cloud)[0])
+    colour = graph.sample(cloud, graph.read(_COLOUR, "FLOAT_COLOR")[0], nearest, "FLOAT_COLOR")
+    skin = graph.store(skin, None, _COLOUR, colour, "FLOAT_COLOR")
+    # A little is left, so that the two sides of a wall do not cross.
+    depth = (graph.sample(cloud, position, nearest) - position).dot(normal) * 0.9
+    tight = graph.add(
+        "GeometryNodeBlurAttribute", position + normal * depth, 2, data_type="FLOAT_VECTOR"
+    )[0]
+    graph.output("Geometry", "Geometry", graph.add("GeometryNodeSetPosition", skin, None, tight)[0])
+
+
+def proxy_of(obj: bpy.types.Object) -> bpy.types.Object | None:
+    return next(
+        (c for c in obj.children if _MARK in c and c.type == "MESH" and c.users_scene), None
+    )
+
+
+def make_proxy(
+    context: bpy.types.Context,
+    obj: bpy.types.Object,
+    resolution: int = RESOLUTION,
+    solidity: float = SOLIDITY,
+) -> bpy.types.Object:
+    """Of the selected splats or else all that are shown. An earlier proxy gets the new mesh."""
+    from ...edit.surface import surface_of
+
+    base.leave_edit_mode()
+    shown, mask = base.as_shown(context, obj), selection.get(obj)
+    wanted = base.uncropped(shown)
+    if mask.any() and len(mask) == len(wanted):
+        wanted &= mask
+    # In the world's axes, a levelled floor runs along the grid.
+    splats = transformed(shown.splats[wanted], shown.object_to_world)
+    with feedback.stage(0.2, 0.5):
+        surface = surface_of(splats, resolution, solidity)
+    with feedback.stage(0.5, 1):
+        mesh = _mesh_of(context, surface.points, surface.colours, surface.cell)
+    mesh.name = f"{obj.name} Proxy"
+    mesh.transform(obj.matrix_world.inverted_safe())
+    if obj.matrix_world.is_negative:
+        mesh.flip_normals()
+
+    if proxy := proxy_of(obj):
+        old = proxy.data
+        for material in old.materials:
+            mesh.materials.append(material)
+        old.user_remap(mesh)
+        bpy.data.meshes.remove(old)
+        mesh.name = f"{obj.name} Proxy"
+    else:
+        proxy = bpy.data.objects.new(mesh.name, mesh)
+        proxy.parent, proxy[_MARK] = obj, True
+        # Drawn solid or rendered, it would cut the splats.
+        proxy.display_type, proxy.hide_render = "BOUNDS", True
+        mesh.materials.append(_material())
+        base.link_beside(proxy, obj)
+    for user in obj.children:  # Apply Transform moves children to make up for their parent
+        if user.data == mesh:
+            user.matrix_parent_inverse.identity()
+            user.matrix_basis.identity()
+    return proxy
+
+
+def _mesh_of(
+    context: bpy.types.Context, points: np.ndarray, colours: np.ndarray, cell: float
+) -> bpy.types.Mesh:
+    source = bpy.data.meshes.new("Splat Surface")
+    source.vertices.add(len(points))
+    attributes.write(source, "position", "FLOAT_VECTOR", points / cell)
+    attributes.write(
+        source, _COLOUR, "FLOAT_COLOR", np.column_stack([colours, np.ones(len(points))])
+    )
+    stand_in = bpy.data.objects.new(source.name, source)
+    context.scene.collection.objects.link(stand_in)
+    try:
+        add_modifier(stand_in, _surface(), Cell=1.0)
+        mesh = bpy.data.meshes.new_from_object(
+            stand_in.evaluated_get(context.evaluated_depsgraph_get())
+        )
+    finally:
+        bpy.data.batch_remove([stand_in, source, _surface()])
+    if not mesh.polygons:
+        bpy.data.meshes.remove(mesh)
+        raise SplatError("Found no surface. Blender may have been built without OpenVDB")
+    attributes.write(mesh, "position", "FLOAT_VECTOR", attributes.read(mesh, "position") * cell)
+    mesh.color_attributes[_COLOUR].data.foreach_set(
+        "color_srgb", attributes.read(mesh, _COLOUR).ravel()
+    )
+    mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = _COLOUR
+    mesh.materials.clear()
+    mesh.shade_smooth()
+    return mesh
+
+
+def _material() -> bpy.types.Material:
+    material = bpy.data.materials.new("Splat Proxy")
+    base.use_nodes(material)
+    tree = material.node_tree
+    shader = next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
+    shader.inputs["Roughness"].default_value = 1
+    colour = tree.nodes.new("ShaderNodeVertexColor")
+    colour.layer_name, colour.location = _COLOUR, (shader.location.x - 220, shader.location.y)
+    tree.links.new(colour.outputs["Color"], shader.inputs["Base Color"])
+    return material
+
+
+class OBJECT_OT_gaussian_splat_proxy(base.Tool, bpy.types.Operator):
+    """Make a mesh of the surface of the selected splats, or else of the whole capture, for \
+collisions, snapping and holdouts"""
+
+    bl_idname = "object.gaussian_splat_proxy"
+    bl_label = "Make Proxy Mesh"
+
+    resolution: IntProperty(
+        name="Resolution",
+        description="Number of cells along the longest side",
+        default=RESOLUTION,
+        min=8,
+        soft_max=512,
+        max=768,
+    )
+    solidity: FloatProperty(
+        name="Solidity",
+        description="How much of a cell splats must cover. Lower closes holes, higher drops haze",
+        default=SOLIDITY,
+        min=0.01,
+        soft_max=4,
+    )
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        proxy = make_proxy(context, base.capture_of(context), self.resolution, self.solidity)
+        self.report({"INFO"}, f"{proxy.name} has {len(proxy.data.polygons):,} faces")
+        return {"FINISHED"}
+
+
+register, unregister = bpy.utils.register_classes_factory((OBJECT_OT_gaussian_splat_proxy,))

@@ -1,0 +1,178 @@
+"""Lets the scene's meshes cast shadows on its captures in F12.
+
+Each capture's proxy is a Cycles shadow catcher in a second scene, which has the user's as its
+background set. The compositor multiplies the splats by that scene's Shadow Catcher pass. The user's
+own render never sees the proxy, so it cannot cut the splats, and any engine can make that render.
+"""
+
+import bpy
+from bpy.app.handlers import persistent
+from bpy.props import BoolProperty
+
+from ...core.errors import SplatError
+from .. import render
+from ..render import compositors, tree
+from ..reporting import reporting
+from . import base, proxy
+
+_MARK = "gaussian_splat_shadows"  # a custom property of the second scene
+_PASS = "Shadow Catcher"
+_SAMPLES = 32
+
+# What the second scene must share with the user's, by the path of the owner.
+_SHARED = {
+    "": ("camera", "world"),
+    "render": (
+        *("resolution_x", "resolution_y", "resolution_percentage"),
+        *("pixel_aspect_x", "pixel_aspect_y", "fps", "fps_base", "frame_map_old", "frame_map_new"),
+        *("use_border", "use_crop_to_border"),
+        *("border_min_x", "border_max_x", "border_min_y", "border_max_y"),
+        *("use_motion_blur", "motion_blur_shutter", "motion_blur_position"),
+        *("use_multiview", "views_format", "use_simplify", "simplify_subdivision_render"),
+    ),
+    "cycles": ("device",),
+}
+
+
+def shadow_scene(scene: bpy.types.Scene) -> bpy.types.Scene | None:
+    return next((s for s in bpy.data.scenes if _MARK in s and s.background_set == scene), None)
+
+
+def catcher_of(obj: bpy.types.Object, scene: bpy.types.Scene) -> bpy.types.Object | None:
+    second = shadow_scene(scene)
+    return next((c for c in second.objects if c.parent == obj), None) if second else None
+
+
+def _new_scene(scene: bpy.types.Scene) -> bpy.types.Scene:
+    second = bpy.data.scenes.new(f"{scene.name} Splat Shadows")
+    second[_MARK], second.background_set, second.render.engine = True, scene, "CYCLES"
+    second.cycles.samples, second.cycles.max_bounces = _SAMPLES, 2
+    second.cycles.use_denoising = _can_denoise()
+    second.view_layers[0].cycles.use_pass_shadow_catcher = True
+    return second
+
+
+def _can_denoise() -> bool:
+    import _cycles
+
+    return _cycles.with_openimagedenoise
+
+
+def _add_catcher(obj: bpy.types.Object, surface: bpy.types.Object, second: bpy.types.Scene) -> None:
+    catcher = bpy.data.objects.new(f"{obj.name} Shadow Catcher", surface.data)
+    catcher.parent, catcher.is_shadow_catcher = obj, True
+    catcher.matrix_parent_inverse = surface.matrix_parent_inverse
+    catcher.matrix_basis = surface.matrix_basis
+    # The meshes are lit as if the capture were not there, so its roofs must not shade its floors.
+    catcher.visible_shadow = catcher.visible_diffuse = catcher.visible_glossy = False
+    catcher.visible_transmission = False
+    second.collection.objects.link(catcher)
+
+
+def _nodes_of(node_tree: bpy.types.NodeTree, second: bpy.types.Scene) -> list[bpy.types.Node]:
+    return [node for node in node_tree.nodes if node.type == "R_LAYERS" and node.scene == second]
+
+
+def _link(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
+    for splice in tree.splices(scene):
+        node_tree, socket = splice.node.id_data, splice.node.inputs["Shadow"]
+        if splice.scene != scene or socket.is_linked:
+            continue
+        node = next(iter(_nodes_of(node_tree, second)), None)
+        if node is None:
+            node = node_tree.nodes.new("CompositorNodeRLayers")
+            node.scene, node.label = second, "Shadows on Splats"
+            node.select = node.show_preview = False
+            node.location = splice.node.location.x - 300, splice.node.location.y - 900
+            second.view_layers[0].update_render_passes()
+        node_tree.links.new(node.outputs[_PASS], socket)
+    render.ensure(scene)
+
+
+def _remove(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
+    for node_tree in compositors.trees(scene):
+        for node in _nodes_of(node_tree, second):
+            node_tree.nodes.remove(node)
+    bpy.data.scenes.remove(second)
+
+
+def _follow(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
+    """Assigns only what differs, since each assignment causes an update."""
+    for path, names in _SHARED.items():
+        source, target = (getattr(each, path) if path else each for each in (scene, second))
+        for name in names:
+            if getattr(target, name) != getattr(source, name):
+                setattr(target, name, getattr(source, name))
+    cuts, copies = ([(m.frame, m.camera) for m in s.timeline_markers] for s in (scene, second))
+    if cuts != copies:
+        second.timeline_markers.clear()
+        for frame, camera in cuts:
+            second.timeline_markers.new("", frame=frame).camera = camera
+
+
+def _tidy(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
+    for catcher in list(second.objects):
+        if not (catcher.parent and scene in catcher.parent.users_scene):
+            bpy.data.objects.remove(catcher)
+    if not second.objects:
+        _remove(scene, second)
+
+
+@persistent
+def _before_update(scene: bpy.types.Scene, *_args: object) -> None:
+    """Afterwards would be too late: the depsgraph then holds on to what `_tidy` deletes."""
+    second = shadow_scene(scene)
+    if second and second.is_editable and not bpy.app.is_job_running("RENDER"):
+        _follow(scene, second)
+        _tidy(scene, second)
+
+
+@persistent
+def _render_starts(scene: bpy.types.Scene, *_args: object) -> None:
+    """Blender's command line changes settings without an update."""
+    if bpy.app.background and (second := shadow_scene(scene)):
+        _follow(scene, second)
+
+
+class OBJECT_OT_gaussian_splat_shadows(base.Tool, bpy.types.Operator):
+    """Let meshes cast shadows on the capture in final renders, or stop that. This makes a proxy \
+mesh if there is none"""
+
+    bl_idname = "object.gaussian_splat_shadows"
+    bl_label = "Catch Shadows"
+
+    enable: BoolProperty(name="Enable", default=True, options={"SKIP_SAVE", "HIDDEN"})
+
+    @reporting
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj, scene = base.capture_of(context), context.scene
+        catcher = catcher_of(obj, scene)
+        if not self.enable:
+            if catcher:
+                bpy.data.objects.remove(catcher)
+                _tidy(scene, shadow_scene(scene))
+            return {"FINISHED"}
+        if not hasattr(scene, "cycles"):
+            raise SplatError(
+                "Shadows are rendered by Cycles. Enable that add-on in the preferences"
+            )
+        surface = proxy.proxy_of(obj) or proxy.make_proxy(context, obj)
+        second = shadow_scene(scene) or _new_scene(scene)
+        if not catcher:
+            _add_catcher(obj, surface, second)
+        _follow(scene, second)
+        render.ensure(scene)
+        _link(scene, second)
+        return {"FINISHED"}
+
+
+def register() -> None:
+    bpy.utils.register_class(OBJECT_OT_gaussian_splat_shadows)
+    bpy.app.handlers.depsgraph_update_pre.append(_before_update)
+    bpy.app.handlers.render_init.append(_render_starts)
+
+
+def unregister() -> None:
+    bpy.app.handlers.render_init.remove(_render_starts)
+    bpy.app.handlers.depsgraph_update_pre.remove(_before_update)
+    bpy.utils.unregister_class(OBJECT_OT_gaussian_splat_shadows)

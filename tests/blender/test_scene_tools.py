@@ -1,0 +1,147 @@
+"""Shadows and light, and the whole job from import to export."""
+
+from dataclasses import replace
+
+import f12
+import numpy as np
+import pytest
+from PIL import Image
+from scenery import add, picture, sheet, splats_of
+from support import look_at, psnr, random_splats
+
+import gs_addon
+
+ABOVE = look_at((0, -0.01, 5), width=64, height=64, focal=90.0)
+
+
+def cube_in_the_sun(bpy, location, size):
+    """The shadow falls towards +X, as far as the cube is high."""
+    active = bpy.context.object
+    bpy.ops.mesh.primitive_cube_add(size=size, location=location)
+    cube = bpy.context.object
+    bpy.ops.object.light_add(type="SUN", rotation=(0, -np.pi / 4, 0))
+    bpy.context.object.data.energy = 3
+    bpy.context.view_layer.objects.active = active
+    return cube
+
+
+def catch_shadows(bpy, resolution=32):
+    from gs_addon.blender.tools import shadows
+
+    bpy.ops.object.gaussian_splat_proxy(resolution=resolution)
+    bpy.ops.object.gaussian_splat_shadows()
+    second = shadows.shadow_scene(bpy.context.scene)
+    second.cycles.use_denoising = False  # which takes seconds to start
+    return second
+
+
+@pytest.mark.parametrize(
+    "engine", ["CYCLES", "WORKBENCH", pytest.param("EEVEE", marks=pytest.mark.slow)]
+)
+def test_a_cube_casts_a_shadow_and_the_proxy_cuts_nothing(bpy, engine):
+    add(bpy, sheet())
+    f12.stage(bpy, f12.FRONT, engine, world=(0.2, 0.2, 0.2))
+    catch_shadows(bpy)
+    # What comes or changes after the click counts too.
+    cube_in_the_sun(bpy, (-0.5, 0, 1.2), 0.5)
+    f12.stage(bpy, ABOVE, engine, world=(0.2, 0.2, 0.2))
+    shadowed = f12.render(bpy)[..., :3]
+    bpy.ops.object.gaussian_splat_shadows(enable=False)
+    plain = f12.render(bpy)[..., :3]
+    assert np.allclose(plain[32, 44], 0.6, atol=0.01) and shadowed[32, 44].max() < 0.35
+    assert psnr(shadowed[:12], plain[:12]) > 38
+    assert np.allclose(shadowed[32, 20], plain[32, 20], atol=0.01)  # the cube itself
+    assert not any("Shadows" in scene.name for scene in bpy.data.scenes)
+
+
+def test_shadows_follow_markers_after_saving_and_go_with_the_capture(bpy, tmp_path):
+    add(bpy, sheet())
+    scene = f12.stage(bpy, ABOVE, world=(0.2, 0.2, 0.2))
+    cube_in_the_sun(bpy, (-0.5, 0, 1.2), 0.5)
+    catch_shadows(bpy)
+    turned = f12.link(bpy, "Turned", scene.camera.data)
+    turned.location, turned.rotation_euler.z = (0, 0, 5), np.pi
+    scene.timeline_markers.new("a", frame=1).camera = scene.camera
+    scene.timeline_markers.new("b", frame=2).camera = turned
+    scene.frame_end, scene.render.filepath = 2, str(tmp_path / "frame")
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
+    bpy.ops.render.render(animation=True)
+    first, second = (np.asarray(Image.open(tmp_path / f"frame000{n}.png")) / 255 for n in (1, 2))
+    assert first[32, 44, 0] < 0.35 and second[32, 19, 0] < 0.35
+    bpy.data.objects.remove(bpy.data.objects["capture"])
+    bpy.context.view_layer.update()
+    assert len(bpy.data.scenes) == 1
+
+
+@pytest.mark.parametrize("view", ["Standard", "AgX"])
+def test_the_world_shows_the_capture_where_it_was(bpy, tmp_path, view):
+    splats = random_splats(20_000, 0)
+    around = splats.means / np.linalg.norm(splats.means, axis=1)[:, None]
+    shell = replace(splats, means=around * 4 + (1, 2, 3), scales=np.full((20_000, 3), 0.1))
+    obj = add(
+        bpy, replace(shell, sh=0.5 * np.sin(5 * around[:, None]))[around[:, 2] < 0.3]
+    )  # open sky
+    camera = look_at((1, 2, 3), (2, 3, 3.3), width=64, height=48, focal=70.0)
+    scene = f12.stage(bpy, camera, world=(0.1, 0.1, 0.3), view=view)
+    old_world, scene.cursor.location = scene.world, (1, 2, 3)
+    expected = f12.render(bpy)
+    for _ in range(2):
+        bpy.ops.object.gaussian_splat_light(width=256)
+    assert scene.world != old_world and len(bpy.data.worlds) == 2
+    obj.hide_render = True
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
+    world = f12.render(bpy)
+    assert psnr(expected, world) > 35
+
+
+@pytest.mark.slow
+def test_the_whole_job_on_a_real_capture(bpy, capture, tmp_path):
+    from gs_addon.core.transform import join, rotations_of, transformed
+
+    playbot, tilt = gs_addon.read(capture("playbot")), np.eye(4)
+    strays = random_splats(40, 2, size=0.01)
+    strays = replace(strays, means=strays.means * (0.3, 0.2, 0.3) + (0, -1.5, 0))
+    tilt[:3, :3] = rotations_of(np.array([[1, 0.15, 0, 0.1]]))[0]
+    gs_addon.write(transformed(join([playbot, strays]), tilt), tmp_path / "raw.ply")
+    ops = bpy.ops.object
+
+    bpy.ops.import_scene.gaussian_splat(filepath=str(tmp_path / "raw.ply"))
+    obj = bpy.context.object
+    ops.gaussian_splat_level()
+    ops.transform_apply()
+    assert np.median(np.abs(splats_of(obj).means[:, 2])) < 0.01
+    ops.gaussian_splat_crop_add()
+    bpy.context.object.location, bpy.context.object.scale = (0, 0, 0), (0.8, 0.8, 3)
+    ops.gaussian_splat_crop_apply()
+    assert np.abs(splats_of(obj).means[:, :2]).max() <= 0.8
+    assert splats_of(obj).means[:, 2].max() > 1.3
+    ops.gaussian_splat_remove_floaters()
+    assert splats_of(obj).means[:, 2].max() < 1.15
+
+    camera = look_at((0, -2, 1.6), (0, 0, 0.3), width=240, height=180, focal=240.0)
+    clean = picture(bpy, camera)
+    ops.gaussian_splat_reduce(count=100_000)
+    reduced = picture(bpy, camera)
+    assert len(obj.data.points) == 100_000 and psnr(clean, reduced) > 30
+
+    f12.stage(bpy, camera, samples=8, world=(0.1, 0.1, 0.1), view="AgX")
+    cube_in_the_sun(bpy, (-0.3, -0.45, 0.15), 0.3)
+    plain = f12.render(bpy)
+    catch_shadows(bpy, resolution=128)
+    final = f12.render(bpy)
+    x, y, z = (camera.world_to_view @ (0, -0.45, 0, 1))[:3]
+    column, line = int(x / z * camera.fx + camera.cx), int(y / z * camera.fy + camera.cy)
+    shade = np.s_[line - 4 : line + 4, column - 4 : column + 4, :3]
+    assert final[shade].mean() < 0.6 * plain[shade].mean()
+    assert psnr(final[:60], plain[:60]) > 35
+
+    obj.select_set(True)
+    bpy.ops.export_scene.gaussian_splat(filepath=str(tmp_path / "done.ply"))
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "done.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "done.blend"))
+    assert psnr(final, f12.render(bpy)) > 50
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.ops.import_scene.gaussian_splat(filepath=str(tmp_path / "done.ply"))
+    assert psnr(reduced, picture(bpy, camera)) > 60
