@@ -37,8 +37,9 @@ def rest_names(properties: list[str]) -> list[str]:
 def _unpack(words: Array, widths: tuple[int, ...]) -> Array:
     """(len(widths), n) fractions from bit fields, the first highest."""
     shifts = sum(widths) - np.cumsum(widths)
-    fields = [(words >> int(s) & (1 << w) - 1) for s, w in zip(shifts, widths, strict=True)]
-    return np.array(fields, np.float32) / _largest(widths)
+    signed = words.astype(np.int32)  # which converts to floats much faster
+    fields = signed >> shifts.astype(np.int32)[:, None] & _largest(widths).astype(np.int32)
+    return fields.astype(np.float32) / _largest(widths)
 
 
 def _pack(fractions: Array, widths: tuple[int, ...]) -> Array:

@@ -46,7 +46,7 @@ def naming(path: Path) -> Iterator[None]:
     except SplatError as error:
         raise _NamedError(f"{path}: {error}") from None
     except OSError as error:
-        raise _NamedError(f"{path}: {error.strerror or error}") from error
+        raise _NamedError(f"{path}: {error.strerror or error}") from None
     except ModuleNotFoundError as error:  # some Linux builds of Blender leave USD out
         raise _NamedError(f"{path}: this format needs the Python module {error.name}") from error
     except MemoryError as error:
@@ -58,7 +58,9 @@ def reading(path: Path) -> Iterator[None]:
     """As `naming`, and blame the file where its structure is not what its format says."""
     with naming(path):
         if not path.is_file():
-            raise SplatError("this is a folder, not a file" if path.is_dir() else "there is no such file")
+            raise SplatError(
+                "this is a folder, not a file" if path.is_dir() else "there is no such file"
+            )
         try:
             with np.errstate(all="ignore"):  # files hold infinities and NaN
                 yield

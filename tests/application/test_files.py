@@ -3,9 +3,11 @@
 import os
 import subprocess
 
+import f12
+import numpy as np
 from application_driver import LAUNCHER, PATIENCE
 from likeness import assert_alike
-from support import ROOT, random_splats
+from support import ROOT, random_splats, read_png
 
 import gs_addon
 
@@ -70,3 +72,33 @@ def test_the_command_line_runs_inside_blender(launch, tmp_path):
     assert len(gs_addon.read(tmp_path / "b.glb")) == 40
     failure = run("info", tmp_path / "missing.ply")
     assert failure.returncode == 1 and "no such file" in failure.stdout + failure.stderr
+
+
+def test_a_sequence_plays_in_the_viewport_and_renders_on_the_render_thread(app, tmp_path):
+    for number, colour in enumerate(np.eye(3)):
+        gs_addon.write(f12.wall(colour), tmp_path / f"wall{number}.ply")
+    app.run(
+        """
+        first = folder + "wall0.ply"
+        bpy.ops.import_scene.gaussian_splat(filepath=first, as_sequence=True, up_axis="Z")
+        bpy.ops.object.camera_add(location=(0, -5, 0), rotation=(np.pi / 2, 0, 0))
+        bpy.context.object.hide_set(True)
+        look_through(camera)
+        scene = bpy.context.scene
+        scene.render.engine, scene.view_settings.view_transform = "BLENDER_WORKBENCH", "Standard"
+        scene.render.resolution_percentage, scene.render.filepath = 10, folder + "#"
+        scene.frame_end, scene.camera = 3, bpy.data.objects["Camera"]
+        bpy.context.preferences.view.render_display_type = "NONE"
+        """,
+        folder=f"{tmp_path}/",
+        camera=f12.FRONT,
+    )
+    for frame in (2, 1, 3):
+        app.run(f"bpy.context.scene.frame_current = {frame}")
+        np.testing.assert_allclose(app.screenshot()[270, 480], np.eye(3)[frame - 1], atol=0.02)
+    app.run("bpy.ops.render.render('INVOKE_DEFAULT', animation=True)")
+    app.wait_for(
+        f"Path({str(tmp_path / '3.png')!r}).exists() and not bpy.app.is_job_running('RENDER')"
+    )
+    colours = [read_png(tmp_path / f"{frame}.png")[2, 2, :3] for frame in (1, 2, 3)]
+    np.testing.assert_allclose(colours, np.eye(3), atol=0.01)

@@ -13,7 +13,7 @@ from ...core.errors import SplatError
 from ...core.transform import with_origin
 from ...formats.sequence import siblings
 from ...formats.stream import Stream
-from .. import cloud, sequence
+from .. import cloud, render, sequence
 from ..reporting import reporting
 from . import up_axis
 
@@ -70,6 +70,7 @@ class IMPORT_SCENE_OT_gaussian_splat(bpy.types.Operator, ImportHelper):
         for message in errors:
             feedback.warn(message)
         _select_only(context, objects)
+        render.ensure(context.scene)
         return {"FINISHED"}
 
     def _import(self, context: bpy.types.Context, paths: list[Path]) -> bpy.types.Object:
