@@ -62,8 +62,8 @@ vec4 as_overlay(vec4 splats, vec3 behind)
 {
   float through = 1.0 - splats.a;
   vec3 wanted = to_light(splats.rgb + through * behind);
-  vec3 darker = max(behind - 0.25, vec3(0.0));
-  vec3 lighter = min(behind + 0.25, vec3(1.0));
+  vec3 darker = max(behind - 0.4, vec3(0.0));
+  vec3 lighter = min(behind + 0.4, vec3(1.0));
   vec3 gain = to_light(splats.rgb + through * lighter) - to_light(splats.rgb + through * darker);
   float slope = dot(gain, vec3(1.0)) / dot(to_light(lighter) - to_light(darker), vec3(1.0));
   vec3 most = (wanted + 1e-6) / (to_light(behind) + 1e-6);

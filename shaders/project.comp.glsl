@@ -205,11 +205,10 @@ bool project(uint id, out vec4 placement, out vec4 paint)
 
   int display = int(extra.z);
   if (display == DISPLAY_CENTERS) {
-    variances = vec2(max(0.6, 2.0 * detail.x));
+    variances = vec2(max(0.35, 2.0 * detail.x));
     opacity = 1.0;
-    reach = 1.5;
   }
-  else if (display == DISPLAY_RINGS) {
+  if (display == DISPLAY_CENTERS || display == DISPLAY_RINGS) {
     reach = RING_RADIUS;
   }
   vec2 radii = reach * sqrt(variances);

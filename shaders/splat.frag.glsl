@@ -9,7 +9,7 @@ void main()
   float radius = length(offset);
   float pixel = fwidth(radius);
   if (display == DISPLAY_CENTERS) {
-    alpha = 1.0;
+    alpha = radius < RING_RADIUS ? 1.0 : 0.0;
   }
   else if (display == DISPLAY_RINGS) {
     alpha = radius > RING_RADIUS ? 0.0 : radius > RING_RADIUS - pixel ? 0.8 : 0.05 * alpha;
@@ -19,7 +19,7 @@ void main()
     alpha = 1.5 * MIN_ALPHA;
     shown = vec3(4.0, 1.6, 1.0);
   }
-  is_faint = display == DISPLAY_RINGS ? alpha < MIN_ALPHA : is_faint;
+  is_faint = display == DISPLAY_CENTERS || display == DISPLAY_RINGS ? alpha < MIN_ALPHA : is_faint;
 #endif
   if (is_faint) {
     discard;

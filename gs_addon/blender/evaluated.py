@@ -28,9 +28,11 @@ class GeometryCache(Generic[Copy]):
 
     def forget_updated(self, depsgraph: bpy.types.Depsgraph, intact: Container[int] = ()) -> None:
         """`intact` has the session IDs of data known not to have changed, whatever is reported."""
-        for update in depsgraph.updates:
-            obj = update.id.original
-            if not (update.is_updated_geometry and isinstance(obj, bpy.types.Object)):
+        # Asking an update for its `id` can turn the update itself into that ID, so that comes last.
+        for obj in (
+            update.id.original for update in depsgraph.updates if update.is_updated_geometry
+        ):
+            if not isinstance(obj, bpy.types.Object):
                 continue
             if obj.data is None or obj.modifiers or obj.data.session_uid not in intact:
                 for address in self._addresses.pop(obj.session_uid, ()):

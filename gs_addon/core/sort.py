@@ -23,7 +23,7 @@ _LOW_BITS = 10
 _RUN = 1 << 17  # a place in a run and a key's low bits share 32 bits
 _LOW_MASK = (1 << _LOW_BITS) - 1
 _FEWEST_KEYS, _MOST_KEYS = 1 << 18, 1 << 23
-_SAMPLES = 1024
+_SAMPLES = 2048
 
 # A depth's rank is the float32 bits of its distance from the median, in spreads, plus _NEAREST.
 # Those bits grow linearly up to _NEAREST and logarithmically from there to _FARTHEST.
@@ -31,7 +31,7 @@ _NEAREST = float32(2.0**-3)
 _FARTHEST = float32(2.0**29 - 32)
 _NEAREST_BITS = int(_NEAREST.view(int32))
 _MIDDLE_RANK = int(_FARTHEST.view(int32)) - _NEAREST_BITS
-_BIN_SHIFT = 20  # 8 bins to an octave
+_BIN_SHIFT = 17  # 64 bins to an octave
 _BINS = (2 * _MIDDLE_RANK >> _BIN_SHIFT) + 1
 
 
@@ -100,8 +100,10 @@ def _share_keys(depths: Array, key_count: int) -> tuple[float, float, Array]:
         depths = np.zeros(1)
     low, median, high = depths[len(depths) * np.arange(1, 4) // 4]
     spread = (high - low) or (depths[-1] - depths[0]) or 1.0
-    hits = np.full(_BINS, len(depths) / _BINS / 8)  # some keys for bins that the sample missed
+    hits = np.zeros(_BINS)
     _count_bins(((depths - median) / spread).astype(float32), hits)
+    # Bins that the sample missed get keys too, and more of them if it came close.
+    hits += np.convolve(hits, np.full(15, 0.1), "same") + len(depths) / _BINS / 4
     shares = np.concatenate([[0], np.cumsum(hits)]) / hits.sum()
     return median, spread, (shares * key_count).astype(uint32)
 

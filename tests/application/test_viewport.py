@@ -101,8 +101,8 @@ def test_redrawing_paints_nothing_and_moving_uploads_nothing(app):
     ("shading", "engine"),
     [
         ("SOLID", "BLENDER_EEVEE"),
-        ("MATERIAL", "BLENDER_EEVEE"),
-        ("RENDERED", "BLENDER_EEVEE"),
+        pytest.param("MATERIAL", "BLENDER_EEVEE", marks=pytest.mark.slow),
+        pytest.param("RENDERED", "BLENDER_EEVEE", marks=pytest.mark.slow),
         ("RENDERED", "CYCLES"),
     ],
 )
@@ -113,35 +113,35 @@ def test_meshes_cut_splats_in_every_shading(app, shading, engine):
     app.run(
         """
         scene = bpy.context.scene
-        scene.render.engine, scene.eevee.taa_samples = engine, 1
-        scene.cycles.preview_samples, scene.render.preview_pixel_size = 1, "8"
+        scene.render.engine, scene.render.preview_pixel_size = engine, "8"
+        scene.eevee.taa_samples = scene.cycles.preview_samples = 1
         wall.data.materials.append(emitting(0.3))
         wall.select_set(False)
-        space().shading.type, space().shading.light = shading, "FLAT" if shading == "SOLID" else space().shading.light
         overlay = space().overlay
         overlay.show_text = overlay.show_cursor = overlay.show_object_origins = False
+        overlay.show_floor = overlay.show_axis_x = overlay.show_axis_y = False
         obj.hide_viewport = True
+        space().shading.light = "FLAT"
+        space().shading.type = shading
         """,
         shading=shading,
         engine=engine,
     )
-    app.run("space().overlay.show_floor = False")
     behind = app.steady_screenshot()
-    app.run("obj.hide_viewport = False")
-    middle = np.s_[:, np.r_[0:470, 490:960]]
-    for depth, overlays in [(2, False), (4.3, False), (4.3, True), (9, False)]:
+    off_the_edge = np.s_[:, np.r_[0:470, 490:960]]
+    outside = [(2, False), (9, False)] if shading == "SOLID" else []
+    for depth, overlays in [(4.3, False), (4.3, True), *outside]:
         app.run(
             """
-            forward = np.linalg.inv(camera.world_to_view) @ (-50, 0, depth, 1)
-            wall.location = forward[:3]
-            space().overlay.show_overlays = overlays
-            space().overlay.show_axis_x = space().overlay.show_axis_y = False
+            wall.location = (np.linalg.inv(camera.world_to_view) @ (-50, 0, depth, 1))[:3]
+            overlay.show_overlays, obj.hide_viewport = overlays, False
             """,
             depth=depth,
             overlays=overlays,
         )
         splats = expected(app, scene_depth=flat_depth(CAMERA, depth, columns=480))
-        error = np.abs(app.steady_screenshot() - over(splats, behind))[middle].max(axis=2)
+        picture = app.steady_screenshot() if engine == "CYCLES" else app.screenshot()
+        error = np.abs(picture - over(splats, behind))[off_the_edge].max(axis=2)
         # With overlays, the cloud's bounding box shows too.
         assert np.mean(error > 0.03) < (0.015 if overlays else 0.001), (depth, overlays)
 

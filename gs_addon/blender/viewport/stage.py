@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import bpy
 import numpy as np
+from mathutils import Color
 
 from ...core.instance import Instance
 from ...draw.canvas import Viewpoint
@@ -138,6 +139,10 @@ def _mesh_style(space: bpy.types.SpaceView3D, depsgraph: bpy.types.Depsgraph) ->
     )
 
 
+def _as_shown(colour: Color) -> Color:
+    return colour.copy().from_scene_linear_to_srgb()  # on a property itself, this gives black
+
+
 def _surroundings(
     scene: bpy.types.Scene, space: bpy.types.SpaceView3D, contents: Contents, is_overlay: bool
 ) -> Surroundings:
@@ -146,9 +151,9 @@ def _surroundings(
     is_lit = shading.type in {"MATERIAL", "RENDERED"}
     background = theme.space.gradients.high_gradient
     if not is_lit and shading.background_type == "VIEWPORT":
-        background = shading.background_color.from_scene_linear_to_srgb()
+        background = _as_shown(shading.background_color)
     elif not is_lit and shading.background_type == "WORLD" and scene.world:
-        background = scene.world.color.from_scene_linear_to_srgb()
+        background = _as_shown(scene.world.color)
     has_lines = overlay.show_floor or overlay.show_axis_x or overlay.show_axis_y
     return Surroundings(
         is_overlay=is_overlay,

@@ -1,0 +1,48 @@
+"""The viewport's drawing code without a viewport. Import it only where `gpu` has a context."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import gpu
+import numpy as np
+
+from gs_addon.draw.canvas import Painter, Viewpoint, read_pixels
+from gs_addon.draw.composite import Surroundings
+from gs_addon.draw.lineup import Lineup
+from gs_addon.draw.occluders import Occluders
+from gs_addon.draw.view import Shot, View
+
+
+def viewpoint_of(camera):
+    near, far = camera.near, min(camera.far, 1e5)
+    shift = 2 * camera.cx / camera.width - 1, 1 - 2 * camera.cy / camera.height
+    projection = np.diag([2 * camera.fx / camera.width, 2 * camera.fy / camera.height, 0, 0])
+    if camera.orthographic:
+        projection[2, 2] = 2 / (near - far)
+        projection[:, 3] = *shift, (far + near) / (near - far), 1
+    else:
+        projection[:, 2] = -shift[0], -shift[1], (far + near) / (near - far), -1
+        projection[2, 3] = 2 * far * near / (near - far)
+    view = np.diag([1, -1, -1, 1]) @ camera.world_to_view
+    return Viewpoint(view, projection, camera.width, camera.height)
+
+
+class Rig:
+    def __init__(self):
+        self.worker = ThreadPoolExecutor(1)
+        self.painter = Painter()
+        self.view = View(self.painter, self.worker)
+
+    def draw(self, instances, camera, occluders=()):
+        shot = Shot(Lineup(instances), Occluders(occluders), viewpoint_of(camera), Surroundings())
+        return self.capture(camera, lambda: self.view.draw_finished(shot))
+
+    def capture(self, camera, draw):
+        """What `draw` leaves in a clear float target: (height, width, 4), top row first."""
+        target = gpu.types.GPUOffScreen(camera.width, camera.height, format="RGBA32F")
+        with target.bind():
+            active = gpu.state.active_framebuffer_get()
+            active.clear(color=(0, 0, 0, 0), depth=1)
+            draw()
+            pixels = read_pixels(active, camera.width, camera.height)[::-1]
+        target.free()
+        return pixels

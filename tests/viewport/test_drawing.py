@@ -1,0 +1,218 @@
+"""The shaders and their buffers against the reference model, on every Blender version."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import reference_model
+from support import flat_depth, look_at, psnr, random_splats
+
+from gs_addon import SplatError, raster
+from gs_addon.core.instance import Crop, Highlight, Instance, Look
+
+CAMERA = look_at()
+SPLATS = random_splats(degree=3)
+SKEWED = np.array([[0.2, -1.3, 0.3, 0.2], [-0.6, 0.1, 0, 0], [0.1, 0.4, 0.9, -0.1], [0, 0, 0, 1]])
+
+
+def moved(x=0.0, y=0.0, z=0.0, scale=1.0):
+    matrix = np.diag([scale, scale, scale, 1])
+    matrix[:3, 3] = x, y, z
+    return matrix
+
+
+def assert_matches(picture, instances, camera=CAMERA, scene_depth=None):
+    reference = reference_model.render(instances, camera, scene_depth)
+    assert reference.max() > 0.2
+    assert psnr(picture, reference) > 52
+
+
+@pytest.mark.parametrize("degree", range(5))
+def test_harmonics_follow_a_mirrored_and_skewed_object(draw, degree):
+    instances = [Instance(random_splats(degree=degree), SKEWED)]
+    assert_matches(draw(instances, CAMERA), instances)
+
+
+@pytest.mark.parametrize(
+    "look",
+    [
+        Look(opacity=0.4, size=1.7, degree=1),
+        Look(antialiased=True, size=0.1),
+        Look(antialiased=False, size=0.1),
+        Look(exposure=-1, tint=(1, 0.5, 0.8), saturation=1.8),
+        Look(crops=(Crop(moved(0.5, scale=1.2)), Crop(moved(scale=1.5), sphere=True, erase=True))),
+    ],
+)
+def test_controls(draw, look):
+    instances = [Instance(SPLATS, look=look)]
+    assert_matches(draw(instances, CAMERA), instances)
+
+
+@pytest.mark.parametrize(
+    "camera",
+    [
+        look_at(focal=40, orthographic=True, near=-10, cx=60),
+        look_at(cx=20, cy=100, near=4, far=5),
+        look_at(eye=(0.2, 0.1, 0), target=(1, 1, 0), focal=60),
+    ],
+    ids=["orthographic", "shifted and clipped", "inside"],
+)
+def test_cameras(draw, camera):
+    instances = [Instance(SPLATS)]
+    assert_matches(draw(instances, camera), instances, camera)
+
+
+def test_interleaved_clouds_and_instances_share_one_order_and_their_data(with_rig):
+    other = random_splats(77, degree=0, seed=1)
+    instances = [Instance(other, moved(x / 10)) for x in range(-5, 5)]
+    instances.insert(3, Instance(SPLATS, SKEWED, Look(opacity=0.5)))
+    picture, size = with_rig(
+        lambda rig: (rig.draw(instances, CAMERA), rig.painter.atlas.size_in_bytes)
+    )
+    assert_matches(picture, instances)
+    assert size == 2 * 32768  # one row for each cloud
+
+
+def test_a_scene_far_from_the_origin(draw):
+    instances = [Instance(SPLATS, moved(5e5, 4e6))]
+    camera = look_at((5e5 + 2, 4e6 - 3.5, 1.5), (5e5, 4e6, 0))
+    assert_matches(draw(instances, camera), instances, camera)
+
+
+def test_splats_that_are_not_numbers_are_left_out(draw):
+    broken = SPLATS[np.arange(len(SPLATS))]
+    broken.means[0, 1], broken.means[1, 0], broken.scales[2, 2] = np.nan, np.inf, np.inf
+    broken.quats[3, 0], broken.opacities[4], broken.sh[5, 7, 1] = np.nan, np.nan, np.nan
+    assert_matches(draw([Instance(broken)], CAMERA), [Instance(SPLATS[6:])])
+
+
+@pytest.mark.parametrize("depth", [1, 4.3, 9])
+def test_a_mesh_in_front_inside_and_behind(with_rig, depth):
+    def work(rig):
+        from gs_addon.draw.occluders import Occluder, triangle_batch
+
+        corners = np.array([(0, -50, depth), (0, 50, depth), (-50, 0, depth)])
+        wall = triangle_batch("position", corners, np.array([(0, 1, 2)]))
+        occluder = Occluder(wall, np.linalg.inv(CAMERA.world_to_view))
+        return rig.draw([Instance(SPLATS)], CAMERA, [occluder])
+
+    assert_matches(with_rig(work), [Instance(SPLATS)], scene_depth=flat_depth(CAMERA, depth, 80))
+
+
+def test_clouds_that_come_and_go_past_a_low_texture_limit(with_rig, monkeypatch):
+    clouds = [random_splats(1500, degree=seed % 4, seed=seed, size=0.02) for seed in range(4)]
+
+    def work(rig):
+        from gs_addon.draw import sorter, textures
+
+        monkeypatch.setattr(textures, "largest_array", lambda: (2, 64))
+        monkeypatch.setattr(sorter, "PAGE_HEIGHT", 5)
+        pictures = [rig.draw(map(Instance, clouds[:count]), CAMERA) for count in (1, 2, 4)]
+        full = rig.painter.atlas.size_in_bytes
+        del clouds[1:]
+        rig.draw(map(Instance, clouds), CAMERA)
+        pictures.append(rig.draw(map(Instance, clouds), CAMERA))
+        assert rig.painter.atlas.size_in_bytes < full / 3
+
+        monkeypatch.setattr(textures, "largest_array", lambda: (2, 2))
+        with pytest.raises(SplatError, match="largest texture"):
+            rig.draw([Instance(random_splats(9000))], CAMERA)
+        return pictures
+
+    scenes = [[Instance(cloud[:]) for cloud in clouds[:count]] for count in (1, 2, 4, 1)]
+    for picture, instances in zip(with_rig(work), scenes, strict=True):
+        assert psnr(picture, raster.render(instances, CAMERA)) > 52
+
+
+def test_running_out_of_video_memory_gives_a_message(with_gpu):
+    def work():
+        from gs_addon.draw.textures import new_texture
+
+        with pytest.raises(SplatError, match="video memory"):
+            new_texture(16384, 16384, layers=2048)
+
+    with_gpu(work)
+
+
+@pytest.mark.parametrize(("degree", "most"), [(0, 40), (3, 136)])
+def test_video_memory(with_rig, degree, most):
+    splats = random_splats(1 << 14, degree, size=0.001)
+
+    def work(rig):
+        rig.draw([Instance(splats)], CAMERA)
+        order = sum(4 * page.width * page.height for page in rig.view.sorter.order.pages)
+        return rig.painter.atlas.size_in_bytes + 2 * order  # a new order arrives beside the old
+
+    assert with_rig(work) <= most * len(splats)
+
+
+def test_selected_splats_are_tinted(draw):
+    grey = replace(SPLATS, sh=np.zeros((len(SPLATS), 1, 3)))
+    mask = grey.means[:, 0] > 0
+    picture = draw([Instance(grey, highlight=Highlight(mask))], CAMERA)
+    tint = Look(tint=(1.7, 1.07, 0.3))
+    assert_matches(picture, [Instance(grey[mask], look=tint), Instance(grey[~mask])])
+
+
+def test_display_modes(draw):
+    two = replace(
+        random_splats(2, degree=0),
+        means=[(-0.6, 1, 0), (0.6, -1, 0)],
+        scales=np.full((2, 3), 0.15),
+        opacities=np.ones(2),
+    )
+    camera = look_at((0, -5, 0), focal=50, orthographic=True)  # at 50 and 110, 7.5 pixels wide
+    show = lambda mode, splats=two: draw([Instance(splats, look=Look(display=mode))], camera)[60]  # noqa: E731
+    assert np.flatnonzero(show("CENTERS")[:, 3]).tolist() == [49, 50, 109, 110]
+    assert np.flatnonzero(show("RINGS")[:, 3] > 0.5).tolist() == [35, 64, 95, 124]
+    depth = show("DEPTH")
+    assert depth[110, 0] > 0.7 > 0.3 > depth[50, 0]
+    assert show("OVERDRAW", two[[0] * 9 + [1]])[[50, 110], 0] == pytest.approx(
+        [0.207, 0.0235], 0.03
+    )
+
+
+@pytest.mark.parametrize("behind", [(0, 0, 0), (0.2, 0.5, 0.9), (1, 1, 1)])
+def test_blending_in_blenders_overlay_gives_the_trainers_sum(with_rig, behind):
+    def work(rig):
+        from drawing import viewpoint_of
+
+        from gs_addon.draw.composite import Surroundings, composite
+        from gs_addon.draw.textures import new_texture
+
+        splats = rig.draw([Instance(SPLATS)], CAMERA)
+        light = np.array([*np.power(behind, 2.2), 1], np.float32)
+        arguments = (rig.view.canvas, rig.view.canvas, viewpoint_of(CAMERA), Surroundings(True))
+        backdrop = new_texture(1, 1, texels=light)
+        return splats, rig.capture(CAMERA, lambda: composite(rig.painter, *arguments, backdrop))
+
+    splats, overlay = with_rig(work)
+    shown = (overlay[..., :3] + (1 - overlay[..., 3:]) * np.power(behind, 2.2)).clip(0) ** (1 / 2.2)
+    assert psnr(shown, splats[..., :3] + (1 - splats[..., 3:]) * behind) > 60
+
+
+def test_every_level_of_detail_keeps_the_picture(with_rig):
+    instances = [Instance(random_splats(20_000, size=0.015))]
+    camera = look_at(width=320, height=240, focal=320)
+
+    def work(rig):
+        from drawing import viewpoint_of
+
+        from gs_addon.draw.composite import Surroundings
+        from gs_addon.draw.lineup import Lineup
+        from gs_addon.draw.occluders import Occluders
+        from gs_addon.draw.quality import LEVELS
+        from gs_addon.draw.view import Shot
+
+        pictures = [rig.draw(instances, camera)]
+        for level in LEVELS[1:]:
+            shot = Shot(Lineup(instances), Occluders(), viewpoint_of(camera), Surroundings())
+            rig.view.governor.detail = level
+            pictures.append(rig.capture(camera, lambda shot=shot: rig.view.draw(shot, 1e-9)))
+            assert rig.view.detail.scale <= level.scale
+        return pictures
+
+    full, *lower = with_rig(work)
+    for picture in lower:
+        assert psnr(picture, full) > 25
+        assert picture.mean(axis=(0, 1)) == pytest.approx(full.mean(axis=(0, 1)), rel=0.05)

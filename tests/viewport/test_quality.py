@@ -1,0 +1,35 @@
+from itertools import groupby
+
+import numpy as np
+import pytest
+
+from gs_addon.draw.quality import FULL, LEVELS, Governor
+
+BUDGET = 0.005
+
+
+def levels_used(cost_at, governor=None, start=0):
+    """Each level in turn, over twenty seconds of a GPU whose timings wobble by a tenth."""
+    governor, rng, used = governor or Governor(), np.random.default_rng(0), []
+    for frame in range(1200):
+        used.append(governor.detail)
+        seconds = cost_at(governor.detail.scale, frame) * rng.uniform(0.9, 1.1)
+        governor.observe(governor.detail, seconds, BUDGET, start + frame / 60)
+    return [level for level, _ in groupby(used)]
+
+
+def test_a_fast_gpu_drops_nothing_even_after_a_hiccup():
+    assert levels_used(lambda scale, frame: 0.2 if frame == 100 else 0.004) == [FULL]
+
+
+@pytest.mark.parametrize("fixed", [0, 0.002, 0.02])
+@pytest.mark.parametrize("fill", np.geomspace(0.003, 0.3, 15))
+def test_a_steady_load_never_goes_back_and_forth(fixed, fill):
+    used = levels_used(lambda scale, frame: fixed + fill * scale**2)
+    assert used == sorted(used, reverse=True)
+
+
+def test_detail_falls_only_as_far_as_needed_and_comes_back():
+    governor = Governor()
+    assert levels_used(lambda scale, frame: 0.008 * scale**2, governor) == list(LEVELS[:2])
+    assert levels_used(lambda scale, frame: 0.002 * scale**2, governor, start=20)[-1] == FULL

@@ -1,0 +1,129 @@
+"""From a Blender scene to the picture, on every Blender version."""
+
+import numpy as np
+import pytest
+import reference_model
+from geometry_nodes import node_modifier
+from support import flat_depth, look_at, psnr, random_splats
+
+from gs_addon.core.instance import Instance, Look
+
+CAMERA = look_at()
+SPLATS = random_splats()
+
+
+@pytest.fixture
+def obj(bpy):
+    from gs_addon.blender import cloud
+
+    return cloud.new_object("capture", SPLATS, bpy.context.collection)
+
+
+@pytest.fixture
+def space(bpy):
+    areas = bpy.context.window_manager.windows[0].screen.areas
+    space = next(area for area in areas if area.type == "VIEW_3D").spaces.active
+    space.overlay.show_overlays = False
+    return space
+
+
+@pytest.fixture
+def stage(bpy):
+    from gs_addon.blender.viewport.stage import Stage
+
+    stage = Stage()
+
+    def follow(_scene, depsgraph):
+        stage.note_updates(depsgraph)
+
+    bpy.app.handlers.depsgraph_update_post.append(follow)
+    yield stage
+    bpy.app.handlers.depsgraph_update_post.remove(follow)
+
+
+@pytest.fixture
+def shown(bpy, stage, space):
+    return lambda: stage.contents(bpy.context.evaluated_depsgraph_get(), space).lineup
+
+
+def test_a_mesh_object_cuts_the_picture(bpy, obj, stage, space, with_rig):
+    from mathutils import Matrix
+
+    bpy.ops.mesh.primitive_plane_add(size=100)
+    in_view = Matrix(np.linalg.inv(CAMERA.world_to_view))
+    bpy.context.object.matrix_world = in_view @ Matrix.Translation((-50, 0, 4.3))
+    depsgraph = bpy.context.evaluated_depsgraph_get()
+
+    def work(rig):
+        from drawing import viewpoint_of
+
+        shot = type(stage)().shot(depsgraph, space, viewpoint_of(CAMERA), is_overlay=False)
+        return rig.capture(CAMERA, lambda: rig.view.draw_finished(shot))
+
+    reference = reference_model.render([Instance(SPLATS)], CAMERA, flat_depth(CAMERA, 4.3, 80))
+    assert psnr(with_rig(work), reference) > 52
+
+
+def test_clouds_are_read_again_only_when_their_geometry_changes(obj, shown):
+    (first,) = shown().instances
+    obj.location.x = 2
+    (moved,) = shown().instances
+    assert moved.splats is first.splats
+    assert moved.object_to_world[0, 3] == 2
+
+    obj.data.attributes["scale"].data[0].vector = (1, 2, 3)
+    obj.gaussian_splat.opacity = 0.5
+    (edited,) = shown().instances
+    assert edited.splats.scales[0].tolist() == [1, 2, 3]
+    assert edited.look.opacity == 0.5
+
+
+def test_every_control_reaches_the_picture(obj, shown):
+    values = {"opacity": 0.5, "size": 2.0, "degree": 1, "exposure": -1.0, "saturation": 0.25}
+    for name, value in (values | {"display": "RINGS"}).items():
+        setattr(obj.gaussian_splat, name, value)
+        assert getattr(shown().instances[0].look, name) == value != getattr(Look(), name)
+    obj.gaussian_splat.filter, obj.gaussian_splat.tint = "MIP", (1, 0.5**2.2, 0)
+    look = shown().instances[0].look
+    assert (look.antialiased, look.tint) == (True, pytest.approx((1, 0.5, 0)))
+
+
+def test_geometry_nodes_instances_share_one_cloud(bpy, obj, shown):
+    bpy.ops.mesh.primitive_grid_add(x_subdivisions=2, y_subdivisions=2)
+    tree = node_modifier(bpy.context.object, "GeometryNodeInstanceOnPoints")
+    source = tree.nodes.new("GeometryNodeObjectInfo")
+    source.inputs["Object"].default_value = obj
+    tree.links.new(source.outputs["Geometry"], tree.nodes["Instance on Points"].inputs["Instance"])
+    obj.hide_set(True)
+    obj.gaussian_splat.opacity = 0.5
+    for as_instance in (True, False):
+        source.inputs["As Instance"].default_value = as_instance
+        lineup = shown()
+        assert [(len(splats), copies) for splats, copies in lineup.clouds] == [(len(SPLATS), 9)]
+        assert len({tuple(i.object_to_world[:3, 3]) for i in lineup.instances}) == 9
+
+
+def test_a_cloud_from_blenders_importer_stays_blenders_until_switched(bpy, shown, tmp_path):
+    import gs_addon
+    from gs_addon.blender import compat
+
+    if not compat.HAS_NATIVE_SPLATS:
+        pytest.skip("Blender imports splats from 5.3 on")
+    gs_addon.write(SPLATS, tmp_path / "native.ply")
+    bpy.ops.wm.ply_import(filepath=str(tmp_path / "native.ply"))
+    native = bpy.context.object
+    assert shown().count == 0
+    native.gaussian_splat.renderer = "ADDON"
+    (instance,) = shown().instances
+    np.testing.assert_allclose(instance.splats.sh, SPLATS.sh, atol=1e-6)
+    assert native.display_type == "BOUNDS"
+    native.gaussian_splat.renderer = "BLENDER"
+    assert (shown().count, native.display_type) == (0, "TEXTURED")
+    assert native.data.type == "GAUSSIAN_SPLAT"
+
+
+def test_the_panel_gives_count_degree_and_memory(bpy):
+    from gs_addon.blender import cloud, panel
+
+    data = cloud.new_cloud("capture", random_splats(10_000, degree=3))
+    assert panel.facts(data) == {"Splats": "10,000", "Harmonics Degree": "3", "Memory": "2.4 MB"}
