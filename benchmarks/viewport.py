@@ -23,8 +23,9 @@ from gs_addon.blender.viewport import options
 from gs_addon.blender.viewport.stage import Stage
 from gs_addon.core.arrays import Array
 from gs_addon.core.instance import Instance
-from gs_addon.draw.canvas import Painter, Viewpoint, read_pixels
+from gs_addon.draw.canvas import Painter, read_pixels
 from gs_addon.draw.quality import FULL
+from gs_addon.draw.shot import Viewpoint
 from gs_addon.draw.view import View
 
 from .captures import read_capture, tiled_garden
@@ -173,13 +174,9 @@ def measure(name: str, scene: Scene, with_native: bool) -> None:
         rest = bench.rest_ms(viewpoint, budget)
         assert view.detail == FULL
         truth = raster.render([Instance(splats, np.array(obj.matrix_world))], viewpoint.camera)
-        finished = psnr(view.canvas.read(), truth)
-    print(
-        f"{name}: {len(splats):,} splats, degree {splats.degree}; an empty frame takes {empty:.1f} ms"
-    )
-    print(
-        f"  ours moving     adds {moving:6.1f} ms  {psnr(picture, truth):.1f} dB  at {scale:.0%} size"
-    )
+        finished = psnr(view.painting.canvas.read(), truth)
+    print(f"{name}: {len(splats):,} splats, degree {splats.degree}. Empty frame: {empty:.1f} ms")
+    print(f"  ours moving     adds {moving:6.1f} ms  {psnr(picture, truth):.1f} dB at {scale:.0%}")
     print(f"  ours full      takes {full:6.1f} ms  {finished:.1f} dB  {rest:.0f} ms after stopping")
     print("  our handler    takes {:.2f} ms (95 %: {:.2f}, worst: {:.1f})".format(*handler))
     print(f"  video memory   {painter.atlas.size_in_bytes / len(splats) + 4:.1f} bytes a splat")

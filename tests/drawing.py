@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import gpu
 import numpy as np
 
-from gs_addon.draw.canvas import Painter, Viewpoint, read_pixels
-from gs_addon.draw.composite import Surroundings
+from gs_addon.draw.canvas import Painter, read_pixels
 from gs_addon.draw.lineup import Lineup
 from gs_addon.draw.occluders import Occluders
-from gs_addon.draw.view import Shot, View
+from gs_addon.draw.shot import Shot, Surroundings, Viewpoint
+from gs_addon.draw.view import View
 
 
 def viewpoint_of(camera):

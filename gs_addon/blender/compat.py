@@ -5,6 +5,7 @@ import bpy
 VERSION = tuple(bpy.app.version)
 
 HAS_NATIVE_SPLATS = VERSION >= (5, 3)
+NEEDS_USE_NODES = VERSION < (5, 0)  # materials and worlds start without a node tree
 HAS_POINT_CLOUD_RESIZE = VERSION >= (5, 0)
 HAS_COMPOSITING_NODE_GROUP = VERSION >= (5, 0)  # before, the tree is `scene.node_tree`
 HAS_COMPOSITOR_EFFECTS = VERSION >= (5, 3)

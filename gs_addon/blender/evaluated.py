@@ -10,6 +10,7 @@ from ..core.instance import Instance, Look
 from ..core.splats import Splats
 from . import cloud, ownership, sequence
 from .settings import look_of
+from .updates import updates_of
 
 Copy = TypeVar("Copy")
 
@@ -28,11 +29,8 @@ class GeometryCache(Generic[Copy]):
 
     def forget_updated(self, depsgraph: bpy.types.Depsgraph, intact: Container[int] = ()) -> None:
         """`intact` has the session IDs of data known not to have changed, whatever is reported."""
-        # Asking an update for its `id` can turn the update itself into that ID, so that comes last.
-        for obj in (
-            update.id.original for update in depsgraph.updates if update.is_updated_geometry
-        ):
-            if not isinstance(obj, bpy.types.Object):
+        for geometry, _transform, obj in updates_of(depsgraph):
+            if not (geometry and isinstance(obj, bpy.types.Object)):
                 continue
             if obj.data is None or obj.modifiers or obj.data.session_uid not in intact:
                 for address in self._addresses.pop(obj.session_uid, ()):

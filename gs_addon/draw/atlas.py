@@ -29,6 +29,11 @@ class Atlas:
         return self._rows[owner].start
 
     @property
+    def height(self) -> int:
+        """The rows in a layer."""
+        return self.texture.height if self.texture else 0
+
+    @property
     def size_in_bytes(self) -> int:
         return self._capacity * ATLAS_WIDTH * 16
 

@@ -2,47 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 
 import gpu
 import numpy as np
 from gpu.types import Buffer, GPUBatch, GPUFrameBuffer, GPUTexture
 
 from ..core.arrays import Array
-from ..core.camera import Camera
 from . import programs
 from .atlas import Atlas
 from .layout import GROUP_SIZE, PAGE_WIDTH
-from .lineup import Lineup
-from .occluders import Occluders, triangle_batch
+from .occluders import triangle_batch
 from .quality import FULL, Detail
+from .shot import Shot, Viewpoint
 from .textures import new_texture
 
 _FARTHEST = 1e12  # stands in for an endless clip range
 _CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)])
 _TRIANGLES = np.array([(0, 1, 2), (2, 1, 3)])
-
-
-@dataclass(frozen=True, eq=False)
-class Viewpoint:
-    """A view as Blender gives it."""
-
-    view: Array  # (4, 4) world to OpenGL's view space
-    projection: Array  # (4, 4)
-    width: int
-    height: int
-
-    @cached_property
-    def camera(self) -> Camera:
-        return Camera.from_opengl(self.view, self.projection, self.width, self.height)
-
-    def same_as(self, other: "Viewpoint") -> bool:
-        return (
-            (self.width, self.height) == (other.width, other.height)
-            and np.array_equal(self.view, other.view)
-            and np.array_equal(self.projection, other.projection)
-        )
 
 
 @contextmanager
@@ -96,14 +72,9 @@ class Canvas:
         }
 
     def paint(
-        self,
-        painter: Painter,
-        lineup: Lineup,
-        pages: list[GPUTexture],
-        occluders: Occluders,
-        viewpoint: Viewpoint,
-        with_surface: bool,
+        self, painter: Painter, shot: Shot, pages: list[GPUTexture], with_surface: bool
     ) -> None:
+        lineup, occluders, viewpoint, _surroundings = shot
         camera, atlas, detail = viewpoint.camera, painter.atlas, self.detail
         depth_range = (camera.near, min(camera.far, _FARTHEST), float(camera.orthographic))
         table = lineup.table(camera, atlas)
@@ -118,7 +89,7 @@ class Canvas:
         project.uniform_float("lens", (camera.fx, camera.fy, camera.cx, camera.cy))
         project.uniform_float("detail", (detail.least_variance, detail.cutoff, detail.faint))
         project.uniform_int("instance_count", len(lineup.instances))
-        project.uniform_int("atlas_height", atlas.texture.height)
+        project.uniform_int("atlas_height", atlas.height)
 
         with kept_state():
             gpu.state.depth_test_set("LESS_EQUAL")

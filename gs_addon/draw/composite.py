@@ -1,63 +1,23 @@
 """Puts a canvas over the picture in the active frame buffer."""
 
-from dataclasses import dataclass
-
 import gpu
 import numpy as np
-from gpu.types import GPUFrameBuffer, GPUTexture, GPUUniformBuf
+from gpu.types import GPUTexture, GPUUniformBuf
 
 from . import programs
-from .canvas import Canvas, Painter, Viewpoint, kept_state, read_pixels
-from .textures import new_texture
-
-Colour = tuple[float, float, float]
-
-_BACKDROP_STEP = 2  # pixels
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """What Blender has drawn, as far as the splats have to fit in with it."""
-
-    is_overlay: bool = False  # the target is the viewport's overlay, not plain display values
-    has_wires: bool = False  # its depth buffer holds overlays, to be kept where they are in front
-    has_solids: bool = False  # and likewise hair and the like, which our mesh pass lacks
-    has_floor: bool = False
-    background: Colour = (0.0, 0.0, 0.0)
-    is_lit: bool = False  # a render engine draws the scene, world and all
-    is_tone_mapped: bool = False
-    gain: float = 1.0
-    outline_width: float = 0.0  # pixels
-    selected_colour: Colour = (1.0, 1.0, 1.0)
-    active_colour: Colour = (1.0, 1.0, 1.0)
-
-    @property
-    def has_depth(self) -> bool:
-        return self.has_wires or self.has_solids
-
-
-class Backdrop:
-    """A copy of the scene's own colours. Soft edges need them, and the overlay lacks them."""
-
-    def __init__(self, scene: GPUFrameBuffer, width: int, height: int) -> None:
-        pixels = np.ascontiguousarray(
-            read_pixels(scene, width, height)[::_BACKDROP_STEP, ::_BACKDROP_STEP]
-        )
-        self.texture = new_texture(pixels.shape[1], pixels.shape[0], "RGBA16F", pixels)
-        typical = np.median(pixels[::16, ::16].reshape(-1, 4), axis=0)
-        self.typical = new_texture(1, 1, "RGBA16F", typical)  # for when the view has moved on
+from .canvas import Canvas, Painter, kept_state
+from .shot import Shot, Viewpoint
 
 
 def composite(
     painter: Painter,
     canvas: Canvas,
     guide: Canvas,
-    viewpoint: Viewpoint,
-    surroundings: Surroundings,
+    shot: Shot,
     backdrop: GPUTexture | None,
 ) -> None:
     """`guide` is the canvas that holds the splats' depth, if the surroundings need that."""
-    scale = canvas.detail.scale
+    viewpoint, surroundings, scale = shot.viewpoint, shot.surroundings, canvas.detail.scale
     outline_width = surroundings.outline_width and max(1, round(surroundings.outline_width * scale))
     projection = viewpoint.projection
     frame = {
@@ -94,7 +54,7 @@ def composite(
 
 
 def _floor_on_screen(viewpoint: Viewpoint) -> tuple[float, float, float]:
-    """a, b, c such that the plane z = 0 has Blender's depth a x + b y + c, with x and y in -1..1."""
+    """a, b, c: the plane z = 0 has Blender's depth a x + b y + c, with x and y in -1..1."""
     x, y, z, w = np.linalg.inv(viewpoint.projection @ viewpoint.view)[2]
     if abs(z) < 1e-12:
         return (0, 0, -1)

@@ -29,9 +29,10 @@ class TimerQuery:
     """Times one stretch of GPU work. PyOpenGL raises anyone's pending errors, so we take them."""
 
     def __init__(self) -> None:
-        from OpenGL.raw.GL.VERSION import GL_1_5, GL_3_3
+        import OpenGL.raw.GL.VERSION.GL_1_5 as queries
+        from OpenGL.raw.GL.VERSION.GL_3_3 import GL_TIME_ELAPSED
 
-        self._gl, self._elapsed = GL_1_5, GL_3_3.GL_TIME_ELAPSED
+        self._gl, self._elapsed = queries, GL_TIME_ELAPSED
         self._name = ctypes.c_uint()
 
     @contextmanager

@@ -45,7 +45,7 @@ def _half(value: float) -> int:
     if size < 2.0**-14:
         bits = int(size * 2.0**24 + 0.5)
     else:
-        bits = (np.float32(size).view(np.int32) - (112 << 23) + (1 << 12)) >> 13
+        bits = (int(np.float32(size).view(np.int32)) - (112 << 23) + (1 << 12)) >> 13
     return bits | (0x8000 if value < 0 else 0)
 
 

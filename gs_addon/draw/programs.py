@@ -12,7 +12,7 @@ from . import layout, opengl
 
 # A wheel carries the shaders inside the package; the extension and a checkout, beside it.
 _PACKAGE = Path(__file__).parents[1]
-_FOLDER = _PACKAGE / "shaders" if (_PACKAGE / "shaders").is_dir() else _PACKAGE.parent / "shaders"
+FOLDER = _PACKAGE / "shaders" if (_PACKAGE / "shaders").is_dir() else _PACKAGE.parent / "shaders"
 
 _CONSTANTS = {
     **{name: value for name, value in (vars(model) | vars(layout)).items() if name.isupper()},
@@ -119,7 +119,7 @@ def _source(name: str) -> str:
     if opengl.is_in_use():
         # In 5.3, `uniform_sampler` also writes its slot to whichever uniform has location 0.
         defines += "layout(location = 0) uniform int unused;\n"
-    files = (_FOLDER / "common.glsl", _FOLDER / f"{name}.glsl")
+    files = (FOLDER / "common.glsl", FOLDER / f"{name}.glsl")
     return defines + "".join(file.read_text(encoding="utf-8") for file in files)
 
 

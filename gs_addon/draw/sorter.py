@@ -75,12 +75,14 @@ class Sorter:
             if not (self.order and self.order.fits(lineup, planes)):
                 self._start(lineup, planes)
 
-    def finish(self, lineup: Lineup, camera: Camera) -> None:
+    def finish(self, lineup: Lineup, camera: Camera) -> Order:
         """Wait for the right order, for a picture that is saved rather than navigated."""
-        self.advance(lineup, camera, pages=None)
-        while self._job:
-            self._job.exception()
+        while True:
             self.advance(lineup, camera, pages=None)
+            if self._job:
+                self._job.exception()
+            elif self.order:
+                return self.order
 
     def _take_up(self, order: Order, pages: int | None) -> bool:
         self._atlas.add({s: rows for s, rows in order.packed.items() if s not in self._atlas})
@@ -94,9 +96,8 @@ class Sorter:
 
     def _start(self, lineup: Lineup, planes: Array) -> None:
         if lineup.count > MOST_SPLATS:
-            raise SplatError(
-                f"{lineup.count:,} splats are visible, and the viewport draws {MOST_SPLATS:,} at most"
-            )
+            limit = f"the viewport draws {MOST_SPLATS:,} at most"
+            raise SplatError(f"{lineup.count:,} splats are visible, and {limit}")
         missing = [splats for splats, _ in lineup.clouds if splats not in self._atlas]
         self._job = self._worker.submit(_pack_and_sort, lineup, planes, missing)
         self.sorts += 1

@@ -227,7 +227,8 @@ def test_a_second_window_draws_too(app):
     app.run("bpy.ops.screen.area_dupli('INVOKE_DEFAULT')")
     app.wait_for("len(handlers.session.views) == 2 and is_settled()")
     pictures = app.get(
-        "[v.canvas.picture.read().to_list()[200][300:600] for v in handlers.session.views.values()]"
+        """[view.painting.canvas.picture.read().to_list()[200][300:600]
+            for view in handlers.session.views.values()]"""
     )
     assert all(np.max(picture) > 0.5 for picture in pictures)
     app.run(
@@ -283,7 +284,7 @@ def test_modifiers_animation_edit_mode_and_undo_show_live(app):
         bpy.ops.pointcloud.select_all(action="DESELECT")
         """
     )
-    moved = replace(SPLATS, means=SPLATS.means + (0.5, 0, 0))
+    moved = replace(SPLATS, means=np.add(SPLATS.means, (0.5, 0, 0)))
     assert_shows(app, [Instance(moved)])
     app.run("bpy.ops.object.mode_set(mode='OBJECT'); bpy.ops.ed.undo_push()")
     app.run("bpy.ops.ed.undo()")
@@ -305,7 +306,7 @@ def test_modifiers_animation_edit_mode_and_undo_show_live(app):
     )
     assert_shows(app, [Instance(moved)])
     app.run("bpy.context.scene.frame_current = 11")
-    raised = replace(moved, means=moved.means + (0, 0, 0.5))
+    raised = replace(moved, means=np.add(moved.means, (0, 0, 0.5)))
     assert_shows(app, [Instance(raised, look=Look(size=0.5))])
 
 

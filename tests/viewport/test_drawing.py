@@ -175,14 +175,14 @@ def test_display_modes(draw):
 @pytest.mark.parametrize("behind", [(0, 0, 0), (0.2, 0.5, 0.9), (1, 1, 1)])
 def test_blending_in_blenders_overlay_gives_the_trainers_sum(with_rig, behind):
     def work(rig):
-        from drawing import viewpoint_of
-
-        from gs_addon.draw.composite import Surroundings, composite
+        from gs_addon.draw.composite import composite
+        from gs_addon.draw.shot import Surroundings
         from gs_addon.draw.textures import new_texture
 
         splats = rig.draw([Instance(SPLATS)], CAMERA)
         light = np.array([*np.power(behind, 2.2), 1], np.float32)
-        arguments = (rig.view.canvas, rig.view.canvas, viewpoint_of(CAMERA), Surroundings(True))
+        shot, _order, canvas, guide = rig.view.painting
+        arguments = canvas, guide, shot._replace(surroundings=Surroundings(is_overlay=True))
         backdrop = new_texture(1, 1, texels=light)
         return splats, rig.capture(CAMERA, lambda: composite(rig.painter, *arguments, backdrop))
 
@@ -196,17 +196,12 @@ def test_every_level_of_detail_keeps_the_picture(with_rig):
     camera = look_at(width=320, height=240, focal=320)
 
     def work(rig):
-        from drawing import viewpoint_of
-
-        from gs_addon.draw.composite import Surroundings
         from gs_addon.draw.lineup import Lineup
-        from gs_addon.draw.occluders import Occluders
         from gs_addon.draw.quality import LEVELS
-        from gs_addon.draw.view import Shot
 
         pictures = [rig.draw(instances, camera)]
         for level in LEVELS[1:]:
-            shot = Shot(Lineup(instances), Occluders(), viewpoint_of(camera), Surroundings())
+            shot = rig.view.painting.shot._replace(lineup=Lineup(instances))
             rig.view.governor.detail = level
             pictures.append(rig.capture(camera, lambda shot=shot: rig.view.draw(shot, 1e-9)))
             assert rig.view.detail.scale <= level.scale

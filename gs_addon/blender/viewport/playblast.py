@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -95,7 +95,7 @@ def _show(context: bpy.types.Context, image: bpy.types.Image) -> None:
                 space.image = image
 
 
-def _animate(context: bpy.types.Context) -> Iterator[int]:
+def _animate(context: bpy.types.Context) -> Generator[int, None, None]:
     """Yields each frame once it is drawn, and saves them all at the end."""
     from ...formats import images
     from .snapshot import Snapshots

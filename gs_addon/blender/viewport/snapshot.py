@@ -6,7 +6,8 @@ import numpy as np
 from mathutils import Matrix
 
 from ...core.arrays import Array
-from ...draw.canvas import Viewpoint, read_pixels
+from ...draw.canvas import read_pixels
+from ...draw.shot import Viewpoint
 from ...draw.view import View
 from . import handlers
 

@@ -9,11 +9,9 @@ import numpy as np
 from mathutils import Color
 
 from ...core.instance import Instance
-from ...draw.canvas import Viewpoint
-from ...draw.composite import Surroundings
 from ...draw.lineup import Lineup
 from ...draw.occluders import Occluders
-from ...draw.view import Shot
+from ...draw.shot import Shot, Surroundings, Viewpoint
 from .. import selection
 from ..evaluated import GeometryCache, Reader
 from . import meshes

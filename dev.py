@@ -1,0 +1,139 @@
+"""Runs this checkout's demo, tests, checks and builds. Needs only Python 3.11 or 3.13 with pip.
+
+Each command installs what it needs under .venvs/. Further arguments go to the tool that it runs.
+"""
+
+import argparse
+import ctypes
+import os
+import subprocess
+import sys
+import tomllib
+import venv
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+
+# The Python that each supported Blender is built for. The last one for a Python is its default.
+PYTHONS = {"4.5": "3.11", "5.2": "3.13", "5.3": "3.13"}
+
+# What bpy loads on Linux, and its Debian or Ubuntu package.
+LIBRARIES = {
+    "libX11.so.6": "libx11-6",
+    "libXext.so.6": "libxext6",
+    "libXfixes.so.3": "libxfixes3",
+    "libXi.so.6": "libxi6",
+    "libXrender.so.1": "libxrender1",
+    "libXxf86vm.so.1": "libxxf86vm1",
+    "libxkbcommon.so.0": "libxkbcommon0",
+    "libSM.so.6": "libsm6",
+    "libICE.so.6": "libice6",
+    "libGL.so.1": "libgl1",
+}
+DRAWING_LIBRARIES = {"libEGL.so.1": "libegl1 libegl-mesa0 libgl1-mesa-dri"}
+
+# numpy is never bundled: extensions share one folder of wheels, ahead of Blender's own packages.
+# plyfile 1.1.3 is the last that takes the numpy of Blender 4.5.
+WHEELS = ["numba==0.68.1", "llvmlite==0.50.0", "plyfile==1.1.3", "PyOpenGL==4.0.0"]
+PLATFORMS = {
+    "linux-x64": ["manylinux_2_28_x86_64", "manylinux2014_x86_64"],
+    "windows-x64": ["win_amd64"],
+    "macos-arm64": ["macosx_14_0_arm64"],
+}
+SHIPPED = ["__init__.py", "LICENSE", "gs_addon/**/*.py", "shaders/*.glsl"]
+
+
+def run(*command: object) -> None:
+    if status := subprocess.run(list(map(str, command)), cwd=ROOT, check=False).returncode:
+        sys.exit(status)
+
+
+def environment(name: str, requirements: list[str]) -> Path:
+    """The Python of a virtual environment that has these requirements."""
+    folder = ROOT / ".venvs" / name
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    record, wanted = folder / "installed.txt", "\n".join(requirements)
+    if not record.exists() or record.read_text() != wanted:
+        print(f"Installing {', '.join(requirements)} in {folder}", flush=True)
+        venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+        run(python, "-m", "pip", "install", "--quiet", *requirements)
+        record.write_text(wanted)
+    return python
+
+
+def blender_environment(version: str | None, libraries: dict[str, str]) -> Path:
+    running = "{}.{}".format(*sys.version_info)
+    matching = [blender for blender, python in PYTHONS.items() if python == running]
+    if not matching or version not in (None, *matching):
+        needs = ", ".join(f"{python} for Blender {blender}" for blender, python in PYTHONS.items())
+        sys.exit(f"This is Python {running}. Run this with Python {needs}.")
+    if missing := [name for name in libraries if sys.platform == "linux" and not can_load(name)]:
+        sys.exit(
+            f"Blender needs {', '.join(missing)}. On Debian or Ubuntu, run:\n"
+            f"  sudo apt-get install {' '.join(libraries[name] for name in missing)}"
+        )
+    version = version or matching[-1]
+    requirements = [*PROJECT["project"]["dependencies"], *PROJECT["dependency-groups"]["test"]]
+    return environment(f"blender-{version}", [f"bpy=={version}.*", *requirements])
+
+
+def can_load(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def build_zip(platform: str) -> None:
+    """The extension for one system, with wheels for the Python of every supported Blender."""
+    tags = [f"--platform={tag}" for tag in PLATFORMS[platform]]
+    folder = ROOT / "wheels" / "_".join([platform, *WHEELS]).replace("==", "-")
+    for python in sorted(set(PYTHONS.values())):
+        options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
+        run(sys.executable, "-m", "pip", "download", *options, *tags, "--dest", folder, *WHEELS)
+    wheels = {f"wheels/{wheel.name}": wheel for wheel in sorted(folder.glob("*.whl"))}
+
+    manifest = (ROOT / "blender_manifest.toml").read_text(encoding="utf-8")
+    target = ROOT / "dist" / f"gs_addon-{tomllib.loads(manifest)['version']}-{platform}.zip"
+    target.parent.mkdir(exist_ok=True)
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        built_for = f"platforms = {[platform]}\nwheels = {[f'./{name}' for name in wheels]}\n"
+        archive.writestr("blender_manifest.toml", built_for + manifest)
+        for path in sorted(path for pattern in SHIPPED for path in ROOT.glob(pattern)):
+            archive.write(path, path.relative_to(ROOT))
+        for name, wheel in wheels.items():
+            archive.write(wheel, name, zipfile.ZIP_STORED)
+    print(target)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("command", choices=["demo", "test", "lint", "bench", "zips"])
+    parser.add_argument("--blender", choices=PYTHONS, help="default: the newest for this Python")
+    parser.add_argument("--platform", choices=PLATFORMS, help="for zips; default: all")
+    arguments, rest = parser.parse_known_args()
+    match arguments.command:
+        case "demo":
+            run(blender_environment(arguments.blender, LIBRARIES), "-m", "gs_addon", "demo", *rest)
+        case "test":
+            python = blender_environment(arguments.blender, LIBRARIES | DRAWING_LIBRARIES)
+            run(python, "-m", "pytest", "-q", "-n2", "-m", "not slow and not application", *rest)
+        case "bench":
+            python = blender_environment(arguments.blender, LIBRARIES | DRAWING_LIBRARIES)
+            run(python, "-m", "benchmarks", *rest)
+        case "lint":
+            needs = [*PROJECT["dependency-groups"]["lint"], "numba"]
+            python = environment("lint-{}.{}".format(*sys.version_info), needs)
+            run(python, "-m", "ruff", "check")
+            run(python, "-m", "ruff", "format", "--check")
+            run(python, "-m", "mypy")
+        case "zips":
+            for platform in [arguments.platform] if arguments.platform else PLATFORMS:
+                build_zip(platform)
+
+
+if __name__ == "__main__":
+    main()

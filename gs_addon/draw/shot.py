@@ -1,0 +1,71 @@
+"""What a view is asked to show."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.camera import Camera
+from .lineup import Lineup
+from .occluders import Occluders
+
+Colour = tuple[float, ...]  # red, green and blue display values
+
+
+@dataclass(frozen=True, eq=False)
+class Viewpoint:
+    """A view as Blender gives it."""
+
+    view: Array  # (4, 4) world to OpenGL's view space
+    projection: Array  # (4, 4)
+    width: int
+    height: int
+
+    @cached_property
+    def camera(self) -> Camera:
+        return Camera.from_opengl(self.view, self.projection, self.width, self.height)
+
+    def same_as(self, other: "Viewpoint") -> bool:
+        return (
+            (self.width, self.height) == (other.width, other.height)
+            and np.array_equal(self.view, other.view)
+            and np.array_equal(self.projection, other.projection)
+        )
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What Blender has drawn, as far as the splats have to fit in with it."""
+
+    is_overlay: bool = False  # the target is the viewport's overlay, not plain display values
+    has_wires: bool = False  # its depth buffer holds overlays, to be kept where they are in front
+    has_solids: bool = False  # and likewise hair and the like, which our mesh pass lacks
+    has_floor: bool = False
+    background: Colour = (0.0, 0.0, 0.0)
+    is_lit: bool = False  # a render engine draws the scene, world and all
+    is_tone_mapped: bool = False
+    gain: float = 1.0
+    outline_width: float = 0.0  # pixels
+    selected_colour: Colour = (1.0, 1.0, 1.0)
+    active_colour: Colour = (1.0, 1.0, 1.0)
+
+    @property
+    def has_depth(self) -> bool:
+        return self.has_wires or self.has_solids
+
+
+class Shot(NamedTuple):
+    lineup: Lineup
+    occluders: Occluders
+    viewpoint: Viewpoint
+    surroundings: Surroundings
+
+    def same_as(self, other: "Shot") -> bool:
+        return (
+            self.lineup is other.lineup
+            and self.occluders is other.occluders
+            and self.viewpoint.same_as(other.viewpoint)
+            and self.surroundings == other.surroundings
+        )
