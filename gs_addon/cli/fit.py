@@ -1,11 +1,136 @@
-"""Not written yet."""
+"""Fit splats to posed photographs: a COLMAP model, a transforms.json or a cameras.json."""
 
-from argparse import ArgumentParser, Namespace
+from __future__ import annotations
+
+import signal
+import sys
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .. import formats
+from ..core.errors import SplatError
+from ..core.splats import Splats
+from ..formats import guards
+from . import console
+
+if TYPE_CHECKING:
+    from ..fit import Trainer
+    from ..fit.checkpoint import Checkpoint
+
+_SAVE_SECONDS = 5  # between checkpoints, and 50 times as long as the last one took to write
+_LOG_SECONDS = 10  # between lines of progress, where the output is not a terminal
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if int(text) < least:
+            raise ArgumentTypeError(f"must be at least {least}")
+        return int(text)
+
+    return number
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help="its folder or camera file")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT")
+    for name, least, default, text in (
+        ("--steps", 1, 7000, "each fits one picture, and all schedules scale with this"),
+        ("--max-splats", 1, 500_000, "a hard limit on the count"),
+        ("--max-size", 16, 1600, "shrink larger pictures to at most this many pixels a side"),
+        ("--hold-out", 0, 8, "keep every Nth picture for scoring; 0 fits them all"),
+        ("--seed", 0, 0, "the same seed gives the same file"),
+    ):
+        text = f"{text} (default: {default})"
+        parser.add_argument(name, type=_at_least(least), default=default, metavar="N", help=text)
+    parser.add_argument(
+        "--degree",
+        type=int,
+        choices=range(4),
+        help="of the harmonics (default: 3, if OUT holds it)",
+    )
+    parser.add_argument(
+        "--filter",
+        choices=("mip", "classic"),
+        help="classic suits viewers with no anti-aliased mode (default: mip, if OUT holds it)",
+    )
+    parser.add_argument("--no-density-control", action="store_true", help="keep the first splats")
+    parser.add_argument("--restart", action="store_true", help="ignore OUT.checkpoint")
 
 
 def run(arguments: Namespace) -> None:
-    raise NotImplementedError
+    from .. import fit
+    from ..fit import photos
+    from ..fit.checkpoint import Checkpoint
+    from ..formats.cameras import read_dataset
+
+    output, every = arguments.output, arguments.hold_out
+    if every == 1:
+        raise SplatError("--hold-out 1 would leave no pictures to fit")
+    with guards.naming(output):
+        target = formats.writable_format_of(output)
+    settings = fit.Settings(
+        steps=arguments.steps,
+        max_splats=arguments.max_splats,
+        degree=min(3, target.max_degree) if arguments.degree is None else arguments.degree,
+        antialiased=arguments.filter == "mip" if arguments.filter else target.antialiasing,
+        density_control=not arguments.no_density_control,
+        seed=arguments.seed,
+    )
+    dataset = read_dataset(arguments.dataset)
+    with guards.naming(arguments.dataset), console.reporting():
+        photos.check(dataset.views)
+        dataset, origin = photos.centred(dataset)
+        targets = photos.load(dataset.views, arguments.max_size)
+        held_out = targets[::every] if 0 < every <= len(targets) else []
+        targets = [picture for picture in targets if picture not in held_out]
+        start = fit.from_photos(targets, dataset.points, dataset.colours, settings)
+    print(f"Fitting {len(targets)} pictures from {len(start):,} points", flush=True)
+
+    start = replace(start, up_axis=dataset.up_axis, origin=tuple(origin.tolist()))
+    trainer = fit.Trainer(start, targets, settings)
+    checkpoint = Checkpoint(output.with_name(f"{output.name}.checkpoint"), trainer)
+    if checkpoint.path.exists() and not arguments.restart:
+        checkpoint.restore()
+        print(f"Resuming at step {trainer.steps_done:,}", flush=True)
+    splats = _train(trainer, checkpoint)
+    with console.reporting():
+        formats.write(splats, output)
+    checkpoint.remove()
+    print(f"{output}: {len(splats):,} splats, {output.stat().st_size:,} bytes")
+    if held_out:
+        psnr, ssim = fit.score(splats, held_out)
+        print(f"On {len(held_out)} held-out views: PSNR {psnr:.2f} dB, SSIM {ssim:.4f}")
+
+
+def _train(trainer: Trainer, checkpoint: Checkpoint) -> Splats:
+    checkpoint.save()  # a folder that cannot be written to shows now, not at the end
+    began, first, steps = time.monotonic(), trainer.steps_done, trainer.settings.steps
+    save_due, log_due = began + _SAVE_SECONDS, began
+    interrupts: list[int] = []
+    interval, end = (0.2, "\r") if sys.stderr.isatty() else (_LOG_SECONDS, "\n")
+
+    def watch(trainer: Trainer) -> bool:
+        nonlocal save_due, log_due
+        now, done = time.monotonic(), trainer.steps_done
+        if now >= log_due or done == steps:
+            log_due, speed = now + interval, (done - first) / max(now - began, 1e-3)
+            line = f"Step {done:,} of {steps:,}: {len(trainer.model):,} splats, "
+            line += f"loss {trainer.loss:.4f}, {speed:.1f} steps/s"
+            print(f"{line:79}", end="\n" if done == steps else end, file=sys.stderr, flush=True)
+        if now >= save_due or interrupts:
+            checkpoint.save()
+            save_due = now + max(_SAVE_SECONDS, 50 * (time.monotonic() - now))
+            if interrupts:
+                raise SplatError(f"stopped at step {done:,}; the same command goes on from there")
+        return True
+
+    # Ctrl+C waits for the end of the step, when the splats are whole.
+    previous = signal.signal(signal.SIGINT, lambda number, _frame: interrupts.append(number))
+    try:
+        return trainer.run(watch)
+    finally:
+        signal.signal(signal.SIGINT, previous or signal.SIG_DFL)

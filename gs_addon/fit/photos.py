@@ -1,0 +1,106 @@
+"""Checks and loads the photographs of a dataset."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..core import feedback, pool
+from ..core.arrays import Array
+from ..core.camera import Camera
+from ..core.errors import SplatError
+from ..formats import images
+from ..formats.dataset import Dataset, View
+from .start import focus_distances
+from .views import Target, eye_of
+
+# With no distortion, each of these is a pinhole.
+_MODELS = {"SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"}
+_LISTED = 5  # faults of each kind
+
+
+def check(views: Sequence[View]) -> None:
+    """Name everything that keeps these views from being used, without decoding a picture."""
+    missing, unusable, mismatched, lenses = [], [], [], {}
+    for view in views:
+        if view.model not in _MODELS or view.distortion:
+            lenses[view.model] = f"{view.model} ({view.name})"
+        if view.image is None:
+            missing.append(view.name)
+        for path in filter(None, (view.image, view.mask)):
+            try:
+                size, expected = images.size_of(path), (view.camera.width, view.camera.height)
+            except SplatError as error:
+                unusable.append(str(error))
+                continue
+            if path.suffix.lower() in (".exr", ".hdr"):
+                unusable.append(f"{path.name} holds linear light, not display colors")
+            if size != expected:
+                mismatched.append(
+                    "{} is {}x{}, its camera {}x{}".format(path.name, *size, *expected)
+                )
+    faults = {
+        "missing images": missing,
+        "unusable images": unusable,
+        "mismatched sizes": mismatched,
+        "unsupported camera models, to be undistorted to PINHOLE first": list(lenses.values()),
+    }
+    lines = [
+        f"\n  {kind}: {'; '.join(found[:_LISTED])}"
+        + (f"; and {len(found) - _LISTED} more" if len(found) > _LISTED else "")
+        for kind, found in faults.items()
+        if found
+    ]
+    if lines:
+        raise SplatError("the dataset cannot be fitted:" + "".join(lines))
+
+
+def centred(dataset: Dataset) -> tuple[Dataset, Array]:
+    """The dataset with near planes that suit its scale, and the origin that was taken off it.
+
+    That is zero, except for survey coordinates, which float32 cannot hold.
+    """
+    cameras = [view.camera for view in dataset.views]
+    eyes = np.array([eye_of(camera) for camera in cameras])
+    reach = float(np.median(focus_distances(cameras)))
+    middle = eyes.mean(axis=0)
+    origin = middle.round() if np.abs(middle).max() > 200 * reach else np.zeros(3)
+    shift = np.eye(4)
+    shift[:3, 3] = origin
+    views = [
+        replace(
+            view, camera=replace(c, world_to_view=c.world_to_view @ shift, near=_near(c, reach))
+        )
+        for view, c in zip(dataset.views, cameras, strict=True)
+    ]
+    finite = np.isfinite(dataset.points).all(axis=1)
+    points, colours = dataset.points[finite] - origin, dataset.colours[finite]
+    return replace(dataset, views=views, points=points, colours=colours), origin
+
+
+def _near(camera: Camera, reach: float) -> float:
+    return reach / 100 * float(np.linalg.norm(camera.world_to_view[2, :3]))  # poses can be scaled
+
+
+def load(views: Sequence[View], max_size: int) -> list[Target]:
+    """Each picture is shrunk by the least whole factor that leaves no side over `max_size`."""
+
+    def one(view: View) -> Target:
+        assert view.image
+        pixels = images.read(view.image, np.uint8)
+        rgba = np.zeros((*pixels.shape[:2], 4), np.uint8)
+        rgba[..., :3] = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
+        has_alpha = pixels.shape[2] in (2, 4) and bool(pixels[..., -1].min() < 255)
+        if has_alpha:
+            rgba[..., 3] = 255
+            rgba = ((rgba * pixels[..., -1:].astype(np.uint16) + 127) // 255).astype(np.uint8)
+        ignored = images.read(view.mask, np.uint8)[..., 0] == 0 if view.mask else None
+        target = Target(view.camera, rgba, has_alpha, ignored)
+        return target.shrunk(math.ceil(max(rgba.shape[:2]) / max_size))
+
+    targets: list[Target] = []
+    for first in range(0, len(views), pool.worker_count()):
+        feedback.progress(first / len(views))
+        targets += pool.run(one, views[first : first + pool.worker_count()])
+    return targets

@@ -1,0 +1,66 @@
+"""Fits a reduced cloud to pictures of the one that it came from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .. import raster
+from ..core import axes, feedback
+from ..core.camera import Camera
+from ..core.errors import SplatError
+from ..core.splats import Splats
+from .schedule import Settings
+from .trainer import Trainer, Watch, instances_of
+from .views import Target, looking_at
+
+STEPS = 1000
+SIZE = 512
+STEPS_PER_VIEW = 3
+MAX_VIEWS = 1000
+NEAR, FAR = 0.8, 4.0
+LOWEST = -0.5
+FOCAL = 1000
+_RENDER_SHARE = 0.25
+
+
+def refit(
+    reduced: Splats,
+    original: Splats,
+    *,
+    steps: int = STEPS,
+    seed: int = 0,
+    watch: Watch | None = None,
+) -> Splats:
+    """The splats of `reduced`, in the same order and with the same tags and extras, adjusted."""
+    if steps < 1:
+        raise SplatError("Refit needs at least one step")
+    cameras = survey(original, min(steps // STEPS_PER_VIEW + 1, MAX_VIEWS), seed)
+    targets: list[Target] = []
+    with feedback.stage(0, _RENDER_SHARE):
+        for camera in cameras:
+            feedback.progress(len(targets) / len(cameras))
+            targets.append(Target.of(camera, raster.render(instances_of(original), camera)))
+    settings = Settings(steps, len(reduced), reduced.degree, reduced.antialiased, False, seed, True)
+    with feedback.stage(_RENDER_SHARE, 1):
+        return Trainer(reduced, targets, settings).run(watch)
+
+
+def survey(splats: Splats, count: int, seed: int) -> list[Camera]:
+    """Cameras that look at random splats, so that they gather where the detail is."""
+    rng = np.random.default_rng(seed)
+    sample = splats[rng.integers(len(splats), size=10_000)]
+    sample = sample[np.isfinite(sample.means + sample.scales).all(axis=1)]
+    if not len(sample):
+        raise SplatError("there are no splats to refit")
+    means = sample.means.astype(np.float64)
+    distances = np.linalg.norm(means - np.median(means, axis=0), axis=1)
+    radius = float(np.percentile(distances, 80) or 3 * sample.scales.max() or 1)
+    upright = axes.turn(splats.up_axis)
+    cameras = []
+    for point in rng.choice(means, count):
+        z, angle = rng.uniform(LOWEST, 1), rng.uniform(0, 2 * np.pi)
+        side = np.array([np.sqrt(1 - z * z) * np.cos(angle), np.sqrt(1 - z * z) * np.sin(angle), z])
+        distance = radius * NEAR * (FAR / NEAR) ** rng.random()
+        camera = looking_at(upright[:3, :3] @ point, side, distance, SIZE, FOCAL)
+        cameras.append(replace(camera, world_to_view=camera.world_to_view @ upright))
+    return cameras

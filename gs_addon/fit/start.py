@@ -1,0 +1,131 @@
+"""The splats that a fit starts from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..core import model
+from ..core.arrays import Array
+from ..core.camera import Camera
+from ..core.errors import SplatError
+from ..core.splats import Splats
+from .neighbours import nearest_distances
+from .schedule import Settings
+from .views import Target, eye_of, unproject
+
+_OPACITY = 0.1
+_NEIGHBOURS = 3
+_RANDOM_POINTS = 5_000
+_SURFACE_POINTS = 10_000  # density control places the rest better than chance would
+
+
+def from_photos(
+    targets: Sequence[Target], points: Array, colours: Array, settings: Settings
+) -> Splats:
+    """From a dataset's sparse points, or from random ones if it has next to none."""
+    if len(points) <= _NEIGHBOURS:
+        points, colours = random_points(targets, _RANDOM_POINTS, settings.seed)
+    return from_points(*_at_most(settings.max_splats, points, colours))
+
+
+def from_renders(
+    renders: Iterable[tuple[Camera, Array, Array]], count: int, origin: Array, settings: Settings
+) -> tuple[list[Target], Splats]:
+    """Targets and a start on the rendered surfaces, both with `origin` taken off.
+
+    Each of the `count` renders is a camera, premultiplied RGBA, and view depths if it has any.
+    """
+    rng = np.random.default_rng(settings.seed)
+    shift = np.eye(4)
+    shift[:3, 3] = origin
+    targets, points, colours = [], [np.empty((0, 3))], [np.empty((0, 3))]
+    for camera, rgba, depths in renders:
+        camera = replace(camera, world_to_view=camera.world_to_view @ shift)
+        targets.append(Target.of(camera, rgba))
+        if depths.size:
+            surface = np.argwhere(
+                (rgba[..., 3] > 0.2) & (depths > 0) & (depths < 0.99 * camera.far)
+            )
+            y, x = surface[rng.permutation(len(surface))[: _SURFACE_POINTS // count + 1]].T
+            points.append(unproject(camera, x + 0.5, y + 0.5, depths[y, x]))
+            colours.append(rgba[y, x, :3] / rgba[y, x, 3:])
+    surfaces = _at_most(settings.max_splats // 2, np.concatenate(points), np.concatenate(colours))
+    return targets, replace(from_photos(targets, *surfaces, settings), up_axis="Z")
+
+
+def _at_most(count: int, points: Array, colours: Array) -> tuple[Array, Array]:
+    rows = np.random.default_rng(0).permutation(len(points))[:count]
+    return points[rows], colours[rows]
+
+
+def from_points(points: Array, colours: Array) -> Splats:
+    """Round splats, each as large as the distance to its three nearest neighbours."""
+    distances = np.nan_to_num(nearest_distances(points, _NEIGHBOURS), posinf=0)
+    sizes = np.sqrt(np.mean(distances**2, axis=1))
+    sizes[sizes == 0] = sizes.mean() or 1.0  # repeated points
+    return Splats(
+        means=points,
+        scales=np.repeat(sizes[:, None], 3, axis=1),
+        quats=np.tile([1, 0, 0, 0], (len(points), 1)),
+        opacities=np.full(len(points), _OPACITY),
+        sh=(colours[:, None] - 0.5) / model.SH_0,
+    )
+
+
+def focus_distances(cameras: Sequence[Camera]) -> Array:
+    """How far each camera is from the point that they all look towards."""
+    eyes = np.array([eye_of(camera) for camera in cameras])
+    forwards = np.array([camera.world_to_view[2, :3] for camera in cameras])
+    forwards /= np.linalg.norm(forwards, axis=1, keepdims=True)
+    spread = np.linalg.norm(eyes - eyes.mean(axis=0), axis=1).max() or 1.0
+    across = np.eye(3) - forwards[:, :, None] * forwards[:, None]
+    focus = np.linalg.lstsq(across.sum(axis=0), np.einsum("nij,nj->i", across, eyes), rcond=1e-3)[0]
+    distances = np.einsum("ni,ni->n", focus - eyes, forwards)
+    if np.median(distances) < spread / 2:  # they look outwards, or all the same way
+        return np.full(len(cameras), 4 * spread)
+    return np.maximum(distances, spread / 4)
+
+
+def random_points(targets: Sequence[Target], count: int, seed: int) -> tuple[Array, Array]:
+    """Points and colours at random depths behind random pixels.
+
+    A place is likelier the more pictures have something there, and the fewer have nothing.
+    """
+    rng = np.random.default_rng(seed)
+    targets = targets[:: len(targets) // 64 + 1]
+    points, colours = [], []
+    for target, distance in zip(targets, focus_distances([t.camera for t in targets]), strict=True):
+        filled = np.argwhere(_is_filled(target, target.pixels))
+        if len(filled):
+            y, x = rng.choice(filled, 16 * count // len(targets) + 1).T
+            depths = (
+                distance
+                * np.linalg.norm(target.camera.world_to_view[2, :3])
+                * np.exp(rng.laplace(0, 0.3, len(x)))
+            )
+            points.append(
+                unproject(target.camera, x + rng.random(len(x)), y + rng.random(len(x)), depths)
+            )
+            colours.append(target.pixels[y, x, :3] / 255)
+    if not points:
+        raise SplatError("the pictures are all empty")
+    candidates = np.concatenate(points)
+    score = np.zeros(len(candidates))
+    for target in targets:
+        camera = target.camera
+        x, y, z = (candidates @ camera.world_to_view[:3, :3].T + camera.world_to_view[:3, 3]).T
+        x, y = x / z * camera.fx + camera.cx, y / z * camera.fy + camera.cy
+        seen = (z > 0) & (x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height)
+        pixels = target.pixels[y[seen].astype(int), x[seen].astype(int)]
+        score[seen] += np.where(_is_filled(target, pixels), 1, -3)
+    chosen = np.argsort(rng.exponential(size=len(score)) / np.maximum(score, 0.1) ** 2)[:count]
+    return candidates[chosen], np.concatenate(colours)[chosen]
+
+
+def _is_filled(target: Target, pixels: Array) -> Array:
+    return (
+        pixels[..., 3] > 0
+        if target.has_alpha
+        else (pixels[..., 0] | pixels[..., 1] | pixels[..., 2]) > 0
+    )

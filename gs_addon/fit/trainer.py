@@ -1,0 +1,121 @@
+"""The optimiser, which fits one view a step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .. import raster
+from ..core import feedback, metrics, pool
+from ..core.camera import Camera
+from ..core.instance import Instance, Look
+from ..core.splats import ARRAYS, Splats
+from . import density
+from .gradients import gradients
+from .loss import loss
+from .model import Model
+from .replay import replay
+from .schedule import Settings
+from .views import Target
+
+_ALPHA_WEIGHT = 0.1  # beside a third for each colour
+
+Watch = Callable[["Trainer"], bool]  # called after each step; False ends the fit there
+
+
+def instances_of(splats: Splats) -> list[Instance]:
+    return [Instance(splats, look=Look(antialiased=splats.antialiased))]
+
+
+def score(splats: Splats, targets: Sequence[Target]) -> tuple[float, float]:
+    """The mean PSNR and SSIM, over black."""
+    scores = []
+    for target in targets:
+        picture = raster.render(instances_of(splats), target.camera)
+        target.excuse(picture)
+        pair = picture[..., :3].clip(0, 1), target.pixels[..., :3] / np.float32(255)
+        scores.append((metrics.psnr(*pair), metrics.ssim(*pair)))
+    psnr, ssim = np.mean(scores, axis=0).tolist()
+    return psnr, ssim
+
+
+def forward(
+    splats: Splats, camera: Camera
+) -> tuple[raster.Projected, list[raster.TileLists], raster.Picture]:
+    """The rasteriser's three stages, with what each leaves for the way back."""
+    projected = raster.project(instances_of(splats), camera)
+    picture = raster.Picture.blank(camera, replay=True)
+    runs = list(raster.tile_lists(projected))
+    for run in runs:
+        raster.blend(projected, run, picture)
+    return projected, runs, picture
+
+
+class Trainer:
+    """Its whole state is `model` and `steps_done`: chance follows from the seed and the step."""
+
+    def __init__(self, start: Splats, targets: Sequence[Target], settings: Settings) -> None:
+        self.targets, self.settings = targets, settings
+        self.model = Model.of(start)
+        self.steps_done = 0
+        self.loss = 0.0  # of the last step
+        self._start = start
+        self._side = max(max(target.camera.width, target.camera.height) for target in targets)
+        self._factor, self._shrunk = 1, targets
+
+    def splats(self) -> Splats:
+        """A copy of the result so far, with the start's tags and extras."""
+        live = self.model.live_splats(self.settings.antialiased)
+        arrays = {name: getattr(live, name).copy() for name in ARRAYS}
+        return replace(self._start, **arrays, antialiased=live.antialiased)
+
+    def run(self, watch: Watch | None = None) -> Splats:
+        while self.steps_done < self.settings.steps:
+            self.step()
+            if watch and not watch(self):
+                break
+            feedback.progress(self.steps_done / self.settings.steps)
+        return self.splats()
+
+    def step(self) -> None:
+        settings, step = self.settings, self.steps_done
+        if step in settings.control_steps:
+            rng = np.random.default_rng([settings.seed, step, 1])
+            self.model = density.control(self.model, settings.max_splats, self._side, rng)
+            if step in settings.reset_steps:
+                density.reset_opacity(self.model)
+        self.model = self.model.with_degree(settings.degree_at(step))
+        self._descend(self._next_target())
+        self.steps_done += 1
+
+    def _next_target(self) -> Target:
+        """Every view once in each round, in a new order."""
+        factor = self.settings.shrink_at(self.steps_done, self._side)
+        if factor != self._factor:
+            self._factor = factor
+            self._shrunk = pool.run(lambda target: target.shrunk(factor), self.targets)
+        rounds, turn = divmod(self.steps_done, len(self.targets))
+        order = np.random.default_rng([self.settings.seed, rounds]).permutation(len(self.targets))
+        return self._shrunk[order[turn]]
+
+    def _descend(self, target: Target) -> None:
+        model, settings = self.model, self.settings
+        splats = model.live_splats(settings.antialiased)
+        projected, runs, picture = forward(splats, target.camera)
+        target.excuse(picture.rgba)
+        self.loss, by_pixel = loss(picture.rgba, target.pixels, _ALPHA_WEIGHT * target.has_alpha)
+        if target.ignored is not None:
+            by_pixel[target.ignored] = 0
+        sums = replay(projected, runs, picture, by_pixel)
+
+        rates = settings.rates_at(self.steps_done, len(self.targets))
+        by_column = rates.by_column()
+        # Formats with no harmonics hold only colours from 0 to 1.
+        bounded = settings.degree == 0 and not settings.polish
+
+        def update(rows: slice) -> None:
+            model.update(
+                gradients(splats, projected, sums, rows), by_column, rates.flattening, bounded
+            )
+
+        pool.run(update, pool.split(len(splats), 2048, per_core=8))
