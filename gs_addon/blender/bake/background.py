@@ -1,0 +1,141 @@
+"""Runs a fit on a thread, with progress, a live preview, and Esc to keep the result so far."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+import bpy
+
+from ...core import feedback
+from ...core.errors import SplatError
+from ...core.splats import Splats
+
+if TYPE_CHECKING:
+    from ...fit import Trainer, Watch
+
+    Work = Callable[[Watch | None], Splats]
+
+_TICK = 0.1  # seconds
+_PREVIEW_SECONDS = 1.0  # between previews, and ten times as long as the last one took to show
+
+
+class Job:
+    """What the thread and Blender share. The thread never touches bpy."""
+
+    def __init__(self, title: str, work: Work) -> None:
+        self.title = title
+        self.done = 0.0
+        self.detail = "Preparing views"
+        self.warnings: list[str] = []
+        self.preview: Splats | None = None
+        self.preview_due = 0.0
+        self.stop = threading.Event()
+        self._is_fitting = False
+        self._thread = ThreadPoolExecutor(1, "gs_addon.fit")
+        self.result: Future[Splats] = self._thread.submit(self._run, work)
+
+    def end(self) -> None:
+        self.stop.set()
+        self._thread.shutdown()
+
+    def _run(self, work: Work) -> Splats:
+        with feedback.listening(self.warnings.append, self._progress):
+            return work(self._watch)
+
+    def _progress(self, done: float) -> None:
+        self.done = done
+        if self.stop.is_set() and not self._is_fitting:
+            raise CancelledError  # there is nothing to keep yet
+
+    def _watch(self, trainer: Trainer) -> bool:
+        self._is_fitting = True
+        steps = f"Step {trainer.steps_done:,} of {trainer.settings.steps:,}"
+        self.detail = f"{steps}, {len(trainer.model):,} splats"
+        if time.monotonic() >= self.preview_due:
+            self.preview_due = float("inf")
+            self.preview = trainer.splats()
+        return not self.stop.is_set()
+
+
+running: list[Job] = []
+
+
+class Background:
+    """Mix this into an operator, write `show`, and end `execute` with `start`."""
+
+    bl_label: str
+    options: Any
+    report: Any
+
+    def show(self, context: bpy.types.Context, splats: Splats, final: bool) -> None:
+        """Put a preview or the result in the scene. The user may have undone or deleted things."""
+        raise NotImplementedError
+
+    def start(self, context: bpy.types.Context, work: Work) -> set[str]:
+        """When a script calls the operator, this does all the work before it returns."""
+        if bpy.app.background or not self.options.is_invoke or self.options.is_repeat:
+            self.show(context, work(None), True)
+            return {"FINISHED"}
+        self._job = Job(self.bl_label, work)
+        self._has_shown = False
+        running.append(self._job)
+        self._timer = context.window_manager.event_timer_add(_TICK, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        job = self._job
+        if event.type == "ESC" and event.value == "PRESS":
+            job.stop.set()
+            return {"RUNNING_MODAL"}
+        if event.type != "TIMER":
+            return {"PASS_THROUGH"}
+        _show_status(context, f"{job.title}: {job.done:.0%}. {job.detail}. Press Esc to stop")
+        # Replacing a cloud's data would pull it from under a render or an edit.
+        if bpy.app.is_job_running("RENDER") or context.mode == "EDIT_POINTCLOUD":
+            return {"PASS_THROUGH"}
+        try:
+            if job.result.done():
+                self.cancel(context)
+                for warning in job.warnings:
+                    self.report({"WARNING"}, warning)
+                self.show(context, job.result.result(), True)
+                return {"FINISHED"}
+            if job.preview is not None:
+                self._show_preview(context, job.preview)
+        except BaseException as error:
+            self.cancel(context)
+            if not isinstance(error, SplatError | CancelledError):
+                raise
+            if isinstance(error, SplatError):
+                self.report({"ERROR"}, str(error))
+            return {"FINISHED" if self._has_shown else "CANCELLED"}  # a preview needs an undo step
+        return {"PASS_THROUGH"}
+
+    def cancel(self, context: bpy.types.Context) -> None:
+        """Blender also calls this, when it opens another file or quits."""
+        if self._job in running:
+            running.remove(self._job)
+            self._job.end()
+            context.window_manager.event_timer_remove(self._timer)
+            _show_status(context, None)
+
+    def _show_preview(self, context: bpy.types.Context, splats: Splats) -> None:
+        began = time.monotonic()
+        self.show(context, splats, False)
+        self._has_shown, self._job.preview = True, None
+        self._job.preview_due = began + max(_PREVIEW_SECONDS, 10 * (time.monotonic() - began))
+
+
+def _show_status(context: bpy.types.Context, text: str | None) -> None:
+    if context.workspace:
+        context.workspace.status_text_set(text)
+    for window in context.window_manager.windows:
+        for area in window.screen.areas:
+            for region in area.regions:
+                if area.type == "VIEW_3D" and region.type == "UI":
+                    region.tag_redraw()

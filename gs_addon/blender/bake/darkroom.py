@@ -1,0 +1,123 @@
+"""A script for a second Blender, which renders a bake's views from a copy of the user's file.
+
+It stands alone, since the add-on may not be enabled there. Its last argument is a folder with
+`scene.blend` and `order.json`. View n becomes `n.png` and then `n.npy`, its view depths.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+
+def isolate(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, names: set[str]) -> None:
+    """Hide all else from the camera, while it still lights, shadows and shows in reflections."""
+    sources, in_person = set(), set()
+    for placed in layer.depsgraph.object_instances:
+        if not placed.is_instance:
+            in_person |= {placed.object.original} if placed.show_self else set()
+        elif placed.parent.original.name_full in names:
+            sources.add(placed.object.original)
+    chosen = {obj for obj in scene.objects if obj.name_full in names}
+    for obj in set(scene.objects) - chosen - sources:
+        obj.visible_camera = obj.is_shadow_catcher = obj.is_holdout = False
+        obj.hide_render |= scene.render.engine == "BLENDER_WORKBENCH"  # it has no ray visibility
+    # Hiding what a chosen object instances would hide the instances too, so it leaves the scene.
+    if leaving := (sources & in_person) - chosen:
+        staying = _rendered(layer.layer_collection) - leaving
+        for child in list(scene.collection.children):
+            scene.collection.children.unlink(child)
+        for obj in list(scene.collection.objects):
+            scene.collection.objects.unlink(obj)
+        for obj in staying:
+            scene.collection.objects.link(obj)
+
+
+def _rendered(branch: bpy.types.LayerCollection) -> set[bpy.types.Object]:
+    if branch.collection.hide_render:
+        return set()
+    own = set() if branch.exclude else set(branch.collection.objects)
+    return own.union(*map(_rendered, branch.children))
+
+
+def prepare(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, order: dict[str, Any]) -> None:
+    render = scene.render
+    render.resolution_x = render.resolution_y = order["size"]
+    render.resolution_percentage = 100
+    render.pixel_aspect_x = render.pixel_aspect_y = 1
+    render.film_transparent = render.use_persistent_data = True
+    render.use_border = render.use_multiview = render.use_motion_blur = False
+    render.use_compositing = render.use_sequencer = render.use_freestyle = False
+    render.use_stamp = render.use_single_layer = False
+    render.dither_intensity = 0
+    for other in scene.view_layers:
+        other.use = other == layer
+    layer.use_pass_combined = layer.use_pass_z = True
+    layer.samples = 0
+    scene.eevee.taa_render_samples = order["samples"]
+    if hasattr(scene, "cycles"):
+        scene.cycles.samples = order["samples"]
+    # Keys would put these settings back at each render. The file has their values for this frame.
+    scene.animation_data_clear()
+    scene.timeline_markers.clear()
+    scene.camera = bpy.data.objects.new("Bake", bpy.data.cameras.new("Bake"))
+    scene.collection.objects.link(scene.camera)
+
+
+def save(scene: bpy.types.Scene, path: Path, media_type: str, file_format: str, bits: str) -> None:
+    settings = scene.render.image_settings
+    if hasattr(settings, "media_type"):  # from 5.0
+        settings.media_type = media_type
+    settings.file_format, settings.color_depth, settings.color_mode = file_format, bits, "RGBA"
+    settings.color_management = "FOLLOW_SCENE"
+    result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
+    result.save_render(str(path), scene=scene)
+
+
+def read_depths(path: Path) -> Any:
+    """Engines with no depth pass give an empty array."""
+    import OpenImageIO as oiio
+
+    source: Any = oiio.ImageInput.open(str(path))
+    part = 0
+    try:
+        while source.seek_subimage(part, 0):
+            for index, name in enumerate(source.spec().channelnames):
+                if name.endswith("Depth.Z"):
+                    return source.read_image(part, 0, index, index + 1, oiio.FLOAT)[..., 0]
+            part += 1
+        return np.empty((0, 0))
+    finally:
+        source.close()
+
+
+def main(folder: Path) -> None:
+    order = json.loads((folder / "order.json").read_bytes())
+    bpy.utils.expose_bundled_modules()
+    bpy.ops.wm.open_mainfile(filepath=str(folder / "scene.blend"), use_scripts=order["scripts"])
+    scene = next(scene for scene in bpy.data.scenes if scene.name_full == order["scene"])
+    layer = scene.view_layers[order["layer"]]
+    for obj in scene.objects:
+        obj.hide_render &= obj.name_full not in order["objects"]  # as an earlier bake left it
+    layer.update()
+    isolate(scene, layer, set(order["objects"]))
+    prepare(scene, layer, order)
+    for index, view in enumerate(order["views"]):
+        scene.camera.matrix_world = np.transpose(view["matrix"]).tolist()
+        lens = scene.camera.data
+        lens.lens = view["focal"] * lens.sensor_width
+        lens.clip_start, lens.clip_end = view["clip"]
+        if hasattr(scene, "cycles"):
+            scene.cycles.seed = index  # noise that differs between views averages out
+        bpy.ops.render.render(scene=scene.name)
+        save(scene, folder / f"{index}.png", "IMAGE", "PNG", "8")
+        save(scene, folder / "passes.exr", "MULTI_LAYER_IMAGE", "OPEN_EXR_MULTILAYER", "32")
+        np.save(folder / "draft.npy", read_depths(folder / "passes.exr"))
+        (folder / "draft.npy").replace(folder / f"{index}.npy")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[-1]))

@@ -1,0 +1,98 @@
+"""Has a bake's views rendered by a second Blender.
+
+Rendering there leaves this one responsive, and none of the user's settings is ever changed.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from ...core import feedback
+from ...core.arrays import Array
+from ...core.camera import Camera
+from ...core.errors import SplatError
+from ...formats import images
+
+_SCRIPT = Path(__file__).with_name("darkroom.py")
+
+
+class Studio:
+    """Make it on the main thread, which saves a copy of the file. `render` needs no bpy."""
+
+    def __init__(
+        self,
+        context: bpy.types.Context,
+        objects: Sequence[bpy.types.Object],
+        cameras: Sequence[Camera],
+        samples: int,
+    ) -> None:
+        for image in bpy.data.images:
+            if image.is_dirty and image.users:
+                raise SplatError(f'Save or pack the image "{image.name}" first: it has changes')
+        self._cameras = cameras
+        self._temporary = tempfile.TemporaryDirectory(
+            dir=bpy.app.tempdir, ignore_cleanup_errors=True
+        )
+        self._folder = Path(self._temporary.name)
+        order = {
+            "scene": context.scene.name_full,
+            "layer": context.view_layer.name,
+            "objects": [obj.name_full for obj in objects],
+            "size": cameras[0].width,
+            "samples": samples,
+            "views": [_describe(camera) for camera in cameras],
+            # The copy is trusted as far as the user trusts files in general.
+            "scripts": context.preferences.filepaths.use_scripts_auto_execute
+            and not bpy.app.autoexec_fail,
+        }
+        (self._folder / "order.json").write_text(json.dumps(order))
+        copy = str(self._folder / "scene.blend")
+        bpy.ops.wm.save_as_mainfile(filepath=copy, copy=True, compress=False, relative_remap=True)
+        application = [bpy.app.binary_path, "--background", "--python-exit-code", "1", "--python"]
+        program = application if bpy.app.binary_path else [sys.executable, "-P"]
+        self._command = [*program, str(_SCRIPT), "--", str(self._folder)]
+
+    def render(self) -> Iterator[tuple[Camera, Array, Array]]:
+        """Each camera, with its premultiplied display values and its view depths."""
+        log = self._folder / "log.txt"
+        with self._temporary, log.open("wb") as output:
+            process = subprocess.Popen(
+                self._command, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+            try:
+                for index, camera in enumerate(self._cameras):
+                    depths = self._folder / f"{index}.npy"
+                    while True:
+                        feedback.progress(index / len(self._cameras))  # which raises on Esc
+                        has_ended = process.poll() is not None
+                        if depths.exists():
+                            break
+                        if has_ended:
+                            raise SplatError(f"Rendering the views failed: {_cause(log)}")
+                        time.sleep(0.05)
+                    rgba = images.read(depths.with_suffix(".png"))
+                    rgba[..., :3] *= rgba[..., 3:]
+                    yield camera, rgba, np.load(depths)
+            finally:
+                process.kill()
+                process.wait()
+
+
+def _describe(camera: Camera) -> dict[str, object]:
+    return {
+        "matrix": (np.linalg.inv(camera.world_to_view) * (1, -1, -1, 1)).tolist(),
+        "focal": camera.fx / camera.width,
+        "clip": [camera.near, camera.far],
+    }
+
+
+def _cause(log: Path) -> str:
+    lines = log.read_text(errors="replace").strip().splitlines()
+    return next((line for line in reversed(lines) if "Error" in line), "Blender stopped early")

@@ -1,0 +1,67 @@
+"""What a bake shows, and the cameras that see it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import bpy
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.camera import Camera
+from ...core.errors import SplatError
+from ...fit import views
+from .. import cloud
+
+_MAX_VERTICES = 200_000  # a larger mesh is framed by its bounds
+_GEOMETRY = {
+    "MESH",
+    "CURVE",
+    "SURFACE",
+    "FONT",
+    "META",
+    "CURVES",
+    "POINTCLOUD",
+    "VOLUME",
+    "GREASEPENCIL",
+}
+
+
+def outline(
+    context: bpy.types.Context, selected: Sequence[bpy.types.Object]
+) -> tuple[list[bpy.types.Object], Array]:
+    """Those of the objects that show something, and (n, 3) world points that enclose it all."""
+    wanted, owners, points = set(selected), set(), []
+    for placed in context.evaluated_depsgraph_get().object_instances:
+        obj = placed.object
+        owner = (placed.parent if placed.is_instance else obj).original
+        if owner not in wanted or obj.type not in _GEOMETRY or cloud.holds_splats(obj.data):
+            continue
+        local = np.array(obj.bound_box)
+        if obj.type == "MESH" and not placed.is_instance and len(obj.data.vertices) < _MAX_VERTICES:
+            local = np.empty((len(obj.data.vertices), 3), np.float32)
+            obj.data.vertices.foreach_get("co", local.ravel())
+        if len(local) and np.ptp(local, axis=0).any():
+            matrix = np.array(placed.matrix_world)
+            points.append(local @ matrix[:3, :3].T + matrix[:3, 3])
+            owners.add(owner)
+    if not points or not np.ptp(np.concatenate(points), axis=0).any():
+        raise SplatError("Select the objects to bake: nothing in the selection has a surface")
+    return [obj for obj in selected if obj in owners], np.concatenate(points)
+
+
+def cameras_around(points: Array, count: int, size: int, from_below: bool) -> list[Camera]:
+    sides = views.directions(count, lowest=-1 if from_below else 0.05)
+    return [views.framing(points, side, size) for side in sides]
+
+
+def cameras_inside(
+    points: Array, count: int, size: int, centre: Array, radius: float
+) -> list[Camera]:
+    """Wide cameras that stand within a ball, and look every way."""
+    rng = np.random.default_rng(0)
+    eyes = rng.permutation(views.directions(count)) * rng.random((count, 1)) ** (1 / 3) * radius
+    far = 2 * (float(np.linalg.norm(points - centre, axis=1).max()) + radius)
+    return [
+        replace(views.looking_at(centre + eye, side, 0, size, size / 2), near=radius / 10, far=far)
+        for eye, side in zip(eyes, views.directions(count), strict=True)
+    ]

@@ -1,0 +1,112 @@
+"""Bake to Splats, as a script calls it."""
+
+import numpy as np
+import pytest
+from support import look_at, psnr, read_png
+
+
+def add_ball(bpy, colour, location, name="Ball"):
+    bpy.ops.mesh.primitive_ico_sphere_add(location=location)
+    ball = bpy.context.object
+    ball.name = name
+    material = bpy.data.materials.new(name)
+    material.diffuse_color = (*colour, 1)
+    ball.data.materials.append(material)
+    return ball
+
+
+def cycles_scene(bpy):
+    scene = bpy.context.scene
+    scene.render.engine = "CYCLES"
+    scene.cycles.use_denoising = False
+    bpy.ops.object.light_add(type="SUN", rotation=(0.9, 0, 0.4))
+    bpy.context.object.data.energy = 4
+    return scene
+
+
+def picture_of(obj, camera):
+    from gs_addon import raster
+    from gs_addon.blender import cloud, settings
+    from gs_addon.core.instance import Instance
+
+    placed = Instance(
+        cloud.read_splats(obj.data), np.array(obj.matrix_world), settings.look_of(obj)
+    )
+    return raster.render([placed], camera)
+
+
+QUICK = {"views": 16, "resolution": 48, "samples": 4, "steps": 300, "max_splats": 2000}
+
+
+def test_a_bake_looks_like_the_render_and_changes_no_setting(bpy, tmp_path):
+    scene = cycles_scene(bpy)
+    place = np.array([50.0, 0, 0])
+    other = add_ball(bpy, (0, 1, 0), place + (0, 2.5, 0), "Other")  # noqa: RUF005
+    ball = add_ball(bpy, (0.8, 0.1, 0.1), place)
+    camera = look_at(place + np.array([2, -3.5, 1.5]), place, 48, 48, 48 * 50 / 36)
+    bpy.ops.object.camera_add()
+    scene.camera = bpy.context.object
+    scene.camera.matrix_world = (np.linalg.inv(camera.world_to_view) * (1, -1, -1, 1)).T.tolist()
+    render = scene.render
+    render.resolution_x = render.resolution_y = 48
+    render.film_transparent, other.visible_camera, scene.cycles.samples = True, False, 32
+    render.filepath = str(tmp_path / "cycles.png")
+    bpy.ops.render.render(write_still=True)
+    expected = read_png(tmp_path / "cycles.png")
+    expected[..., :3] *= expected[..., 3:]
+    render.film_transparent, other.visible_camera, render.resolution_x = False, True, 99
+
+    ball.select_set(True)  # the camera is selected too, and is left alone
+    assert bpy.ops.object.gaussian_splat_bake(**QUICK) == {"FINISHED"}
+    baked = bpy.context.object
+    assert baked.name == "Ball Splats" and baked.select_get() and len(baked.data.points) <= 2000
+    assert psnr(picture_of(baked, camera), expected) > 27
+    assert ball.hide_render and ball.hide_get() and not scene.camera.hide_render
+    assert other.visible_camera and not render.film_transparent and render.resolution_x == 99
+    assert scene.cycles.samples == 32 and bpy.data.filepath == ""
+
+
+def test_instances_are_baked_without_their_source(bpy):
+    cycles_scene(bpy)
+    source = bpy.data.collections.new("Source")
+    bpy.context.scene.collection.children.link(source)
+    ball = add_ball(bpy, (1, 1, 1), (0, 0, 0))
+    bpy.context.scene.collection.objects.unlink(ball)
+    source.objects.link(ball)
+    bpy.ops.object.collection_instance_add(collection="Source", location=(2.2, 0, 0))
+    bpy.ops.object.gaussian_splat_bake(**QUICK | {"steps": 1}, hide_originals=False)
+    baked = bpy.context.object
+    centres = np.array([baked.matrix_world @ point.co for point in baked.data.points])
+    assert np.abs(np.linalg.norm(centres - (2.2, 0, 0), axis=1) - 0.95).max() < 0.2
+    assert not bpy.data.objects["Source"].hide_render
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["BLENDER_WORKBENCH", "BLENDER_EEVEE"])
+def test_a_room_is_baked_from_inside_with_the_other_engines(bpy, engine):
+    engines = bpy.types.RenderSettings.bl_rna.properties["engine"].enum_items.keys()
+    bpy.context.scene.render.engine = next((e for e in engines if e.startswith(engine)), engine)
+    bpy.ops.object.light_add(type="POINT")
+    bpy.context.object.data.energy = 300
+    bpy.ops.mesh.primitive_cube_add(size=6)
+    options = QUICK | {"samples": 1, "views": 20, "resolution": 32}
+    bpy.ops.object.gaussian_splat_bake(**options, coverage="INSIDE")
+    baked = bpy.context.object
+    walls = np.abs([point.co for point in baked.data.points]).max(axis=1)
+    assert np.median(walls) == pytest.approx(3, abs=0.1)
+    picture = picture_of(baked, look_at((0.2, 0, 0), (1, 1, 0.3), 32, 32, 24))
+    assert picture[..., 3].mean() > 0.98 and picture[..., :3].mean() > 0.1
+
+
+def test_what_cannot_be_baked_is_refused_with_its_cause(bpy):
+    bpy.ops.object.empty_add()
+    with pytest.raises(RuntimeError, match="nothing in the selection has a surface"):
+        bpy.ops.object.gaussian_splat_bake()
+    add_ball(bpy, (1, 1, 1), (0, 0, 0))
+    with pytest.raises(RuntimeError, match="Lower Views or Resolution"):
+        bpy.ops.object.gaussian_splat_bake(views=2000, resolution=4096)
+    painted = bpy.data.images.new("Paint", 2, 2)
+    painted.use_fake_user, painted.pixels[0] = True, 1
+    with pytest.raises(RuntimeError, match='Save or pack the image "Paint"'):
+        bpy.ops.object.gaussian_splat_bake()
+    assert len(bpy.data.objects) == 2
