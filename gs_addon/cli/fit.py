@@ -63,9 +63,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from .. import fit
-    from ..fit import photos
     from ..fit.checkpoint import Checkpoint
     from ..formats.cameras import read_dataset
+    from . import photos
 
     output, every = arguments.output, arguments.hold_out
     if every == 1:

@@ -1,4 +1,4 @@
-"""Checks and loads the photographs of a dataset."""
+"""Checks and loads the photographs of a dataset, for `gs-addon fit`."""
 
 import math
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from ..core import feedback, pool
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.errors import SplatError
+from ..fit.start import focus_distances
+from ..fit.views import Target, eye_of
 from ..formats import images
 from ..formats.dataset import Dataset, View
-from .start import focus_distances
-from .views import Target, eye_of
 
 # With no distortion, each of these is a pinhole.
 _MODELS = {"SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"}
