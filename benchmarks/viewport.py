@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 
 import bpy
 import gpu
@@ -33,6 +33,7 @@ from .captures import read_capture, tiled_garden
 WIDTH, HEIGHT = 1920, 1080
 FRAME_SECONDS = 1 / 60
 DEGREES_A_FRAME = 0.5
+SCORED_FRAMES = (40, 45, 50, 55)
 
 
 @dataclass(frozen=True)
@@ -125,14 +126,15 @@ class Bench:
             time.sleep(max(0, FRAME_SECONDS - seconds[-1]))
         return float(np.median(seconds[warm_up:])) * 1e3
 
-    def moving_picture(self, budget: float | None = None) -> tuple[Viewpoint, Array]:
-        """A frame from the middle of an orbit, with nothing but the splats in it."""
+    def moving_pictures(self, budget: float | None = None) -> dict[Viewpoint, Array]:
+        """Frames from the middle of an orbit, with nothing but the splats in them."""
         self.show_surroundings(False)
-        viewpoints = orbit(self.scene)
-        for _ in range(30):
-            self.frame(next(viewpoints), budget)
-        viewpoint = next(viewpoints)
-        return viewpoint, self.frame(viewpoint, budget, whole=True)
+        pictures = {}
+        for frame, viewpoint in enumerate(islice(orbit(self.scene), SCORED_FRAMES[-1] + 1)):
+            picture = self.frame(viewpoint, budget, whole=frame in SCORED_FRAMES)
+            if frame in SCORED_FRAMES:
+                pictures[viewpoint] = picture
+        return pictures
 
     def rest_ms(self, viewpoint: Viewpoint, budget: float | None) -> float:
         """From the last moving frame to the finished one, redrawing when the view asks."""
@@ -154,6 +156,10 @@ def psnr(a: Array, b: Array) -> float:
     return float(-10 * np.log10(np.mean((a[..., :3].clip(0, 1) - b[..., :3].clip(0, 1)) ** 2)))
 
 
+def score(pictures: dict[Viewpoint, Array], truths: list[Array]) -> float:
+    return float(np.mean([psnr(*pair) for pair in zip(pictures.values(), truths, strict=True)]))
+
+
 def measure(name: str, scene: Scene, with_native: bool) -> None:
     bench = Bench(scene)
     empty = bench.orbit_ms(20)
@@ -170,13 +176,16 @@ def measure(name: str, scene: Scene, with_native: bool) -> None:
         moving = bench.orbit_ms(120, budget, warm_up=20) - empty
         handler = np.percentile(bench.handler_seconds, [50, 95, 100]) * 1e3
         scale = view.detail.scale
-        viewpoint, picture = bench.moving_picture(budget)
-        rest = bench.rest_ms(viewpoint, budget)
+        pictures = bench.moving_pictures(budget)
+        rest = bench.rest_ms([*pictures][-1], budget)
         assert view.detail == FULL
-        truth = raster.render([Instance(splats, np.array(obj.matrix_world))], viewpoint.camera)
-        finished = psnr(view.painting.canvas.read(), truth)
+        instances = [Instance(splats, np.array(obj.matrix_world))]
+        truths = [raster.render(instances, viewpoint.camera) for viewpoint in pictures]
+        finished = psnr(view.painting.canvas.read(), truths[-1])
     print(f"{name}: {len(splats):,} splats, degree {splats.degree}. Empty frame: {empty:.1f} ms")
-    print(f"  ours moving     adds {moving:6.1f} ms  {psnr(picture, truth):.1f} dB at {scale:.0%}")
+    print(
+        f"  ours moving     adds {moving:6.1f} ms  {score(pictures, truths):.1f} dB at {scale:.0%}"
+    )
     print(f"  ours full      takes {full:6.1f} ms  {finished:.1f} dB  {rest:.0f} ms after stopping")
     print("  our handler    takes {:.2f} ms (95 %: {:.2f}, worst: {:.1f})".format(*handler))
     print(f"  video memory   {painter.atlas.size_in_bytes / len(splats) + 4:.1f} bytes a splat")
@@ -185,7 +194,7 @@ def measure(name: str, scene: Scene, with_native: bool) -> None:
 
     bench.view = None
     obj.gaussian_splat.renderer = "BLENDER"
-    native_score = psnr(bench.moving_picture()[1], truth)
+    native_score = score(bench.moving_pictures(), truths)
     bench.show_surroundings(True)
     solid = bench.orbit_ms(20) - empty
     bench.space.shading.type = "RENDERED"

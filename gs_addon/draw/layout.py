@@ -9,8 +9,8 @@ from ..core.arrays import Array
 
 ATLAS_WIDTH = 2048  # texels; each cloud starts on a row of its own
 TABLE_WIDTH = 1024
-PAGE_WIDTH = 256  # a row of a page of the order is one instance of the quad batch
-PAGE_HEIGHT = 4096
+PAGE_WIDTH = 1024  # a row of a page of the order is one instance of the quad batch
+PAGE_HEIGHT = 1024
 GROUP_SIZE = 64  # invocations in a compute group; it divides both widths above
 
 LOG_SCALE_MIN = -40.0  # base 2

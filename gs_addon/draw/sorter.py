@@ -1,8 +1,9 @@
 """Keeps a view's order up to date from the background, so that drawing never waits for it."""
 
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import numpy as np
 from gpu.types import GPUTexture
@@ -11,10 +12,10 @@ from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.errors import SplatError
 from ..core.splats import Splats
-from . import textures
 from .atlas import Atlas
 from .layout import PAGE_HEIGHT, PAGE_WIDTH
 from .lineup import Lineup
+from .textures import new_texture
 
 MOST_SPLATS = 1 << 28  # counting every instance; the order alone is then 1 GB
 _SAME_DEPTH = 2e-6  # Blender's float32 view matrix wavers by less than this while panning
@@ -37,15 +38,29 @@ class Order:
         sizes = np.abs(planes).max(axis=1, keepdims=True)
         return not (np.abs(planes - self.planes) > _SAME_DEPTH * sizes).any()
 
-    def upload_page(self) -> None:
-        page, self.ids = np.split(self.ids, [PAGE_WIDTH * PAGE_HEIGHT])
-        self.pages.append(textures.new_texture(PAGE_WIDTH, len(page) // PAGE_WIDTH, "R32F", page))
-        if len(self.ids) == 0:
-            self.ids = self.ids.copy()  # lets go of the whole array
+    @property
+    def is_uploaded(self) -> bool:
+        return len(self.ids) == 0
+
+    def upload(self, whole: bool) -> None:
+        """All of it, or the one page that a frame has time for."""
+        while not self.is_uploaded:
+            page, self.ids = np.split(self.ids, [PAGE_WIDTH * PAGE_HEIGHT])
+            self.pages.append(new_texture(PAGE_WIDTH, len(page) // PAGE_WIDTH, "R32F", page))
+            if not whole:
+                break
+        if self.is_uploaded:
+            self.ids = self.ids.copy()  # an empty view would keep the whole array alive
+
+
+class Pace(Enum):
+    MOVING = auto()  # this frame differs from the last
+    PAUSED = auto()  # it does not, but the next may
+    RESTING = auto()  # nobody will mind a slow frame
 
 
 class Sorter:
-    """One job runs at a time. Once it is taken up, the next starts from the newest view."""
+    """An order is sorted, then arrives on the GPU, then takes the place of the one in use."""
 
     def __init__(self, atlas: Atlas, worker: ThreadPoolExecutor) -> None:
         self.order: Order | None = None
@@ -53,46 +68,43 @@ class Sorter:
         self._atlas = atlas
         self._worker = worker
         self._job: Future[Order] | None = None
+        self._arriving: Order | None = None
 
     @property
     def is_behind(self) -> bool:
         """Whether a better order is coming."""
-        return self._job is not None
+        return bool(self._job or self._arriving)
 
     @property
     def has_news(self) -> bool:
         """Whether `advance` has something to take up."""
-        return self._job is not None and self._job.done()
+        return bool(self._arriving or (self._job and self._job.done()))
 
-    def advance(self, lineup: Lineup, camera: Camera, pages: int | None) -> None:
-        """Upload at most so many pages of a finished order, and start a sort if one is due."""
-        if self._job and self._job.done():
+    def advance(self, lineup: Lineup, camera: Camera, pace: Pace) -> None:
+        """Upload some of a finished order, and start a sort if one is due. It never waits."""
+        if self._job and self._job.done() and (pace is Pace.RESTING or not self._arriving):
             job, self._job = self._job, None
-            if not self._take_up(job.result(), pages):
-                self._job = job
-        if self._job is None:
-            planes = lineup.depth_planes(camera)
-            if not (self.order and self.order.fits(lineup, planes)):
+            self._arriving = job.result()
+            packed, self._arriving.packed = self._arriving.packed, {}
+            self._atlas.add({s: rows for s, rows in packed.items() if s not in self._atlas})
+        if self._arriving:
+            self._arriving.upload(whole=pace is Pace.RESTING)
+            if self._arriving.is_uploaded:
+                self.order, self._arriving = self._arriving, None
+        # In motion, an order sorted before the last has arrived would only grow stale.
+        if self._job is None and not (self._arriving and pace is Pace.MOVING):
+            newest, planes = self._arriving or self.order, lineup.depth_planes(camera)
+            if not (newest and newest.fits(lineup, planes)):
                 self._start(lineup, planes)
 
     def finish(self, lineup: Lineup, camera: Camera) -> Order:
         """Wait for the right order, for a picture that is saved rather than navigated."""
         while True:
-            self.advance(lineup, camera, pages=None)
+            self.advance(lineup, camera, Pace.RESTING)
             if self._job:
-                self._job.exception()
+                wait([self._job])
             elif self.order:
                 return self.order
-
-    def _take_up(self, order: Order, pages: int | None) -> bool:
-        self._atlas.add({s: rows for s, rows in order.packed.items() if s not in self._atlas})
-        order.packed.clear()
-        already = len(order.pages)
-        while len(order.ids) and len(order.pages) - already != pages:
-            order.upload_page()
-        if len(order.ids) == 0:
-            self.order = order
-        return self.order is order
 
     def _start(self, lineup: Lineup, planes: Array) -> None:
         if lineup.count > MOST_SPLATS:

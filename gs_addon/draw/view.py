@@ -12,10 +12,10 @@ from .composite import composite
 from .layout import pack_mask
 from .quality import FULL, GUIDE, Detail, Governor
 from .shot import Shot, Viewpoint
-from .sorter import Order, Sorter
+from .sorter import Order, Pace, Sorter
 from .stopwatch import new_stopwatch
 
-REST_SECONDS = 0.08  # without a change, after which the view is at rest
+REST_SECONDS = 0.07  # without a change, after which the view is at rest
 
 
 class Painting(NamedTuple):
@@ -46,19 +46,21 @@ class View:
         `scene` holds the colours behind an overlay.
         """
         changed = not (self._shot and shot.same_as(self._shot))
-        moving = changed or not self._is_at_rest
+        pace = Pace.MOVING if changed else Pace.RESTING if self._is_at_rest else Pace.PAUSED
         self._shot = shot
         if changed:
             self._backdrop.expect(shot)
         elif scene and self._backdrop.is_due:
             self._backdrop.read(shot, scene)
-        self.sorter.advance(shot.lineup, shot.viewpoint.camera, pages=1 if moving else None)
+        self.sorter.advance(shot.lineup, shot.viewpoint.camera, pace)
         if reading := self._stopwatch.take():
             timed, self.paint_seconds = reading
             if budget:
                 self.governor.observe(timed, self.paint_seconds, budget, time.perf_counter())
-        if order := self.sorter.order:
-            detail = self.governor.detail if moving and budget else FULL
+        if self.painting and self.sorter.is_behind and not changed:
+            self._show(self.painting)  # painting now would only hold up the right order
+        elif order := self.sorter.order:
+            detail = self.governor.detail if budget and pace is not Pace.RESTING else FULL
             # The first paint includes compiling the programs.
             self._show(self._paint(shot, order, detail, timed=self.paints > 0))
         if changed:
@@ -82,7 +84,7 @@ class View:
     def wants_redraw(self) -> bool:
         return (
             self.sorter.has_news
-            or (self.detail != FULL and self._is_at_rest)
+            or (self.detail != FULL and self._is_at_rest and not self.sorter.is_behind)
             or (self._backdrop.is_missing and self._backdrop.is_due)
         )
 

@@ -106,7 +106,7 @@ def test_clouds_that_come_and_go_past_a_low_texture_limit(with_rig, monkeypatch)
         from gs_addon.draw import sorter, textures
 
         monkeypatch.setattr(textures, "largest_array", lambda: (2, 64))
-        monkeypatch.setattr(sorter, "PAGE_HEIGHT", 5)
+        monkeypatch.setattr(sorter, "PAGE_HEIGHT", 2)
         pictures = [rig.draw(map(Instance, clouds[:count]), CAMERA) for count in (1, 2, 4)]
         full = rig.painter.atlas.size_in_bytes
         del clouds[1:]
