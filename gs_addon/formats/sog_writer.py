@@ -17,8 +17,7 @@ from .codebook import Codebook
 from .sog import PALETTE_COLUMNS, Meta
 
 _MAX_SIDE = 16380  # WebP's limit, as a multiple of four
-_MAX_ENTRIES = 1 << 16
-_SPLATS_PER_ENTRY = 16
+_SPLATS_PER_ENTRY = 10
 
 
 def write(splats: Splats, path: Path) -> None:
@@ -116,21 +115,42 @@ def _visibility(splats: Splats) -> Array:
     return (np.minimum(weights / cap, 1) ** 2 + 1e-4).astype(np.float32)
 
 
-def _encode_harmonics(splats: Splats, order: Array, meta: Meta) -> dict[str, Array]:
+def _distinct(vectors: Array) -> tuple[Array, Array]:
+    """The first row with each value, and which of those each row equals. Found by 64-bit hashes."""
+    factors = np.random.default_rng(0).integers(2**64, size=vectors.shape[1], dtype=np.uint64)
+    hashes = blocks.run(lambda rows: vectors[rows].view(np.uint32) @ factors, len(vectors))
+    _, firsts, copy_of = np.unique(np.concatenate(hashes), return_index=True, return_inverse=True)
+    return firsts, copy_of
+
+
+def _palette(splats: Splats) -> tuple[Array, Array]:
+    """Entries, and the one for each splat. A capture that was a SOG before keeps its own."""
     from .palette import cluster
 
     vectors = np.ascontiguousarray(splats.sh[:, 1:]).reshape(len(splats), -1)
-    size = min(max(len(splats) // _SPLATS_PER_ENTRY, 1024), _MAX_ENTRIES)
-    if len(vectors) <= size:
-        entries, labels = vectors, np.arange(len(vectors))
-    else:
-        entries, labels = cluster(vectors, _visibility(splats), size)
+    size = 2 ** min(max(round(math.log2(len(splats) / _SPLATS_PER_ENTRY)), 10), 16)
+    with feedback.stage(0, 0.1):
+        firsts, copy_of = _distinct(vectors)
+    if len(firsts) <= size:
+        return vectors[firsts], copy_of
+    weights = np.bincount(copy_of, _visibility(splats)).astype(np.float32)
+    with feedback.stage(0.1, 1):
+        entries, labels = cluster(vectors.take(firsts, axis=0), weights, size)
+    return entries, labels[copy_of]
+
+
+def _encode_harmonics(splats: Splats, order: Array, meta: Meta) -> dict[str, Array]:
+    entries, labels = _palette(splats)
+    # Entries numbered in order of first use compress better, and unused ones go.
+    used, first_use, labels = np.unique(labels[order], return_index=True, return_inverse=True)
+    by_use = np.argsort(first_use)
+    entries, labels = entries[used[by_use]], np.argsort(by_use)[labels]
     codebook = Codebook(len(entries), entries.__getitem__, np.array([entries.min(), entries.max()]))
     width = PALETTE_COLUMNS * (splats.sh.shape[1] - 1)
     palette = np.full((math.ceil(len(entries) / PALETTE_COLUMNS), width, 4), 255, np.uint8)
     palette.reshape(-1, 4)[: entries.size // 3, :3] = codebook.encode(entries).reshape(-1, 3)
     label_picture = _blank(len(splats))
-    label_picture.view("<u4").ravel()[: len(splats)] = labels[order] | 0xFF000000
+    label_picture.view("<u4").ravel()[: len(splats)] = labels | 0xFF000000
     pictures = {"shN_centroids.webp": palette, "shN_labels.webp": label_picture}
     meta["shN"] = {
         "count": len(entries),
