@@ -12,7 +12,7 @@ import numpy as np
 
 import gs_addon
 
-COUNTS = (1_000_000, 12_000_000)
+RUNS = {1_000_000: 5, 12_000_000: 2}  # by the number of splats
 
 
 def write_capture(count: int, path: Path) -> None:
@@ -56,10 +56,10 @@ def main() -> None:
 
     print("Importing a degree-3 PLY: time (target: half) and added peak memory (no more)")
     with tempfile.TemporaryDirectory() as folder:
-        for count in COUNTS:
+        for count, runs in RUNS.items():
             write_capture(count, path := Path(folder, "capture.ply"))
             for importer in ("ours", "Blender") if compat.HAS_NATIVE_SPLATS else ("ours",):
-                taken, peak = best_of(2, importer, path)
+                taken, peak = best_of(runs, importer, path)
                 print(f"  {count:>10,} {importer:8}{taken:7.2f} s{peak / 1e6:7.0f} MB", flush=True)
 
 

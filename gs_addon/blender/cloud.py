@@ -75,7 +75,7 @@ def read_splats(cloud: bpy.types.PointCloud) -> Splats:
         for index, colour in enumerate(colours):
             _triples(sh)[rows, index] = _triples(colour)[rows]
 
-    blocks.run(copy, len(means), blocks.ROWS // 4)
+    blocks.run(copy, len(means), blocks.rows_for(splats.degree))
     return splats
 
 
@@ -143,7 +143,7 @@ def new_cloud(
     try:
         if isinstance(splats, Splats):
             store = builder.allocate(len(splats))
-            blocks.run(lambda rows: store(rows.start, splats[rows]), len(splats))
+            blocks.run(lambda rows: store(rows.start, splats[rows]), len(splats), blocks.rows_for(splats.degree))
         else:
             splats.pour(builder.allocate)
         attributes.write_extras(builder.cloud, builder.extras, like)

@@ -38,7 +38,7 @@ class PlyFile:
         except plyfile.PlyParseError as error:
             raise SplatError(f"its header is damaged ({error})") from error
         self.comments = self._header.comments + [c for e in self._header for c in e.comments]
-        self._offsets: dict[str, int] = {}
+        self._tables: dict[str, tuple[int, np.dtype]] = {}  # where each starts, and its rows
         self._parsed: dict[str, Array] = {}
 
     def __contains__(self, element: str) -> bool:
@@ -64,7 +64,7 @@ class PlyFile:
                 guards.check_count(element.count)
                 fixed = len(self.properties(element.name)) == len(element.properties)
                 if fixed and not self._header.text:
-                    self._offsets[element.name] = file.tell()
+                    self._tables[element.name] = file.tell(), element.dtype(self._header.byte_order)
                     end = file.tell() + element.count * element.dtype().itemsize
                     guards.check_length(end, size)
                     file.seek(end)
@@ -91,10 +91,10 @@ class PlyFile:
         if element in self._parsed:
             return self._parsed[element][part]
         start, stop, _ = part.indices(self.count(element))
-        dtype = self._header[element].dtype(self._header.byte_order)
+        offset, dtype = self._tables[element]
         rows = np.empty(stop - start, dtype)
         with self._path.open("rb") as file:
-            file.seek(self._offsets[element] + start * dtype.itemsize)
+            file.seek(offset + start * dtype.itemsize)
             guards.check_length(rows.nbytes, file.readinto(rows.view(np.uint8).data))
         return rows
 
@@ -113,7 +113,7 @@ def columns(rows: Array, names: Sequence[str], dtype: type = np.float32) -> Arra
     if alike and rows.itemsize % first.itemsize == 0 and not rows.dtype.hasobject:
         table = rows.view(first).reshape(len(rows), rows.itemsize // first.itemsize)
         places = [fields[name][1] // first.itemsize for name in names]
-        return table.take(places, axis=1).astype(dtype, copy=False)
+        return table.take(places, axis=1, mode="wrap").astype(dtype, copy=False)
     return np.stack([rows[name].astype(dtype) for name in names], axis=1)
 
 

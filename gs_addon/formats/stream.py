@@ -45,18 +45,19 @@ class Stream:
 
     def pour(self, allocate: Callable[[int], Store]) -> int:
         """Where rows prove unusable, `allocate` is called again with the count that is returned."""
+        size = blocks.rows_for(self.empty().degree)
 
         def pass_over(starts: Array) -> list[int]:
             store = allocate(int(starts[-1]))
 
             def decode(rows: slice) -> int:
                 block = _usable_part(self.decode(rows))
-                store(starts[rows.start // blocks.ROWS], block)
+                store(starts[rows.start // size], block)
                 return len(block)
 
-            return blocks.run(decode, self.count)
+            return blocks.run(decode, self.count, size)
 
-        kept = pass_over(np.r_[0 : self.count : blocks.ROWS, self.count])
+        kept = pass_over(np.r_[0 : self.count : size, self.count])
         if dropped := self.count - sum(kept):
             feedback.warn(
                 f"dropped {dropped:,} of {self.count:,} splats with NaN or infinite values"
