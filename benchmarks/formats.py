@@ -68,17 +68,20 @@ def conversions(theirs: list[str] | None, folder: Path) -> None:
 
 
 def clustering(theirs: list[str] | None, folder: Path) -> None:
-    playbot, source = read_capture("playbot"), folder / "playbot.ply"
-    gs_addon.write(playbot, source)
+    def measure(label: str, command: list[str], splats: Splats, runs: int) -> None:
+        source, path = folder / "playbot.ply", folder / "playbot.sog"
+        gs_addon.write(splats, source)
+        taken, size = seconds(command, source, path, runs), path.stat().st_size
+        print(f"  {label:32}{taken:7.1f} s {size:,} bytes {quality(splats, path):.1f} dB")
+
     print("Playbot as SOG (target: 10 times as fast, no larger, no worse)")
-    commands = {"ours": OURS}
+    playbot = read_capture("playbot")
+    measure("ours", OURS, playbot, 2)
     if theirs and os.environ.get("GS_BENCHMARK_SLOW"):
-        commands["splat-transform"] = [*theirs, "-g", "cpu"]
-    for name, command in commands.items():
-        path = folder / f"{name}.sog"
-        taken = seconds(command, source, path, runs=2 if name == "ours" else 1)
-        size = path.stat().st_size
-        print(f"  {name:16}{taken:7.1f} s {size:,} bytes {quality(playbot, path):.1f} dB")
+        measure("splat-transform on the CPU", [*theirs, "-g", "cpu"], playbot, 1)
+    # Playbot was a SOG before, so its harmonics repeat. A trainer's do not.
+    noise = np.random.default_rng(0).normal(0, 0.01, playbot.sh.shape)
+    measure("ours, all harmonics distinct", OURS, replace(playbot, sh=playbot.sh + noise), 2)
 
 
 def sizes(folder: Path) -> None:

@@ -143,7 +143,11 @@ def new_cloud(
     try:
         if isinstance(splats, Splats):
             store = builder.allocate(len(splats))
-            blocks.run(lambda rows: store(rows.start, splats[rows]), len(splats), blocks.rows_for(splats.degree))
+            blocks.run(
+                lambda rows: store(rows.start, splats[rows]),
+                len(splats),
+                blocks.rows_for(splats.degree),
+            )
         else:
             splats.pour(builder.allocate)
         attributes.write_extras(builder.cloud, builder.extras, like)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .. import formats
 from ..core import axes, feedback
+from ..core.errors import SplatError
 from ..core.splats import Splats
 from ..core.transform import join, with_up_axis
 from ..formats import guards
@@ -32,6 +33,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="AXIS",
         help="turn the splats so that this way is up in OUT",
     )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="let the join of several files replace a file"
+    )
     edits.add_arguments(parser)
 
 
@@ -39,6 +43,9 @@ def run(arguments: Namespace) -> None:
     output = arguments.output
     with guards.naming(output):
         formats.writable_format_of(output)
+        # Otherwise `convert *.ply` would destroy the last of them.
+        if len(arguments.inputs) > 1 and output.exists() and not arguments.overwrite:
+            raise SplatError("it exists; add --overwrite to replace it with the other files joined")
     with console.reporting():
         if len(arguments.inputs) == 1 and not edits.are_wanted(arguments):
             # Straight from one file into the other, which for a PLY needs next to no memory.

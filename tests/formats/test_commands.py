@@ -50,6 +50,13 @@ def test_convert_joins_turns_and_warns(run):
     assert set(-gs_addon.read("b.splat").means[:, 1]) == set(heights)
 
 
+def test_a_forgotten_output_name_destroys_no_input(run):
+    run("convert a.ply b.ply")
+    assert "--overwrite" in run("convert a.ply a.ply b.ply")[2]
+    assert len(gs_addon.read("b.ply")) == 1234
+    assert "2,468" in run("convert a.ply a.ply b.ply --overwrite")[1]
+
+
 def mean_scores(out):
     return [float(n) for n in re.search(r"mean +PSNR +(\S+) dB +SSIM (\S+)", out).groups()]
 

@@ -159,6 +159,12 @@ def test_writing_drops_unusable_splats_and_refuses_none(tmp_path):
         gs_addon.write(splats[:0], tmp_path / "a.ply")
 
 
+def test_a_sog_keeps_its_harmonics_when_written_again(tmp_path):
+    first = through(random_splats(3000, 1), tmp_path / "first.sog")
+    second = through(first, tmp_path / "second.sog")
+    np.testing.assert_allclose(in_order_of(first, second).sh, first.sh, atol=1e-6)
+
+
 def test_sog_is_as_small_and_as_good_as_splat_transforms(shared, tmp_path):
     from gs_addon import raster
     from gs_addon.core.instance import Instance
