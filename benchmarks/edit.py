@@ -82,7 +82,10 @@ def picture(splats: Splats, camera: Camera) -> np.ndarray:
 
 def time_tools() -> None:
     import bpy
+    import gpu
 
+    if hasattr(gpu, "init"):  # a view cannot be aimed without a context
+        gpu.init()
     gs_addon.register()
     garden = read_capture("garden")
     run_tools(garden[::200], report=lambda *_: None)  # compiles

@@ -54,6 +54,10 @@ def put(obj: bpy.types.Object, mask: Array) -> None:
     # Tagging the object would run its modifiers again.
     for scene in obj.users_scene:
         scene.update_tag()
+    for window in bpy.context.window_manager.windows:
+        for area in window.screen.areas:
+            if area.type == "VIEW_3D":
+                area.tag_redraw()
 
 
 def _store(obj: bpy.types.Object, mask: Array) -> None:
@@ -132,7 +136,12 @@ def _accept_modes(*_args: object) -> None:
     """Loading and undoing change the mode and bring the selection that goes with it."""
     _highlights.clear()
     _in_edit_mode.clear()
-    _in_edit_mode.update(obj.session_uid for obj in bpy.data.objects if obj.mode == "EDIT")
+    for obj in bpy.data.objects:
+        if obj.mode == "EDIT" and cloud.holds_splats(obj.data):
+            _in_edit_mode.add(obj.session_uid)
+            # Blender records Edit Mode's first undo step before the handover.
+            if EDIT_MODE_ATTRIBUTE not in obj.data.attributes:
+                _enter_edit_mode(obj)
 
 
 _HANDLERS = {

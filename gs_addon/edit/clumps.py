@@ -26,30 +26,51 @@ def usual_gap(splats: Splats) -> float:
 
 
 def labels(splats: Splats, gap: float) -> Array:
-    """(n,) int32, equal for splats that are connected.
+    """(n,) integers, equal for splats that are connected.
 
     Splats nearer than `gap` always are, and pieces that are over 3.5 times that apart never are.
     Outside the bulk of the capture the gap widens, as its splats thin out there.
     """
-    low, high = bulk_box(splats.means)
-    radius = max(float((high - low).max()) / 2, gap)
-    # The whole of space is drawn into twice the radius, which must fit the keys.
-    grid = np.array([*(low + high) / 2, radius, min(radius / gap, 2 ** (_BITS - 2) - 2)])
-    keys = np.empty(len(splats), np.int64)
-    pool.run(lambda r: _find_keys(splats.means[r], grid, keys[r]), pool.split(len(splats)))
-    found = np.empty(len(splats), np.int32)
-    shapes, size = (splats.means, splats.scales, splats.quats, splats.opacities), 1 << 18
-    while not _connect(keys, *shapes, grid, np.zeros(size, np.int64), found):
-        size *= 4
-    return found
+    cells, clumps = _cells_and_clumps(splats, gap)
+    return clumps.take(cells)
 
 
 def connected(splats: Splats, seeds: Array, gap: float) -> Array:
     """(n,) bool: the splats that hang together with any of the (n,) bool `seeds`."""
-    found = labels(splats, gap)
-    reached = np.zeros(found.max() + 1, bool)
-    reached[found[seeds]] = True
-    return reached.take(found)
+    cells, clumps = _cells_and_clumps(splats, gap)
+    reached = np.zeros(len(clumps), bool)
+    reached[clumps.take(cells.compress(seeds))] = True
+    return reached.take(clumps).take(cells)
+
+
+def _cells_and_clumps(splats: Splats, gap: float) -> tuple[Array, Array]:
+    """The cell of each splat, and the clump of each cell."""
+    low, high = bulk_box(splats.means)
+    radius = max(float((high - low).max()) / 2, gap)
+    # Centre, radius and cells a unit. All space is drawn into twice the radius, to fit the keys.
+    grid = np.array([*(low + high) / 2, radius, min(1 / gap, (2 ** (_BITS - 2) - 2) / radius)])
+    cells = np.empty(len(splats), np.intp)
+
+    def fill_table(rows: slice) -> tuple[Array, Array]:
+        part, size = splats[rows], 1 << 17
+        shapes = part.means, part.scales, part.quats, part.opacities
+        while True:
+            table, parents = np.zeros(size, np.int64), np.arange(size)
+            if _enter(*shapes, grid, table, parents, cells[rows]):
+                return table, parents
+            size *= 4
+
+    # Each core has a table for its own splats. Those are then entered in a common one.
+    parts = pool.split(len(splats))
+    filled = pool.run(fill_table, parts)
+    size = 2 << int(sum(np.count_nonzero(table) for table, _ in filled)).bit_length()
+    common, parents = np.zeros(size, np.int64), np.arange(size)
+    places = [_pour(*pair, common, parents) for pair in filled]
+    _unite_neighbours(common, parents)
+    starts = np.cumsum([0, *map(len, places)])
+    for rows, start in zip(parts[1:], starts[1:], strict=False):
+        cells[rows] += start
+    return cells, parents.take(np.concatenate(places))
 
 
 @jit.inline
@@ -58,16 +79,12 @@ def _key(point: Vector, grid: Array) -> int:
     x, y, z = point[0] - grid[0], point[1] - grid[1], point[2] - grid[2]
     if not abs(x) + abs(y) + abs(z) < 1e30:
         return 1
-    out = max(max(abs(x), abs(y), abs(z)) / grid[3], 1.0)
-    scale, middle = (2 - 1 / out) / out * grid[4] / grid[3], 1 << (_BITS - 1)
+    out = max(abs(x), abs(y), abs(z))
+    scale, middle = grid[4], 1 << (_BITS - 1)
+    if out > grid[3]:
+        scale *= (2 - grid[3] / out) * grid[3] / out
     column, line, layer = int(x * scale + middle), int(y * scale + middle), int(z * scale + middle)
     return (layer << 2 * _BITS) + (line << _BITS) + column
-
-
-@jit.kernel
-def _find_keys(means: Array, grid: Array, keys: Array) -> None:
-    for i in range(len(means)):
-        keys[i] = _key(row(means, i), grid)
 
 
 @jit.inline
@@ -94,23 +111,23 @@ def _unite(parents: Array, a: int, b: int) -> None:
 
 
 @jit.kernel
-def _connect(
-    keys: Array,
+def _enter(
     means: Array,
     scales: Array,
     quats: Array,
     opacities: Array,
     grid: Array,
     table: Array,
-    found: Array,
+    parents: Array,
+    cells: Array,
 ) -> bool:
-    """Fails when the table is too small."""
-    parents = np.arange(len(table))
-    gap, room = grid[3] / grid[4], len(table) // 2
-    for i in range(len(keys)):
-        found[i] = own = _slot(table, keys[i])
+    """Enter the cells that splats touch, and unite those of each. Fails if the table is full."""
+    gap, room = 1 / grid[4], len(table) // 2
+    for i in range(len(means)):
+        key = _key(row(means, i), grid)
+        cells[i] = own = _slot(table, key)
         room -= table[own] == 0
-        table[own] = keys[i]
+        table[own] = key
         if room < 0:
             return False
         longest = _REACH * max(scales[i, 0], scales[i, 1], scales[i, 2])
@@ -119,12 +136,30 @@ def _connect(
         for axis in axes_of(quats, i, row(scales, i)):
             steps = int(min(_MOST_STEPS, _REACH * np.sqrt(dot(axis, axis)) / gap))
             for step in range(-steps, steps + 1):
-                key = _key(mix(row(means, i), 1.0, axis, _REACH * step / max(steps, 1)), grid)
-                slot = _slot(table, key)
-                room -= table[slot] == 0
-                table[slot] = key
-                _unite(parents, own, slot)
+                if step:
+                    key = _key(mix(row(means, i), 1.0, axis, _REACH * step / steps), grid)
+                    slot = _slot(table, key)
+                    room -= table[slot] == 0
+                    table[slot] = key
+                    _unite(parents, own, slot)
+    return True
 
+
+@jit.kernel
+def _pour(table: Array, parents: Array, common: Array, common_parents: Array) -> Array:
+    """Where each slot of a table ends up in another."""
+    places = np.zeros_like(parents)
+    for slot in range(len(table)):
+        if table[slot]:
+            places[slot] = place = _slot(common, table[slot])
+            common[place] = table[slot]
+            _unite(common_parents, place, places[parents[slot]])  # a parent is never a later slot
+    return places
+
+
+@jit.kernel
+def _unite_neighbours(table: Array, parents: Array) -> None:
+    """Afterwards each slot's parent is its root."""
     for slot in range(len(table)):
         for beside in range(14, 27 if table[slot] else 0):  # the later half of 3×3×3
             layer, line, column = beside // 9 - 1, beside // 3 % 3 - 1, beside % 3 - 1
@@ -132,7 +167,4 @@ def _connect(
             if table[other]:
                 _unite(parents, slot, other)
     for slot in range(len(table)):
-        parents[slot] = parents[parents[slot]]  # a parent comes before its children
-    for i in range(len(keys)):
-        found[i] = parents[found[i]]
-    return True
+        parents[slot] = parents[parents[slot]]

@@ -50,17 +50,6 @@ def in_region(instance: Instance, camera: Camera, region: Array, through: bool) 
     return Sight(instance, closer, through).within(part)
 
 
-def surface_point(instance: Instance, camera: Camera, x: int, y: int) -> Array | None:
-    """Where in the world the splats are seen at a pixel, if they are."""
-    picture = raster.draw([instance], camera.cropped(x, y, 1, 1), depth=True)
-    if picture.rgba[0, 0, 3] < 0.2:
-        return None
-    z = float(picture.depth[0, 0])
-    spread = 1 if camera.orthographic else z
-    across, down = (x + 0.5 - camera.cx) / camera.fx, (y + 0.5 - camera.cy) / camera.fy
-    return np.linalg.solve(camera.world_to_view, (across * spread, down * spread, z, 1))[:3]
-
-
 @jit.kernel
 def _locate(
     camera: Pinhole, to_view: Array, means: Array, scales: Array, surface: Array, pixels: Array

@@ -13,6 +13,7 @@ from . import (
     proxy,
     selecting,
     shadows,
+    toolbar,
 )
 
 _PARTS = (
@@ -21,6 +22,7 @@ _PARTS = (
     crops,
     selecting,
     gestures,
+    toolbar,
     cleaning,
     placing,
     deforming,

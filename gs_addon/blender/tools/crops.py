@@ -7,12 +7,12 @@ from bpy.props import EnumProperty, IntProperty
 from mathutils import Matrix
 
 from ...core.errors import SplatError
-from ...core.extent import bulk_box
 from .. import cloud, selection
 from ..reporting import reporting
 from . import base
 
 _SHAPES = [("BOX", "Box", "", "CUBE", 0), ("SPHERE", "Sphere", "", "SPHERE", 1)]
+_STRAY_PERCENT = 0.2  # a new crop leaves these out, at each end of each axis
 _EMPTY_TYPES = {"BOX": "CUBE", "SPHERE": "SPHERE"}
 
 
@@ -60,10 +60,9 @@ or else around the whole capture"""
         is_selected = mask.any() and len(mask) == len(shown.splats)
         means = shown.splats.means[mask] if is_selected else shown.splats.means
         sample = means[:: len(means) // 10_000 + 1]
-        low, high = bulk_box(
-            sample @ shown.object_to_world[:3, :3].T + shown.object_to_world[:3, 3]
-        )
-        halves = np.maximum(high - low, 0.1 * (high - low).max() or 1) * 0.6
+        sample = sample @ shown.object_to_world[:3, :3].T + shown.object_to_world[:3, 3]
+        low, high = np.nanpercentile(sample, [_STRAY_PERCENT, 100 - _STRAY_PERCENT], axis=0)
+        halves = np.maximum(high - low, 0.1 * (high - low).max() or 1) * 0.55
         if self.shape == "SPHERE":
             halves[:] = halves.max()
         if self.keep == "OUTSIDE" and not is_selected:

@@ -1,4 +1,4 @@
-"""The box, lasso and brush in the toolbar."""
+"""Selects splats with a box, a lasso or a brush."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,16 +17,7 @@ from ...edit import regions
 from .. import selection
 from . import base, selecting
 
-# Each shape's label and its icon in the toolbar.
-SHAPES = {
-    "BOX": ("Box", "ops.generic.select_box"),
-    "LASSO": ("Lasso", "ops.generic.select_lasso"),
-    "BRUSH": ("Brush", "ops.generic.select_paint"),
-}
-
-
-def tool_id(shape: str) -> str:
-    return f"gaussian_splat.select_{shape.lower()}"
+SHAPES = {"BOX": "Box", "LASSO": "Lasso", "BRUSH": "Brush"}
 
 
 class _Options:
@@ -67,7 +58,7 @@ class OBJECT_OT_gaussian_splat_select_region(selecting.Selecting, _Options, bpy.
     bl_label = "Select Splats"
     bl_options = {"UNDO", "BLOCKING"}
 
-    shape: EnumProperty(name="Shape", items=[(k, label, "") for k, (label, _) in SHAPES.items()])
+    shape: EnumProperty(name="Shape", items=[(k, label, "") for k, label in SHAPES.items()])
     path: CollectionProperty(type=bpy.types.OperatorMousePath, options={"HIDDEN", "SKIP_SAVE"})
 
     def matches(self, context: bpy.types.Context, shown: Instance) -> Array:
@@ -156,62 +147,17 @@ class OBJECT_OT_gaussian_splat_select_region(selecting.Selecting, _Options, bpy.
         draw_line([*points, points[0]])
 
 
-def _draw_settings(context: bpy.types.Context, layout: bpy.types.UILayout, tool: Any) -> None:
-    options = context.window_manager.gaussian_splat_gesture
-    layout.prop(options, "through")
-    if tool.idname == tool_id("BRUSH"):
-        layout.prop(options, "radius")
-
-
-def _draw_brush(context: bpy.types.Context, _tool: Any, centre: tuple[int, int]) -> None:
-    angles = np.linspace(0, 2 * np.pi, 49)
-    radius = context.window_manager.gaussian_splat_gesture.radius
-    draw_line((centre + radius * np.column_stack([np.cos(angles), np.sin(angles)])).tolist())
-
-
-def _tool(context_mode: str, shape: str) -> type:
-    operator, press = (
-        OBJECT_OT_gaussian_splat_select_region.bl_idname,
-        {"type": "LEFTMOUSE", "value": "PRESS"},
-    )
-    modes: dict[str, dict[str, bool]] = {"SET": {}, "ADD": {"shift": True}, "SUB": {"ctrl": True}}
-    members = {
-        "bl_space_type": "VIEW_3D",
-        "bl_context_mode": context_mode,
-        "bl_idname": tool_id(shape),
-        "bl_label": f"{SHAPES[shape][0]} Select Splats",
-        "bl_description": "Select splats of the active capture. Shift extends and Ctrl subtracts",
-        "bl_icon": SHAPES[shape][1],
-        "bl_keymap": tuple(
-            (operator, press | keys, {"properties": [("shape", shape), ("mode", mode)]})
-            for mode, keys in modes.items()
-        ),
-        "draw_settings": _draw_settings,
-        "draw_cursor": _draw_brush if shape == "BRUSH" else None,
-    }
-    return type(f"{context_mode}_{shape}", (bpy.types.WorkSpaceTool,), members)
-
-
-_CLASSES = (GaussianSplatGestureOptions, OBJECT_OT_gaussian_splat_select_region)
-_tools: list[type] = []
+_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
+    (GaussianSplatGestureOptions, OBJECT_OT_gaussian_splat_select_region)
+)
 
 
 def register() -> None:
-    for cls in _CLASSES:
-        bpy.utils.register_class(cls)
+    _register_classes()
     options = PointerProperty(type=GaussianSplatGestureOptions)
     bpy.types.WindowManager.gaussian_splat_gesture = options
-    for mode in () if bpy.app.background else ("OBJECT", "EDIT_POINTCLOUD"):
-        first, *others = tools = [_tool(mode, shape) for shape in SHAPES]
-        bpy.utils.register_tool(first, separator=True, group=True)
-        for tool in reversed(others):
-            bpy.utils.register_tool(tool, after={tool_id("BOX")})
-        _tools.extend(tools)
 
 
 def unregister() -> None:
-    while _tools:
-        bpy.utils.unregister_tool(_tools.pop())
     del bpy.types.WindowManager.gaussian_splat_gesture
-    for cls in reversed(_CLASSES):
-        bpy.utils.unregister_class(cls)
+    _unregister_classes()

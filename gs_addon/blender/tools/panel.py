@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from .. import selection
-from . import base, gestures, proxy, shadows
+from . import base, gestures, proxy, shadows, toolbar
 
 
 def _button(
@@ -84,14 +84,14 @@ class GS_PT_tools_select(_Section, bpy.types.Panel):
         layout, options = self.layout, context.window_manager.gaussian_splat_gesture
         tool = context.workspace.tools.from_space_view3d_mode(context.mode)
         row = layout.row(align=True)
-        for shape, (label, _) in gestures.SHAPES.items():
-            is_active = bool(tool) and tool.idname == gestures.tool_id(shape)
+        for shape, label in gestures.SHAPES.items():
+            is_active = bool(tool) and tool.idname == toolbar.tool_id(shape)
             # A second click goes back to selecting objects.
             button = row.operator("wm.tool_set_by_id", text=label, depress=is_active)
-            button.name = "builtin.select_box" if is_active else gestures.tool_id(shape)
+            button.name = "builtin.select_box" if is_active else toolbar.tool_id(shape)
         row = layout.row()
         row.prop(options, "through")
-        if tool and tool.idname == gestures.tool_id("BRUSH"):
+        if tool and tool.idname == toolbar.tool_id("BRUSH"):
             row.prop(options, "radius")
         column = layout.column(align=True)
         row = column.row(align=True)

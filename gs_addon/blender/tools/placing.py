@@ -10,6 +10,7 @@ from ...core.errors import SplatError
 from ...edit.level import levelling
 from .. import selection
 from ..reporting import reporting
+from ..viewport import picking
 from . import base, gestures
 
 _NAVIGATION = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NUMPAD", "NDOF", "MOUSEROTATE")
@@ -58,7 +59,7 @@ class OBJECT_OT_gaussian_splat_set_scale(base.Tool, bpy.types.Operator):
         return context.window_manager.invoke_props_dialog(self, confirm_text="Scale")
 
     def draw(self, _context: bpy.types.Context) -> None:
-        self.layout.use_property_split = self.layout.activate_init = True
+        self.layout.use_property_split = True
         self.layout.prop(self, "distance")
 
     @reporting
@@ -117,16 +118,14 @@ class OBJECT_OT_gaussian_splat_measure(base.Tool, bpy.types.Operator):
         context.window.cursor_modal_restore()
 
     def _pick(self, context: bpy.types.Context) -> Vector | None:
-        from ...edit.sight import surface_point
-
         for region in self._area.regions:  # a quad view has four
             x, y = self._mouse[0] - region.x, self._mouse[1] - region.y
             if region.type == "WINDOW" and 0 <= x < region.width and 0 <= y < region.height:
                 with context.temp_override(region=region):
                     camera = base.view_camera(context)
                 shown = base.as_shown(context, base.capture_of(context))
-                point = surface_point(shown, camera, x, region.height - 1 - y)
-                return None if point is None else Vector(point)
+                hit = picking.surface_at([shown], camera, x, region.height - 1 - y)
+                return Vector(hit.point) if hit else None
         return None
 
     def _draw_ruler(self) -> None:

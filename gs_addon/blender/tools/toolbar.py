@@ -1,0 +1,82 @@
+"""The box, the lasso and the brush in the toolbar, and their keys."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from .gestures import SHAPES, draw_line
+
+_ICONS = {"BOX": "select_box", "LASSO": "select_lasso", "BRUSH": "select_paint"}
+
+_tools: list[type] = []
+
+
+def tool_id(shape: str) -> str:
+    return f"gaussian_splat.select_{shape.lower()}"
+
+
+def _draw_settings(context: bpy.types.Context, layout: bpy.types.UILayout, tool: Any) -> None:
+    options = context.window_manager.gaussian_splat_gesture
+    layout.prop(options, "through")
+    if tool.idname == tool_id("BRUSH"):
+        layout.prop(options, "radius")
+
+
+def _draw_brush(context: bpy.types.Context, _tool: Any, centre: tuple[int, int]) -> None:
+    angles = np.linspace(0, 2 * np.pi, 49)
+    radius = context.window_manager.gaussian_splat_gesture.radius
+    draw_line((centre + radius * np.column_stack([np.cos(angles), np.sin(angles)])).tolist())
+
+
+def _keymap(shape: str) -> tuple[Any, ...]:
+    """Without the keys, X would delete the whole object while the user is selecting splats."""
+    items: list[tuple[str, str, str, dict[str, str]]] = [
+        ("select_region", "LEFTMOUSE", "", {"shape": shape, "mode": "SET"}),
+        ("select_region", "LEFTMOUSE", "shift", {"shape": shape, "mode": "ADD"}),
+        ("select_region", "LEFTMOUSE", "ctrl", {"shape": shape, "mode": "SUB"}),
+        ("select_all", "A", "", {"action": "SELECT"}),
+        ("select_all", "A", "alt", {"action": "DESELECT"}),
+        ("select_all", "I", "ctrl", {"action": "INVERT"}),
+        ("select_connected", "L", "ctrl", {}),
+        ("delete", "X", "", {}),
+        ("delete", "DEL", "", {}),
+        ("separate", "P", "", {}),
+    ]
+    return tuple(
+        (
+            f"object.gaussian_splat_{name}",
+            {"type": key, "value": "PRESS"} | ({held: True} if held else {}),
+            {"properties": list(values.items())},
+        )
+        for name, key, held, values in items
+    )
+
+
+def _tool(context_mode: str, shape: str) -> type:
+    members = {
+        "bl_space_type": "VIEW_3D",
+        "bl_context_mode": context_mode,
+        "bl_idname": tool_id(shape),
+        "bl_label": f"{SHAPES[shape]} Select Splats",
+        "bl_description": "Select splats of the active capture. Shift extends and Ctrl subtracts",
+        "bl_icon": f"ops.generic.{_ICONS[shape]}",
+        "bl_keymap": _keymap(shape),
+        "draw_settings": _draw_settings,
+        "draw_cursor": _draw_brush if shape == "BRUSH" else None,
+    }
+    return type(f"{context_mode}_{shape}", (bpy.types.WorkSpaceTool,), members)
+
+
+def register() -> None:
+    for mode in () if bpy.app.background else ("OBJECT", "EDIT_POINTCLOUD"):
+        first, *others = tools = [_tool(mode, shape) for shape in SHAPES]
+        bpy.utils.register_tool(first, separator=True, group=True)
+        for tool in reversed(others):
+            bpy.utils.register_tool(tool, after={tool_id("BOX")})
+        _tools.extend(tools)
+
+
+def unregister() -> None:
+    while _tools:
+        bpy.utils.unregister_tool(_tools.pop())
