@@ -8,9 +8,20 @@ from .. import raster
 from ..core import axes, feedback
 from ..core.arrays import Array
 from ..core.camera import Camera
+from ..core.extent import bulk_box
 from ..core.instance import Instance
 
 _NEAR = 0.02
+_CLEARANCE = 0.01  # of the capture's size
+
+
+def clear_of(instance: Instance, point: Array) -> Array:
+    """The point, raised a little if it lies on the capture's surface, where it would see nothing."""
+    means, matrix = instance.splats.means, instance.object_to_world
+    sample = means[:: len(means) // 200_000 + 1] @ matrix[:3, :3].T + matrix[:3, 3]
+    clearance = _CLEARANCE * np.ptp(bulk_box(sample), axis=0).max()
+    is_buried = (np.linalg.norm(sample - point, axis=1) < clearance / 2).any()
+    return point + np.array([0, 0, 2 * clearance * is_buried])
 
 
 def panorama(instances: Sequence[Instance], eye: Array, width: int) -> Array:

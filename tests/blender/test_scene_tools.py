@@ -75,14 +75,14 @@ def test_shadows_follow_markers_after_saving_and_go_with_the_capture(bpy, tmp_pa
 
 
 @pytest.mark.parametrize("view", ["Standard", "AgX"])
-def test_the_world_shows_the_capture_where_it_was(bpy, tmp_path, view):
+def test_a_mirror_shows_the_captures_light_and_the_camera_does_not(bpy, tmp_path, view):
     splats = random_splats(20_000, 0)
     around = splats.means / np.linalg.norm(splats.means, axis=1)[:, None]
     shell = replace(splats, means=around * 4 + (1, 2, 3), scales=np.full((20_000, 3), 0.1))
     obj = add(
         bpy, replace(shell, sh=0.5 * np.sin(5 * around[:, None]))[around[:, 2] < 0.3]
     )  # open sky
-    camera = look_at((1, 2, 3), (2, 3, 3.3), width=64, height=48, focal=70.0)
+    camera = look_at((1, 2, 3), (2, 3, 3), width=64, height=48, focal=70.0)
     scene = f12.stage(bpy, camera, world=(0.1, 0.1, 0.3), view=view)
     old_world, scene.cursor.location = scene.world, (1, 2, 3)
     expected = f12.render(bpy)
@@ -92,8 +92,15 @@ def test_the_world_shows_the_capture_where_it_was(bpy, tmp_path, view):
     obj.hide_render = True
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
-    world = f12.render(bpy)
-    assert psnr(expected, world) > 35
+    assert np.ptp(f12.render(bpy), axis=(0, 1)).max() < 0.01
+
+    bpy.ops.mesh.primitive_plane_add(location=(0.5, 1.5, 3), rotation=(np.pi / 2, 0, -np.pi / 4))
+    bpy.context.object.data.materials.append(mirror := bpy.data.materials.new("mirror"))
+    shader = f12._nodes(bpy, mirror)["Principled BSDF"].inputs
+    shader["Base Color"].default_value = 1, 1, 1, 1
+    shader["Metallic"].default_value, shader["Roughness"].default_value = 1, 0
+    bpy.context.scene.camera.rotation_euler.z += np.pi
+    assert psnr(expected, f12.render(bpy)[:, ::-1]) > 35
 
 
 @pytest.mark.slow

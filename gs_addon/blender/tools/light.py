@@ -64,18 +64,21 @@ def _world_nodes(scene: bpy.types.Scene) -> bpy.types.Nodes:
     tree = world.node_tree
     output = tree.get_output_node("ALL") or tree.nodes.new("ShaderNodeOutputWorld")
     x, y = output.location
-    kinds = "TexEnvironment", "TexEnvironment", "Background", "MixShader"
-    light, coverage, background, mix = nodes = [
-        tree.nodes.new(f"ShaderNode{kind}") for kind in kinds
-    ]
-    places = (-500, 300), (-500, 560), (-200, 300), (0, 0), (200, 0)
+    kinds = "TexEnvironment", "TexEnvironment", "LightPath", "Math", "Background", "MixShader"
+    nodes = [tree.nodes.new(f"ShaderNode{kind}") for kind in kinds]
+    light, coverage, rays, share, background, mix = nodes
+    places = (-500, 300), (-500, 560), (-500, 920), (-200, 560), (-200, 300), (0, 0), (200, 0)
     for node, (right, up) in zip([*nodes, output], places, strict=True):
         node.location = x + right, y + up
     light.name, coverage.name = light.label, coverage.label = LIGHT, COVERAGE
     for link in output.inputs["Surface"].links:
         tree.links.new(link.from_socket, mix.inputs[1])
     tree.links.new(light.outputs[0], background.inputs["Color"])
-    tree.links.new(coverage.outputs[0], mix.inputs[0])
+    # The camera sees the capture itself, and must not see a second one behind it.
+    share.operation, share.use_clamp = "SUBTRACT", True
+    tree.links.new(coverage.outputs[0], share.inputs[0])
+    tree.links.new(rays.outputs["Is Camera Ray"], share.inputs[1])
+    tree.links.new(share.outputs[0], mix.inputs[0])
     tree.links.new(background.outputs[0], mix.inputs[2])
     tree.links.new(mix.outputs[0], output.inputs["Surface"])
     return tree.nodes
@@ -98,13 +101,14 @@ class OBJECT_OT_gaussian_splat_light(base.Tool, bpy.types.Operator):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from ...edit.panorama import panorama
+        from ...edit.panorama import clear_of, panorama
 
-        if not self.properties.is_property_set("location"):
-            self.location = context.scene.cursor.location
         instances = [
             instance for _, instance in Reader().instances(context.evaluated_depsgraph_get())
         ]
+        if not self.properties.is_property_set("location"):
+            shown = base.as_shown(context, base.capture_of(context))
+            self.location = clear_of(shown, np.array(context.scene.cursor.location))
         with feedback.stage(0.1, 0.9):
             picture = panorama(instances, np.array(self.location), self.width)
         if not picture[..., 3].any():

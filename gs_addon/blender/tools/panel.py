@@ -121,8 +121,13 @@ class GS_PT_tools_scene(_Section, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         obj, column = base.capture_of(context), self.layout.column(align=True)
-        verb = "Update" if proxy.proxy_of(obj) else "Make"
-        _button(column, "proxy", f"{verb} Proxy Mesh", "MOD_REMESH")
+        surface = proxy.proxy_of(obj)
+        _button(column, "proxy", f"{'Update' if surface else 'Make'} Proxy Mesh", "MOD_REMESH")
+        if surface:  # Blender snaps only to what it draws solid
+            row = column.row(align=True)
+            row.prop_enum(surface, "display_type", "TEXTURED", text="Show and Snap")
+            row.prop_enum(surface, "display_type", "BOUNDS", text="Hide")
+        column = self.layout.column(align=True)
         catches = shadows.catcher_of(obj, context.scene) is not None
         icon = "CHECKBOX_HLT" if catches else "CHECKBOX_DEHLT"
         _button(column, "shadows", "Catch Shadows", icon, depress=catches, enable=not catches)

@@ -12,7 +12,7 @@ from ..reporting import reporting
 from . import base
 from .graph import Graph, add_modifier, group
 
-RESOLUTION, SOLIDITY = 192, 0.5
+RESOLUTION, SOLIDITY = 160, 0.5
 _MARK = "gaussian_splat_proxy"  # a custom property of the object
 _COLOUR = "Color"
 
@@ -87,7 +87,7 @@ def make_proxy(
     else:
         proxy = bpy.data.objects.new(mesh.name, mesh)
         proxy.parent, proxy[_MARK] = obj, True
-        # Drawn solid or rendered, it would cut the splats.
+        # Drawn or rendered, it cuts the splats as any mesh does.
         proxy.display_type, proxy.hide_render = "BOUNDS", True
         mesh.materials.append(_material())
         base.link_beside(proxy, obj)
@@ -167,6 +167,7 @@ collisions, snapping and holdouts"""
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
         proxy = make_proxy(context, base.capture_of(context), self.resolution, self.solidity)
+        proxy.display_type = "TEXTURED"
         self.report({"INFO"}, f"{proxy.name} has {len(proxy.data.polygons):,} faces")
         return {"FINISHED"}
 

@@ -1,0 +1,95 @@
+"""The tools under a real mouse and keyboard."""
+
+import numpy as np
+from scenery import needles, sheet
+from support import look_at, psnr
+
+from gs_addon.core.transform import transformed
+
+SELECTED = "selection.get(bpy.context.object)"
+
+
+def shot(app):
+    return app.screenshot()[:480]  # above the Adjust Last Operation panel
+
+
+def begin(app, splats, camera):
+    app.run(
+        """
+        from gs_addon.blender import selection
+        obj = add_splats(splats)
+        obj.select_set(True)
+        bpy.context.view_layer.objects.active = obj
+        look_through(camera)
+        bpy.ops.ed.undo_push(message="Start")
+        """,
+        splats=splats,
+        camera=camera,
+    )
+    app.xdotool("mousemove", 700, 200)
+    return shot(app)
+
+
+def drag(app, start, *points):
+    app.xdotool("mousemove", *start)
+    app.xdotool("mousedown", 1)
+    for point in points:
+        app.xdotool("mousemove", *point)
+    app.xdotool("mouseup", 1)
+    app.settle()
+
+
+def press(app, *keys):
+    for key in keys:
+        app.xdotool("key", key)
+    app.settle()
+
+
+def test_box_lasso_and_brush_select_what_they_cover(app):
+    plain = begin(app, sheet(), look_at((0, -0.01, 5), width=960, height=540, focal=600.0))
+    gestures = {
+        "box": [(300, 100), (400, 200)],
+        "lasso": [(500, 100), (660, 100), (660, 260)],
+        "brush": [(320, 400), (450, 400), (600, 400)],
+    }
+    places = {"box": (150, 350), "lasso": (140, 620), "brush": (400, 500)}
+    for tool, points in gestures.items():
+        app.run(f"bpy.ops.wm.tool_set_by_id(name='gaussian_splat.select_{tool}')")
+        drag(app, *points)
+        tinted = np.abs(shot(app) - plain).max(axis=2) > 0.1
+        assert [name for name, place in places.items() if tinted[place]] == [tool]
+    count = app.get(f"int({SELECTED}.sum())")
+    press(app, "x")
+    assert app.get("len(bpy.context.object.data.points)") == 3600 - count
+    press(app, "ctrl+z")
+    assert app.get(f"int({SELECTED}.sum())") == count
+
+
+def test_rotating_in_edit_mode_keeps_splats_whole_through_undo(app):
+    splats = needles()
+    before = begin(app, splats, look_at((3, -5, 2), width=960, height=540, focal=800.0))
+    app.run("bpy.context.tool_settings.transform_pivot_point = 'CURSOR'")
+    press(app, "Tab", "r", "z", "9", "0", "Return", "s", "2", "Return")
+    twice = shot(app)
+    press(app, "ctrl+z")
+    once = shot(app)
+    press(app, "ctrl+z")
+    assert psnr(before, shot(app)) > 45
+    press(app, "Tab")
+    quarter = np.array([[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    for picture, scale in ((once, 1), (twice, 2)):
+        moved = transformed(splats, np.diag([scale, scale, scale, 1]) @ quarter)
+        app.run("cloud.replace_splats(bpy.context.object, moved)", moved=moved)
+        assert psnr(picture, shot(app)) > 45
+
+
+def test_apply_transform_from_the_menu_and_its_redo_panel(app):
+    begin(app, needles(), look_at((3, -5, 2), width=960, height=540, focal=800.0))
+    press(app, "r", "x", "5", "0", "Return", "s", "0", "period", "8", "Return")
+    before = shot(app)
+    press(app, "ctrl+a", "a")
+    assert app.get("bpy.context.object.matrix_world.is_identity")
+    assert psnr(before, shot(app)) > 45
+    app.run("bpy.context.active_operator.scale = False; bpy.ops.ed.undo_redo()")
+    assert abs(app.get("bpy.context.object.scale.x") - 0.8) < 1e-5
+    assert psnr(before, shot(app)) > 45
