@@ -16,7 +16,7 @@ def facts(data: bpy.types.PointCloud) -> dict[str, str]:
     floats = 3 + 3 + 4 + 1 + 1 + 3 * coefficients  # position, scale, rotation, opacity, radius
     return {
         "Splats": f"{count:,}",
-        "Harmonics Degree": str(math.isqrt(coefficients) - 1),
+        "Degree": str(math.isqrt(coefficients) - 1),
         "Memory": _memory_text(4 * floats * count),
     }
 
@@ -80,7 +80,7 @@ class GS_PT_viewport(_ControlsPanel, bpy.types.Panel):
         layout, options = self.layout, context.scene.gaussian_splat_view
         layout.use_property_split = True
         layout.prop(context.object.gaussian_splat, "display")
-        column = layout.column(heading="Whole Scene")
+        column = layout.column(heading="Scene")
         column.prop(options, "show_statistics")
         column.prop(options, "use_adaptive_quality")
         row = layout.row()

@@ -97,8 +97,8 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         update=_control_changed,
     )
     degree: IntProperty(
-        name="Harmonics Degree",
-        description="Highest band of view-dependent color to use",
+        name="Degree",
+        description="Highest degree of the spherical harmonics to use, with 0 for no view-dependent color",
         default=MAX_DEGREE,
         min=0,
         max=MAX_DEGREE,

@@ -28,7 +28,9 @@ def wall(app):
 
 def click(app, x, y, button=1, key=None):
     app.xdotool("mousemove", x, y)
-    app.xdotool(*(["keydown", key, "click", button, "keyup", key] if key else ["click", button]))
+    for event in [("keydown", key), ("click", button), ("keyup", key)]:
+        if event[1]:
+            app.xdotool(*event)
     app.settle()
 
 
@@ -88,6 +90,14 @@ def test_frame_selected_leaves_out_strays(app, wall):
     assert app.get("space().region_3d.view_location[:]") == pytest.approx((40, 1, 0), abs=0.1)
     assert 0.1 < covered.mean() < 0.5
     assert not covered[[0, -1]].any()
+    app.run(
+        """
+        header = next(part for part in area().regions if part.type == "HEADER")
+        with bpy.context.temp_override(region=header):
+            is_in_menu = bpy.ops.view3d.gaussian_splat_frame.poll()
+        """
+    )
+    assert app.get("is_in_menu")
 
 
 def test_playblasts(each_app, tmp_path):

@@ -174,6 +174,10 @@ def test_the_floor_grid_cuts_no_holes_and_outlines_stay(each_app):
     assert changed[:, 350:600].sum() > 500  # the outline
     assert changed[:, 700:].sum() > 300  # the empty
 
+    each_app.run("overlay.show_cursor = True; bpy.context.scene.cursor.location = (-1, 0, -0.55)")
+    red, green, _ = each_app.screenshot()[:, :340].transpose(2, 0, 1)
+    assert np.sum((red > 0.9) & (green < 0.3) & (plain[:, :340, 0] < 0.8)) > 10
+
 
 @pytest.mark.parametrize("grey", [0.0, 0.24, 0.6, 1.0])
 def test_soft_edges_have_no_fringe(app, grey):
@@ -339,6 +343,52 @@ def test_a_slow_gpu_lowers_detail_only_while_moving(each_app):
     each_app.settle()
     each_app.run("bpy.types.SpaceView3D.draw_handler_remove(watch, 'WINDOW')")
     assert set(each_app.get("scales")) == {1}
+
+
+def test_dragging_a_control_uploads_nothing(app):
+    app.start_afresh(fill_window=False)
+    show(app)
+    app.run(
+        """
+        def slider(header, _context):
+            header.layout.prop(obj.gaussian_splat, "opacity")
+
+        bpy.types.VIEW3D_HT_header.prepend(slider)
+        area().tag_redraw()
+        """
+    )
+    app.settle()
+    uploaded = app.get("handlers.session.painter.atlas.uploaded_bytes")
+    x, y = app.get("area().x + 70, 540 - area().y - area().height + 13")
+    app.xdotool("mousemove", x + 1, y, "mousemove", x, y)
+    app.xdotool("mousedown", 1)
+    for left in (10, 20, 30):
+        app.xdotool("mousemove", x - left, y)
+    app.xdotool("mouseup", 1)
+    app.settle()
+    app.run("bpy.types.VIEW3D_HT_header.remove(slider)")
+    assert app.get("view().painting.shot.lineup.instances[0].look.opacity") < 0.95
+    assert app.get("handlers.session.painter.atlas.uploaded_bytes") == uploaded
+
+
+def test_hair_hides_only_the_splats_behind_it(app):
+    wall = replace(
+        SPLATS[:4], means=np.zeros((4, 3)), scales=np.full((4, 3), 9), opacities=np.ones(4)
+    )
+    show(app, wall, look_at((0, -5, 0), width=960, height=540, focal=700))
+    plain = app.screenshot()
+    app.run(
+        """
+        hair = bpy.data.hair_curves.new("hair")
+        hair.add_curves([2, 2])
+        ends = [(-1, -1, -1), (-1, -1, 1), (1, 1, -1), (1, 1, 1)]
+        hair.attributes["position"].data.foreach_set("vector", np.ravel(ends))
+        bpy.context.collection.objects.link(bpy.data.objects.new("hair", hair))
+        """
+    )
+    changed = np.abs(app.screenshot() - plain).max(axis=2) > 0.05
+    assert changed[:, :480].sum() > 300
+    assert not changed[:, 480:].any()
 
 
 def test_too_many_splats_give_a_message(app):

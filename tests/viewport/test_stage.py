@@ -126,4 +126,4 @@ def test_the_panel_gives_count_degree_and_memory(bpy):
     from gs_addon.blender import cloud, panel
 
     data = cloud.new_cloud("capture", random_splats(10_000, degree=3))
-    assert panel.facts(data) == {"Splats": "10,000", "Harmonics Degree": "3", "Memory": "2.4 MB"}
+    assert panel.facts(data) == {"Splats": "10,000", "Degree": "3", "Memory": "2.4 MB"}

@@ -9,7 +9,7 @@ import gpu
 from bpy.app.handlers import persistent
 
 from .. import settings
-from . import statistics
+from . import marks, statistics
 
 if TYPE_CHECKING:
     from .session import Session
@@ -57,6 +57,8 @@ def _after_scene() -> None:
 
 def _over_region() -> None:
     if session:
+        if bpy.context.region.as_pointer() in session.views:
+            marks.draw(bpy.context)
         statistics.draw(bpy.context, session)
 
 

@@ -181,7 +181,10 @@ class VIEW3D_OT_gaussian_splat_frame(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return _OnSplats.poll(context) and context.mode == "OBJECT" and bool(_bulk_corners(context))
+        is_viewport = context.area is not None and context.area.type == "VIEW_3D"
+        if not (handlers.session and is_viewport and context.mode == "OBJECT"):
+            return False
+        return bool(_bulk_corners(context))
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         corners = _bulk_corners(context)
@@ -190,8 +193,9 @@ class VIEW3D_OT_gaussian_splat_frame(bpy.types.Operator):
         cloud = np.vstack([*corners.values(), *points])
         low, high = cloud.min(axis=0), cloud.max(axis=0)
         radius = max(float(np.linalg.norm(high - low)) / 2, context.space_data.clip_start)
-        regions = context.area.regions if self.use_all_regions else [context.region]
-        for region in (region for region in regions if region.type == "WINDOW"):
+        views = [region for region in context.area.regions if region.type == "WINDOW"]
+        own = [context.region] if context.region in views else views[-1:]  # else from the menu
+        for region in views if self.use_all_regions else own:
             # A viewport's lens is measured against a film 72 mm across its longer side.
             half_view = 36 / context.space_data.lens * min(region.width, region.height)
             half_view /= max(region.width, region.height)
