@@ -16,6 +16,7 @@ from bpy.props import PointerProperty, StringProperty
 from ..core.arrays import Array
 from ..core.instance import Highlight
 from . import attributes, cloud, settings
+from .updates import updates_of
 
 EDIT_MODE_ATTRIBUTE = ".selection"  # when it is missing, Edit Mode counts all as selected
 _SAMPLES = 256
@@ -115,7 +116,7 @@ def _leave_edit_mode(obj: bpy.types.Object) -> None:
 
 
 def _splat_objects(depsgraph: bpy.types.Depsgraph) -> list[bpy.types.Object]:
-    updated = (update.id.original for update in depsgraph.updates)
+    updated = (update.original for update in updates_of(depsgraph))
     objects = (obj for obj in updated if isinstance(obj, bpy.types.Object))
     return [obj for obj in objects if obj.is_editable and cloud.holds_splats(obj.data)]
 

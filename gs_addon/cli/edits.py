@@ -40,6 +40,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="COUNT",
         help="merge down to a count, or a share like 25%%",
     )
+    add("--refit", action="store_true", help="then fit the result to pictures of the original")
+    add("--refit-steps", type=int, metavar="N", help="refit for this many steps")
 
 
 def are_wanted(arguments: Namespace) -> bool:
@@ -122,8 +124,19 @@ def _remove_floaters(splats: Splats, arguments: Namespace) -> Splats:
 
 def _reduce(splats: Splats, arguments: Namespace) -> Splats:
     smaller = splats if arguments.degree is None else splats.up_to_degree(arguments.degree)
-    if arguments.reduce is None:
-        return smaller
-    from ..edit.reduce import reduced
+    refits = arguments.refit or arguments.refit_steps is not None
+    share = 0.1 if refits else 1
+    if arguments.reduce is not None:
+        from ..edit.reduce import reduced
 
-    return reduced(smaller, arguments.reduce(len(splats)))
+        with feedback.stage(0, share):
+            smaller = reduced(smaller, arguments.reduce(len(splats)))
+    if not refits:
+        return smaller
+    if smaller is splats:
+        raise SplatError("there is nothing to refit: use --reduce or --degree with --refit")
+    from ..fit import refitting
+
+    steps = refitting.STEPS if arguments.refit_steps is None else arguments.refit_steps
+    with feedback.stage(share, 1):
+        return refitting.refit(smaller, splats, steps=steps)

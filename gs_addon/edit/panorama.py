@@ -16,7 +16,7 @@ _CLEARANCE = 0.01  # of the capture's size
 
 
 def clear_of(instance: Instance, point: Array) -> Array:
-    """The point, raised a little if it lies on the capture's surface, where it would see nothing."""
+    """The point, raised a little if it lies on the capture's surface, where it sees nothing."""
     means, matrix = instance.splats.means, instance.object_to_world
     sample = means[:: len(means) // 200_000 + 1] @ matrix[:3, :3].T + matrix[:3, 3]
     clearance = _CLEARANCE * np.ptp(bulk_box(sample), axis=0).max()

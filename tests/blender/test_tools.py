@@ -147,3 +147,18 @@ def test_the_proxy_hugs_the_surface_and_has_its_colour(bpy):
     assert np.allclose(
         proxy.data.color_attributes.active_color.data[0].color_srgb[:3], 0.6, atol=0.01
     )
+
+
+def test_dragging_a_crop_changes_no_geometry(bpy):
+    from gs_addon.blender.updates import updates_of
+
+    obj, changed = add(bpy, needles()), []
+    bpy.ops.object.gaussian_splat_crop_add()
+
+    def note(_scene, depsgraph):
+        changed.append([u.original for u in updates_of(depsgraph) if u.geometry])
+
+    bpy.app.handlers.depsgraph_update_post.append(note)
+    bpy.ops.transform.translate(value=(0.5, 0, 0))
+    bpy.app.handlers.depsgraph_update_post.remove(note)
+    assert changed and not any(obj in ids or obj.data in ids for ids in changed)

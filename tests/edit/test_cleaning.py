@@ -14,6 +14,7 @@ from gs_addon.core.instance import Instance
 from gs_addon.core.transform import join, rotations_of, transformed
 from gs_addon.edit import floaters, level, motion, surface
 from gs_addon.edit.panorama import panorama
+from gs_addon.edit.reduce import reduced
 
 
 def ball(count, seed=0):
@@ -135,3 +136,14 @@ def test_convert_levels_scales_cleans_and_reduces(tmp_path):
 def test_convert_writes_nothing_when_nothing_would_be_left(tmp_path, capsys):
     assert convert(tmp_path, random_splats(), "--crop-sphere", "9", "9", "9", "1") is None
     assert "no splats" in capsys.readouterr().err and not (tmp_path / "out.ply").exists()
+
+
+@pytest.mark.slow
+def test_convert_refits_what_it_has_reduced(tmp_path):
+    from gs_addon.fit import refit
+
+    result = convert(tmp_path, random_splats(400, 0), "--reduce", "100", "--refit-steps", "6")
+    original = gs_addon.read(tmp_path / "in.ply")
+    smaller = reduced(original, 100)
+    assert np.array_equal(result.means, refit(smaller, original, steps=6).means)
+    assert not np.array_equal(result.means, smaller.means)

@@ -1,12 +1,10 @@
-"""Deletes, separates, recolours and reduces splats."""
+"""Deletes, separates and recolours splats, and removes floaters."""
 
 import bpy
 import numpy as np
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty, IntProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty
 
 from ...core import feedback
-from ...core.errors import SplatError
-from ...core.model import MAX_DEGREE
 from ...edit import traits
 from ...edit.defaults import Floaters
 from .. import cloud, selection
@@ -137,60 +135,11 @@ class OBJECT_OT_gaussian_splat_remove_floaters(_Changing, bpy.types.Operator):
         return {"FINISHED"}
 
 
-class OBJECT_OT_gaussian_splat_reduce(_Changing, bpy.types.Operator):
-    """Merge the splats that matter least to the picture, and lower the harmonics degree"""
-
-    bl_idname = "object.gaussian_splat_reduce"
-    bl_label = "Reduce Splats"
-    bl_options = {"UNDO"}  # too slow to repeat at each step of a slider
-
-    count: IntProperty(
-        name="Splats",
-        description="How many splats to keep. It starts at a quarter",
-        min=0,
-        options={"SKIP_SAVE"},
-    )
-    degree: IntProperty(
-        name="Harmonics Degree",
-        description="Highest band of view-dependent color to keep",
-        default=MAX_DEGREE,
-        min=0,
-        max=MAX_DEGREE,
-        options={"SKIP_SAVE"},
-    )
-
-    def _suggest(self, data: bpy.types.PointCloud) -> None:
-        if not self.properties.is_property_set("count"):
-            self.count = max(1, len(data.points) // 4)
-        self.degree = min(self.degree, round(cloud.coefficient_count(data) ** 0.5) - 1)
-
-    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
-        self._suggest(base.capture_of(context).data)
-        return context.window_manager.invoke_props_dialog(self, confirm_text="Reduce")
-
-    @reporting
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        from ...edit.reduce import reduced
-
-        obj = base.capture_of(context)
-        self._suggest(obj.data)
-        original = cloud.splats_of(obj)
-        if self.count >= len(original) and self.degree == original.degree:
-            raise SplatError(f"The capture has only {len(original):,} splats already")
-        with feedback.stage(0, 0.95):
-            smaller = reduced(original.up_to_degree(self.degree), self.count)
-        with feedback.stage(0.95, 1):
-            base.rewrite(obj, smaller)
-        self.report({"INFO"}, f"Reduced {len(original):,} splats to {len(smaller):,}")
-        return {"FINISHED"}
-
-
 register, unregister = bpy.utils.register_classes_factory(
     (
         OBJECT_OT_gaussian_splat_delete,
         OBJECT_OT_gaussian_splat_separate,
         OBJECT_OT_gaussian_splat_recolor,
         OBJECT_OT_gaussian_splat_remove_floaters,
-        OBJECT_OT_gaussian_splat_reduce,
     )
 )

@@ -18,6 +18,7 @@ from ...core.arrays import Array
 from ...core.transform import transformed
 from ...edit import motion
 from .. import attributes, cloud, selection, sequence
+from ..updates import updates_of
 
 _SAMPLES = 64
 _POLL_SECONDS = 0.05
@@ -46,6 +47,8 @@ class _Repair(NamedTuple):
 
 _notes: dict[int, _Note] = {}  # by the session ID of the object
 _repairs: deque[_Repair] = deque()
+_known_clouds: set[int] = set()
+_just_noted: set[int] = set()
 
 
 def _sample(start: int, count: int) -> slice:
@@ -198,18 +201,31 @@ def _splat_objects() -> list[bpy.types.Object]:
 
 
 @persistent
+def _note_new_objects(*_args: object) -> None:
+    """Once evaluation shares an attribute, any look at it makes Blender copy all of it."""
+    clouds = {data.session_uid for data in bpy.data.pointclouds}
+    for obj in _splat_objects() if clouds - _known_clouds else ():
+        if obj.session_uid not in _notes:
+            _take_note(obj)
+            _just_noted.add(obj.session_uid)
+    _known_clouds.update(clouds)
+
+
+@persistent
 def _updated(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     if depsgraph.mode != "VIEWPORT":
         return
-    updates = {update.id.original: update.is_updated_geometry for update in depsgraph.updates}
+    updates = {update.original: update.geometry for update in updates_of(depsgraph)}
     for obj in updates:
         if not (isinstance(obj, bpy.types.Object) and cloud.holds_splats(obj.data)):
             continue
         note = _notes.get(obj.session_uid)
-        if note is None or note.data != obj.data.session_uid or updates.get(obj.data):
+        has_changed = updates.get(obj.data) and obj.session_uid not in _just_noted
+        if note is None or note.data != obj.data.session_uid or has_changed:
             _check(obj)
         else:
             note.to_world = np.array(obj.matrix_world)
+    _just_noted.clear()
 
 
 @persistent
@@ -232,6 +248,7 @@ def _undone(*_args: object) -> None:
 
 
 _HANDLERS = {
+    "depsgraph_update_pre": _note_new_objects,
     "depsgraph_update_post": _updated,
     "frame_change_post": _updated,
     "load_post": _start_over,
@@ -254,3 +271,4 @@ def unregister() -> None:
         bpy.app.timers.unregister(timer)
     _notes.clear()
     _repairs.clear()
+    _known_clouds.clear()
