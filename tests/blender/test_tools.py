@@ -19,7 +19,7 @@ def test_applying_crops_keeps_what_they_showed(bpy):
     twin = obj.copy()
     whole = picture(bpy)
     bpy.ops.object.gaussian_splat_crop_add(shape="BOX")
-    bpy.context.object.location.x += 1
+    bpy.context.object.location.x += 1.5
     bpy.ops.object.gaussian_splat_crop_add(shape="SPHERE", keep="OUTSIDE")
     live = picture(bpy)
     assert psnr(whole, live) < 30 and len(obj.data.points) == 2000
