@@ -12,7 +12,7 @@ class Update(NamedTuple):
 
 
 def updates_of(depsgraph: bpy.types.Depsgraph) -> list[Update]:
-    # In 5.3, asking an update for its `id` can turn the update into that ID, so that comes last.
+    # In 5.x, asking an update for its `id` can turn the update into that ID, so that comes last.
     return [
         Update(update.is_updated_geometry, update.is_updated_transform, update.id.original)
         for update in depsgraph.updates
