@@ -24,6 +24,31 @@ class Camera:
     # Left, top, right and bottom of the whole picture, where this camera sees only a part of it.
     whole: tuple[float, float, float, float] | None = None
 
+    # A panorama's (height, width, 3) float32 unit rays in view space, zero where a pixel has none.
+    # Depth is then distance, and `fx` and `fy` are pixels per radian.
+    rays: Array | None = None
+
+    @classmethod
+    def panoramic(
+        cls, rays: Array, world_to_view: Array, near: float = 0.1, far: float = np.inf
+    ) -> "Camera":
+        rays = np.ascontiguousarray(rays, np.float32)
+        height, width, _ = rays.shape
+        some = rays[:: height // 32 + 1]
+        steps = np.linalg.norm(np.diff(some[:, :: width // 256 + 1], axis=1), axis=2)
+        steps = steps[(steps > 0) & (steps < 0.9)] / (width // 256 + 1)  # not across the rim
+        focal = 1 / float(np.percentile(steps, 90)) if len(steps) else 1.0
+        centre = width / 2, height / 2
+        return cls(width, height, world_to_view, focal, focal, *centre, near, far, rays=rays)
+
+    @classmethod
+    def equirectangular(cls, width: int, height: int, world_to_view: Array, near: float = 0.1) -> "Camera":
+        """The whole sphere, with the view axis in the middle."""
+        longitudes = ((np.arange(width) + 0.5) / width - 0.5) * 2 * np.pi
+        latitudes = (0.5 - (np.arange(height) + 0.5) / height) * np.pi
+        rays = equirectangular_rays(longitudes[None, :], latitudes[:, None])
+        return cls.panoramic(rays, world_to_view, near)
+
     @property
     def frame(self) -> tuple[float, float, float, float]:
         return self.whole or (0, 0, self.width, self.height)
@@ -33,10 +58,12 @@ class Camera:
         x0, y0, x1, y1 = self.frame
         whole = (x0 - left, y0 - top, x1 - left, y1 - top)
         cx, cy = self.cx - left, self.cy - top
-        return replace(self, width=width, height=height, cx=cx, cy=cy, whole=whole)
+        window = np.s_[top : top + height, left : left + width]
+        rays = None if self.rays is None else self.rays[window].copy()
+        return replace(self, width=width, height=height, cx=cx, cy=cy, whole=whole, rays=rays)
 
     def resized(self, width: int, height: int) -> "Camera":
-        """The same view on another number of pixels."""
+        """The same view on another number of pixels. Not for panoramas."""
         x, y = width / self.width, height / self.height
         x0, y0, x1, y1 = self.frame
         return replace(
@@ -75,3 +102,12 @@ class Camera:
             far=float(far),
             orthographic=orthographic,
         )
+
+
+def equirectangular_rays(longitudes: Array, latitudes: Array) -> Array:
+    """From a row of angles to the right, and a column of angles upward."""
+    rays = np.empty((len(latitudes), longitudes.shape[1], 3), np.float32)
+    rays[..., 0] = np.cos(latitudes) * np.sin(longitudes)
+    rays[..., 1] = -np.sin(latitudes)
+    rays[..., 2] = np.cos(latitudes) * np.cos(longitudes)
+    return rays

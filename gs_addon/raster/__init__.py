@@ -7,16 +7,19 @@ A frame takes three stages, each on all cores and each usable alone:
     for lists in tile_lists(projected):
         blend(projected, lists, picture)
 
+`rays` and `ray_blending` stand in for the first and the last where a flat screen will not do.
 The pixels do not depend on the number of cores.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
+from . import ray_blending, rays
 from .blending import Picture, blend
 from .projection import Projected, project
 from .tiles import TileLists, tile_lists
@@ -28,6 +31,7 @@ __all__ = [
     "blend",
     "contributions",
     "draw",
+    "prepare",
     "project",
     "render",
     "tile_lists",
@@ -50,17 +54,32 @@ def draw(
     scene_depth: Array | None = None,
     *,
     depth: bool = False,
+    per_pixel: bool = False,
 ) -> Picture:
-    """Like `render`, with the splats' own depth if that is asked for."""
+    """Like `render`, with the splats' own depth if that is asked for.
+
+    `per_pixel` orders and cuts splats by their depth along each ray, not by that of their centres.
+    """
     if scene_depth is not None:
         scene_depth = np.ascontiguousarray(scene_depth, np.float32)
         if scene_depth.shape != (camera.height, camera.width):
             raise ValueError(f"scene_depth has shape {scene_depth.shape}, unlike the camera")
-    projected = project(instances, camera)
+    projected, blend_tiles = prepare(instances, camera, per_pixel)
     picture = Picture.blank(camera, depth=depth)
     for lists in tile_lists(projected):
-        blend(projected, lists, picture, scene_depth)
+        blend_tiles(projected, lists, picture, scene_depth)
     return picture
+
+
+def prepare(
+    instances: Sequence[Instance], camera: Camera, per_pixel: bool
+) -> tuple[Projected, Callable[[Projected, TileLists, Picture, Array | None], None]]:
+    """Project by the fastest path that can draw this, and give that path's `blend`."""
+    clouds = {instance.splats for instance in instances}
+    if per_pixel or camera.rays is not None or any(map(rays.holds_discs, clouds)):
+        projected = rays.project(instances, camera, per_pixel)
+        return projected, partial(ray_blending.blend, per_pixel=per_pixel)
+    return project(instances, camera), blend
 
 
 def contributions(instances: Sequence[Instance], camera: Camera) -> Array:

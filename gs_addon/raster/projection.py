@@ -78,7 +78,7 @@ def pinhole_of(camera: Camera) -> Pinhole:
     return Pinhole._make([*map(float, numbers), bool(c.orthographic)])
 
 
-def project(instances: Sequence[Instance], camera: Camera, per_pixel: bool = False) -> Projected:
+def project(instances: Sequence[Instance], camera: Camera) -> Projected:
     """Splats that are cropped, out of view, too faint or not finite get an empty box."""
     pinhole = pinhole_of(camera)
     return project_with(instances, camera, 8, lambda _, *arrays: _project(pinhole, *arrays))

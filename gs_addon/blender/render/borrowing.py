@@ -10,7 +10,7 @@ from typing import Any
 import bpy
 
 from .. import compat, ownership, sequence
-from . import compositors, contents, tree
+from . import blended, compositors, contents, tree
 
 _USES_ALPHA_THRESHOLD = (
     "z",
@@ -129,12 +129,8 @@ def passes(loans: Loans, scene: bpy.types.Scene, layers: list[bpy.types.ViewLaye
             loans.set(layer, "use_pass_mist", True)
         if has_mist and not scene.render.film_transparent:
             loans.set(layer, "use_pass_environment", True)
-        if "EEVEE" in engine and any(map(is_blended, bpy.data.materials)):
+        if "EEVEE" in engine and any(map(blended.is_blended, bpy.data.materials)):
             loans.set(layer.eevee, "use_pass_transparent", True)
-
-
-def is_blended(material: bpy.types.Material | None) -> bool:
-    return material is not None and material.surface_render_method == "BLENDED"
 
 
 def visibility(loans: Loans, scene: bpy.types.Scene) -> None:

@@ -7,6 +7,8 @@ import bpy
 import numpy as np
 
 from ...core.camera import Camera
+from ...core.errors import SplatError
+from . import lenses
 
 
 def full_size(render: bpy.types.RenderSettings) -> tuple[int, int]:
@@ -39,6 +41,9 @@ def camera_of(
     camera = Camera.from_opengl(np.linalg.inv(to_world), np.array(projection), width, height)
     if obj.type == "CAMERA":
         camera = replace(camera, near=obj.data.clip_start, far=obj.data.clip_end)
+        if obj.data.type in {"PANO", "CUSTOM"} and render.engine == "CYCLES":
+            aspect = width * render.pixel_aspect_x / (height * render.pixel_aspect_y)
+            camera = _panoramic(camera, obj.data, aspect, is_stereo=bool(view))
         if view and render.views_format == "STEREO_3D":
             camera = _eye(camera, obj.data.stereo, is_left=view == "left")
     return camera.cropped(*border_of(format))
@@ -56,6 +61,15 @@ def border_of(render: bpy.types.RenderSettings) -> tuple[int, int, int, int]:
         for end in ("min", "max")
     )
     return left, height - top, right - left, top - bottom
+
+
+def _panoramic(flat: Camera, lens: bpy.types.Camera, aspect: float, is_stereo: bool) -> Camera:
+    if lens.type == "CUSTOM":
+        raise SplatError("A Custom camera cannot show splats")
+    if is_stereo and lens.stereo.use_spherical_stereo:
+        raise SplatError("Spherical Stereo cannot show splats")
+    rays = lenses.rays_of(lens, flat.width, flat.height, aspect)
+    return Camera.panoramic(rays, flat.world_to_view, flat.near, flat.far)
 
 
 def _camera_for_view(obj: bpy.types.Object, scene: bpy.types.Scene, view: str) -> bpy.types.Object:

@@ -11,6 +11,7 @@ from ...raster.film.backdrop import ViewTransform
 from ...raster.film.develop import Request, develop
 from ...raster.film.exposure import Aperture, Exposure, Moment
 from ...raster.film.layers import MistCurve, Rendered
+from ...raster.film.triangles import nearest_depth
 from . import helper, view_transform
 from .take import Take
 
@@ -64,6 +65,7 @@ def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
     # EEVEE in 4.5 gives the world about the depth of the clip end.
     end = min(camera.far * 0.99, 1e9)
     depth = np.where((depth > 0) & (depth < end), depth, np.float32(np.inf))
+    has_blended = take.blended is not None and len(take.blended) and camera.rays is None
     return Rendered(
         cached["rgba"],
         depth,
@@ -72,4 +74,6 @@ def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
         mist_curve=MistCurve(*take.mist or ()),
         world=None if take.transparent else cached.get("world"),
         blurred=bool(take.aperture or take.shutter),
+        blended=cached.get("blended"),
+        blended_depth=nearest_depth(take.blended, camera) if has_blended else None,
     )

@@ -9,7 +9,7 @@ from ...core.camera import Camera
 from ...core.instance import Instance
 from .. import ownership
 from ..evaluated import Reader
-from . import cameras, helper
+from . import blended, cameras, helper
 from .view_transform import ViewSettings
 
 _MIST_POWERS = {"LINEAR": 1.0, "QUADRATIC": 2.0, "INVERSE_QUADRATIC": 0.5}
@@ -43,6 +43,8 @@ class Take:
         # By time: the camera of each view, and the instances.
         self.moments: dict[float, tuple[dict[str, Camera], dict[Hashable, Instance]]] = {}
         self.add_moment(depsgraph)
+        is_split = "EEVEE" in self.engine and depsgraph.view_layer.eevee.use_pass_transparent
+        self.blended = blended.triangles(depsgraph) if is_split else None
         self.mist = self._mist_curve(evaluated.world)
 
     def add_moment(self, depsgraph: bpy.types.Depsgraph) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core import feedback, jit, pool
 from ...core.arrays import Array
-from .. import Picture, Projected, blend, project, tile_lists
+from .. import Picture, Projected, prepare, tile_lists
 from ..normals import normals
 from .backdrop import Backdrop, ViewTransform
 from .exposure import Exposure, Moment
@@ -22,7 +22,7 @@ class Request:
     normal: bool = False
     mattes: Mapping[str, Collection[Hashable]] = field(default_factory=dict)  # instances' keys
     holdouts: Collection[Hashable] = ()
-    per_pixel: bool = False  # see `raster.project`
+    per_pixel: bool = False  # see `raster.draw`
 
 
 @dataclass(eq=False)
@@ -117,7 +117,7 @@ def _draw(
 ) -> list[tuple[Picture, Array]]:
     """For each layer: the splats in front of it, and their blended values, a row a pixel."""
     instances, camera = list(moment.instances.values()), moment.camera
-    projected = project(instances, camera, request.per_pixel)
+    projected, blend = prepare(instances, camera, request.per_pixel)
     rows = dict(zip(moment.instances, pairwise(projected.starts), strict=True))
     for key in request.holdouts:
         projected.colours[slice(*rows[key])] = 0

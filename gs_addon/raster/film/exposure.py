@@ -77,9 +77,7 @@ class Exposure:
                 camera = self._through(camera, (index + 0.5) / count, index * 0.381966 % 1)
             # Shifting the picture, rather than enlarging it, leaves the filter its size.
             down, across = ((cell + 0.5) / side - 0.5 for cell in divmod(index % side**2, side))
-            yield replace(
-                moment, camera=replace(camera, cx=camera.cx + across, cy=camera.cy + down)
-            )
+            yield replace(moment, camera=_shifted(camera, across, down))
 
     def _through(self, camera: Camera, area: float, turn: float) -> Camera:
         """Seen from one point of the lens: a shear that leaves the plane in focus where it is."""
@@ -104,6 +102,16 @@ class Exposure:
             for key, still in self.still.instances.items()
         }
         return Moment(camera, instances)
+
+
+def _shifted(camera: Camera, across: float, down: float) -> Camera:
+    if camera.rays is None or not (across or down) or min(camera.width, camera.height) < 2:
+        return replace(camera, cx=camera.cx + across, cy=camera.cy + down)
+    rays = camera.rays
+    along_y, along_x = np.gradient(rays, axis=(0, 1))
+    step = along_x * np.float32(across) + along_y * np.float32(down)
+    inside_rim = np.linalg.norm(step, axis=2, keepdims=True) < 4 / camera.fx
+    return replace(camera, rays=rays + step * (inside_rim & rays.any(axis=2, keepdims=True)))
 
 
 def _shuffled(index: int, count: int) -> float:
@@ -147,6 +155,10 @@ def _probe(moment: Moment) -> Array:
         to_view = camera.world_to_view @ instance.object_to_world
         with np.errstate(all="ignore"):
             x, y, z = (means @ to_view[:3, :3].T + to_view[:3, 3]).T
+            if camera.rays is not None:  # near enough for any lens
+                angles = np.arctan2(x, z) + 1j * np.arctan2(y, np.hypot(x, z))
+                places.append(angles * camera.fx)
+                continue
             shrink = 1 if camera.orthographic else 1 / z
             x, y = x * shrink * camera.fx + camera.cx, y * shrink * camera.fy + camera.cy
             close = (abs(x / camera.width - 0.5) < 1.5) & (abs(y / camera.height - 0.5) < 1.5)

@@ -66,7 +66,8 @@ def split(scene: Rendered, camera: Camera) -> list[Layer]:
         rgba = rgba.copy()
         opaque = rgba.reshape(-1, 4)
         opaque[pixels] = (opaque[pixels] - blended[pixels]) / (1 - weights)
-        depth = np.minimum(scene.blended_depth, scene.depth)
+        known = scene.blended_depth < np.inf  # or else, as with hair, it goes in front
+        depth = np.where(known, np.minimum(scene.blended_depth, scene.depth), np.float32(0))
         in_front.append(_sparse(pixels, weights, blended[pixels], depth))
 
     coverage, near_depth, far_depth, far = _find_edges(scene, rgba, camera)
@@ -107,7 +108,7 @@ def _find_edges(scene: Rendered, rgba: Array, camera: Camera) -> tuple[Array, Ar
     radius = 3 if scene.blurred else 1
     furthest = max(pool.run(lambda rows: _depth_ranges(*rows, depth, radius, ranges), parts))
 
-    focal = (np.inf, np.inf) if camera.orthographic else (camera.fx, camera.fy)
+    focal = (np.inf, np.inf) if camera.orthographic or camera.rays is not None else (camera.fx, camera.fy)
     settings = _Settings._make(
         [scene.transparent, *map(float, (furthest, camera.cx, camera.cy, *focal))]
     )
@@ -158,6 +159,16 @@ def _depth_ranges(top: int, bottom: int, depth: Array, radius: int, ranges: Arra
 def _mist_at(curve: MistCurve, distance: float) -> float:
     mist = min(max((distance - curve.start) / curve.depth, 0.0), 1.0)
     return mist if curve.power == 1 else mist**curve.power
+
+
+@jit.inline
+def _is_even(mist: Array, x: int, y: int, base: float) -> bool:
+    """Whether the mist above a base is alike all round, unlike the fringe of a nearby edge."""
+    most = 0.0
+    for other_y in range(max(y - 1, 0), min(y + 2, mist.shape[0])):
+        for other_x in range(max(x - 1, 0), min(x + 2, mist.shape[1])):
+            most = max(most, mist[other_y, other_x])
+    return most - base < 4 * (mist[y, x] - base)
 
 
 @jit.inline
@@ -220,7 +231,7 @@ def _separate(
                         or seen > _mist_at(curve, settings.furthest * slant) + 0.1
                     ):
                         far, far_mist = np.inf, 1.0
-                    elif far < near * _STEP and seen < 1:
+                    elif far < near * _STEP and seen < 1 and _is_even(mist, x, y, far_mist):
                         # A surface behind a see-through one. Only the mean depth is known.
                         mean = (seen ** (1 / curve.power) * curve.depth + curve.start) / slant
                         far, share = 2 * mean - near, 0.5

@@ -1,0 +1,189 @@
+"""Projection for the slower path, which meets each splat with each pixel's own ray.
+
+That serves what an ellipse on a flat screen cannot: panoramas, the discs of 2D Gaussian splatting
+(Huang et al. 2024) in true perspective, and an order for each pixel (Radl et al. 2024).
+
+A splat is a few linear functions of the ray d, which is a unit vector in a panorama and otherwise
+((x - cx) / fx, (y - cy) / fy, 1):
+
+    u = U·d / N·d,   v = V·d / N·d,   alpha = 2^(LOG_OPACITY - u² - v²)
+
+`NEARNESS`·d is 1 / depth, or -depth for an orthographic camera, on the plane where the splat is
+densest along each ray.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core import jit, model
+from ..core.arrays import Array
+from ..core.camera import Camera
+from ..core.instance import Instance
+from ..core.splats import Splats
+from . import projection as p
+from .projection import TILE, TO_BASE_2, Controls, Pinhole, Projected, Vector, cross, dot, mix
+
+# The columns of `Projected.shapes`. All but the last are vectors. CENTRE is the ray to a disc.
+U, V, N, NEARNESS, CENTRE, LOG_OPACITY = range(0, 16, 3)
+COLUMNS = 16
+
+_DISC_THICKNESS = 1.1e-6  # of the smaller radius: what 2DGS files get when they are read
+_DISC_FILTER = 1e-3  # px², only to keep a disc seen edge-on finite
+DOT_VARIANCE = 0.5  # px²: 2DGS draws no disc smaller than this dot
+_ROWS = 128  # of the latitude and longitude grid that finds a direction's tiles
+
+
+class _Mode(NamedTuple):
+    panoramic: bool
+    per_pixel: bool
+    discs: bool
+
+
+def holds_discs(splats: Splats) -> bool:
+    scales = splats.scales[:: len(splats) // 64 + 1]
+    flat = scales[:, 2] <= _DISC_THICKNESS * scales[:, :2].min(axis=1)
+    return len(flat) > 0 and flat.mean() > 0.9
+
+
+def project(instances: Sequence[Instance], camera: Camera, per_pixel: bool) -> Projected:
+    pinhole = p.pinhole_of(camera)
+    tiles = np.empty((0, 0, 4), np.uint16)
+    if camera.rays is not None:
+        tiles = np.tile(np.array([0xFFFF, 0xFFFF, 0, 0], np.uint16), (_ROWS, 2 * _ROWS, 1))
+        _tiles_by_direction(camera.rays, tiles)
+
+    def kernel(instance: Instance, controls: Controls, *arrays: Array) -> None:
+        mode = _Mode(camera.rays is not None, per_pixel, bool(holds_discs(instance.splats)))
+        if mode.discs:
+            controls = controls._replace(filter=_DISC_FILTER, antialiased=False)
+        _project(pinhole, mode, tiles, controls, *arrays)
+
+    return p.project_with(instances, camera, COLUMNS, kernel)
+
+
+@jit.inline
+def _grid_place(d: Vector) -> tuple[float, float]:
+    """The row and the column of a unit vector, with their fractions."""
+    per_radian = _ROWS / np.pi
+    return np.arccos(min(max(d[1], -1), 1)) * per_radian, np.arctan2(d[0], d[2]) * per_radian + _ROWS
+
+
+@jit.kernel
+def _tiles_by_direction(rays: Array, tiles: Array) -> None:
+    """Widen each cell's box to the tiles of the rays in it, which works for any lens."""
+    for y in range(rays.shape[0]):
+        for x in range(rays.shape[1]):
+            ray = p.row(rays[y], x)
+            if dot(ray, ray) > 0:
+                row, column = _grid_place(ray)
+                box = tiles[min(int(row), _ROWS - 1), int(column) % (2 * _ROWS)]
+                box[0], box[1] = min(box[0], x // TILE), min(box[1], y // TILE)
+                box[2], box[3] = max(box[2], x // TILE + 1), max(box[3], y // TILE + 1)
+
+
+@jit.inline
+def _set_cone_box(boxes: Array, i: int, tiles: Array, axis: Vector, angle: float) -> bool:
+    row, column = _grid_place(axis)
+    down, across = angle * _ROWS / np.pi, 1.0 * _ROWS
+    if down < row < _ROWS - down:  # or else the cone holds a pole
+        across *= np.arcsin(min(np.sin(angle) / np.sqrt(1 - axis[1] ** 2), 1.0)) / np.pi
+    left, top, right, bottom = 0xFFFF, 0xFFFF, 0, 0
+    for y in range(max(int(row - down), 0), min(int(row + down) + 1, _ROWS)):
+        for x in range(int(column - across + 2 * _ROWS), int(column + across + 2 * _ROWS) + 1):
+            box = tiles[y, x % (2 * _ROWS)]
+            left, top = min(left, box[0]), min(top, box[1])
+            right, bottom = max(right, box[2]), max(bottom, box[3])
+    if right:
+        boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3] = left, top, right, bottom
+    return right > 0
+
+
+@jit.inline
+def _put(shapes: Array, i: int, column: int, vector: Vector) -> None:
+    shapes[i, column], shapes[i, column + 1], shapes[i, column + 2] = vector
+
+
+@jit.kernel
+def _project(
+    camera: Pinhole,
+    mode: _Mode,
+    tiles: Array,
+    controls: Controls,
+    to_view: Array,
+    means: Array,
+    scales: Array,
+    quats: Array,
+    opacities: Array,
+    shapes: Array,
+    depths: Array,
+    boxes: Array,
+) -> None:
+    rows = p.row(to_view, 0), p.row(to_view, 1), p.row(to_view, 2)
+    origin = to_view[0, 3], to_view[1, 3], to_view[2, 3]
+    for i in range(len(means)):
+        boxes[i, 0] = boxes[i, 1] = boxes[i, 2] = boxes[i, 3] = 0
+        place = mix(p.along(rows, p.row(means, i)), 1.0, origin, 1.0)
+        distance = np.sqrt(dot(place, place))
+        z = distance if mode.panoramic else place[2]
+        opacity = opacities[i] * controls.opacity
+        if not (camera.near < z < camera.far and opacity >= model.MIN_ALPHA):
+            continue
+
+        # The splat's own screen: a ray meets it (across·d, down·d) / forward·d pixels off centre.
+        shrink = 1.0 if camera.orthographic else 1 / z
+        centre = place[0] * shrink, place[1] * shrink, place[2] * shrink if mode.panoramic else 1.0
+        dx, dy = centre[0] * camera.fx, centre[1] * camera.fy
+        if mode.panoramic:
+            forward = centre
+            side = cross((0.0, 1.0, 0.0) if abs(centre[1]) < 0.9 else (1.0, 0.0, 0.0), centre)
+            across = mix(side, camera.fx / np.sqrt(dot(side, side)), side, 0.0)
+            down = cross(centre, across)
+        else:
+            forward, across, down = (0.0, 0.0, 1.0), (camera.fx, 0.0, -dx), (0.0, camera.fy, -dy)
+        x_row, y_row = across, down  # of the Jacobian
+        if camera.orthographic:
+            x_row, y_row = (camera.fx, 0.0, 0.0), (0.0, camera.fy, 0.0)
+        elif not (mode.panoramic or mode.discs):
+            x_row = camera.fx, 0.0, -min(max(dx, camera.left), camera.right)
+            y_row = 0.0, camera.fy, -min(max(dy, camera.top), camera.bottom)
+
+        scale = mix(p.row(scales, i), controls.size * shrink, origin, 0.0)
+        a, b, c = p.axes_of(quats, i, scale)
+        axes = p.along(rows, a), p.along(rows, b), p.along(rows, c)
+        in_x, in_y, in_z = p.along(axes, x_row), p.along(axes, y_row), p.along(axes, forward)
+        xx, xy, yy, determinant, opacity = p.filtered(in_x, in_y, min(opacity, 1.0), controls)
+        if not (opacity >= model.MIN_ALPHA and xx + yy + distance < 1e30):
+            continue
+
+        spread = np.log2(opacity / model.MIN_ALPHA) / TO_BASE_2
+        is_tilted = mode.discs and not camera.orthographic
+        if is_tilted:  # the near side of a disc looks larger
+            spread /= max(1 - np.sqrt(spread * dot(in_z, in_z)), 1e-6) ** 2
+        least = DOT_VARIANCE if mode.discs else 0.0
+        if mode.panoramic:
+            widest = (xx + yy) / 2 + np.sqrt(((xx - yy) / 2) ** 2 + xy * xy)
+            angle = np.arctan(np.sqrt(spread * max(widest, least)) / camera.fx)
+            is_seen = _set_cone_box(boxes, i, tiles, centre, np.pi if spread > 1e6 else angle)
+        else:
+            half_x, half_y = np.sqrt(spread * max(xx, least)), np.sqrt(spread * max(yy, least))
+            is_seen = p.set_box(boxes, i, camera, dx + camera.cx, dy + camera.cy, half_x, half_y)
+        if not is_seen:
+            continue
+
+        # How fast depth grows with each pixel, as a share of z where there is perspective.
+        zx, zy = dot(in_z, in_x) / determinant, dot(in_z, in_y) / determinant
+        slope = mix(across, zx * yy - zy * xy, down, zy * xx - zx * xy)
+        tilt = 1.0 if mode.per_pixel or mode.discs else 0.0
+        level = -z if camera.orthographic else shrink
+        ux = np.sqrt(TO_BASE_2 * yy / determinant)
+        _put(shapes, i, U, mix(across, ux, down, -ux * xy / yy))
+        _put(shapes, i, V, mix(across, 0.0, down, np.sqrt(TO_BASE_2 / yy)))
+        _put(shapes, i, N, mix(forward, 1.0, slope, -1.0 if is_tilted else 0.0))
+        _put(shapes, i, NEARNESS, mix(forward, level, slope, -tilt * shrink))
+        _put(shapes, i, CENTRE, centre if mode.discs else (0.0, 0.0, -1e9))
+        shapes[i, LOG_OPACITY] = np.log2(opacity)
+        # Distance keeps the order as the camera turns, and is the better start for a pixel's own.
+        by_distance = mode.per_pixel and not camera.orthographic
+        depths[i] = distance if by_distance else z - min(camera.near, 0.0)

@@ -1,0 +1,159 @@
+"""What F12 draws: colour, and splats against meshes."""
+
+import f12
+import numpy as np
+import pytest
+import reference_model
+from captures import UP_AXES
+from f12 import ENGINES, FRONT
+from support import psnr, random_splats, reference_view
+
+from gs_addon.core.instance import Instance
+
+GREEN, SKY = (0.2, 0.8, 0.3), (0.1, 0.2, 1.0)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_meshes_before_inside_and_behind_a_cloud(bpy, engine):
+    f12.stage(bpy, engine=engine)
+    depth = np.full((64, 96), np.inf)
+    for x, y in ((-0.6, -2.0), (0.0, 0.0), (0.9, 2.0)):
+        panel = f12.panel(bpy, colour=(1, 0, 0), x=x, y=y, half=(0.25, 5))
+        centre, half = 48 + 120 * x / (5 + y), 120 * 0.25 / (5 + y)
+        depth[:, round(centre - half) : round(centre + half)] = 5 + panel.location.y
+    splats = random_splats(400)
+    f12.add(bpy, splats)
+    expected = reference_model.render([Instance(splats)], FRONT, depth)
+    expected[..., 0] += (1 - expected[..., 3]) * np.isfinite(depth)
+    inside = (depth == np.roll(depth, 2, axis=1)) & (depth == np.roll(depth, -2, axis=1))
+    assert psnr(f12.render(bpy)[inside, :3], expected[inside, :3]) > 50
+
+
+@pytest.mark.parametrize(
+    ("name", "view"),
+    [
+        ("plant", "front"),
+        pytest.param("playbot", "close", marks=pytest.mark.slow),
+        pytest.param("garden", "path", marks=pytest.mark.slow),
+    ],
+)
+def test_real_captures_look_as_in_their_trainer(bpy, capture, name, view):
+    camera, reference = reference_view(name, view)
+    scene = f12.stage(bpy, camera)
+    bpy.ops.import_scene.gaussian_splat(filepath=str(capture(name)), up_axis=UP_AXES[name])
+    scene.camera.matrix_world = bpy.context.object.matrix_world @ scene.camera.matrix_world
+    assert psnr(f12.render(bpy)[..., :3], reference) > 48
+    scene.view_settings.view_transform = "AgX"
+    assert psnr(f12.render(bpy)[..., :3], reference) > 45
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"view_transform": "AgX"},
+        {"view_transform": "Standard", "exposure": -2, "gamma": 1.4},
+        {"view_transform": "Filmic", "look": "High Contrast"},
+        pytest.param({"view_transform": "Khronos PBR Neutral"}, marks=pytest.mark.slow),
+    ],
+)
+def test_splats_blend_in_display_values_and_leave_other_pixels_alone(bpy, settings):
+    scene = f12.stage(bpy, world=(0.3, 0.25, 0.4))
+    for name, value in settings.items():
+        setattr(scene.view_settings, name, value)
+    bare, bare_light = f12.render(bpy), f12.render(bpy, exr=True)
+    splats = random_splats(60)
+    f12.add(bpy, splats)
+    over = reference_model.render([Instance(splats)], FRONT)
+    expected = over[..., :3] + (1 - over[..., 3:]) * bare[..., :3]
+    assert psnr(f12.render(bpy)[..., :3], expected) > 48
+
+    light, untouched = f12.render(bpy, exr=True), over[..., 3] == 0
+    assert untouched.sum() > 1000
+    np.testing.assert_array_equal(light[untouched], bare_light[untouched])
+    assert 0 <= light.min() < light.max() < 100
+
+
+def test_a_lamp_keeps_its_brightness_behind_a_wisp(bpy):
+    f12.stage(bpy, view="AgX")
+    f12.panel(bpy, colour=(500, 500, 500), y=1)
+    f12.add(bpy, f12.flat([(0, 0, 0)], GREEN, (100, 1e-3, 100), opacity=0.1))
+    assert f12.render(bpy, exr=True)[32, 48, :3] == pytest.approx(450, rel=0.03)
+
+
+@pytest.mark.parametrize(("view", "least"), [("Standard", 48), ("AgX", 45)])
+def test_transparent_film_has_the_splats_alpha(bpy, view, least):
+    f12.stage(bpy, world=SKY, view=view).render.film_transparent = True
+    splats = random_splats(100)
+    f12.add(bpy, splats)
+    picture = f12.render(bpy)
+    picture[..., :3] *= picture[..., 3:]
+    assert psnr(picture, reference_model.render([Instance(splats)], FRONT)) > least
+
+
+def against_a_mesh_wall(bpy):
+    """The worst difference between a wall of splats and one that is a mesh."""
+    mesh = f12.panel(bpy, f12.linear(GREEN), y=0, half=(50, 50))
+    expected = f12.render(bpy, exr=True)
+    bpy.data.objects.remove(mesh)
+    f12.add(bpy, f12.wall(GREEN))
+    return np.abs(f12.render(bpy, exr=True) - expected).max()
+
+
+@pytest.mark.parametrize("behind", ["world", "film", "mesh"])
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_mesh_edge_is_clean(bpy, engine, behind):
+    scene = f12.stage(bpy, engine=engine, samples=64 if engine == "CYCLES" else 16, world=SKY)
+    scene.render.film_transparent = behind == "film"
+    if behind == "mesh":
+        f12.panel(bpy, SKY, y=2, half=(50, 50))
+    f12.panel(bpy, turn=0.3)
+    assert against_a_mesh_wall(bpy) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("kind", "behind"),
+    [
+        ("CYCLES", "world"),
+        ("CYCLES", "film"),
+        ("DITHERED", "world"),
+        ("BLENDED", "world"),
+        pytest.param("BLENDED", "film", marks=pytest.mark.slow),
+        pytest.param("BLENDED", "mesh", marks=pytest.mark.slow),
+    ],
+)
+def test_splats_show_through_alpha(bpy, kind, behind):
+    is_cycles = kind == "CYCLES"
+    scene = f12.stage(bpy, engine="CYCLES" if is_cycles else "EEVEE", samples=16, world=SKY)
+    scene.render.film_transparent = behind == "film"
+    if behind == "mesh":
+        f12.panel(bpy, SKY, y=2, half=(50, 50))
+    for y, x in ((-1, -0.7), (1, 1)):  # one before the splats, and one behind them
+        material = f12.panel(bpy, turn=0.3, alpha=0.3, x=x, y=y).active_material
+        material.surface_render_method = "DITHERED" if is_cycles else kind
+    assert against_a_mesh_wall(bpy) < 0.05
+
+
+def test_splats_show_between_a_see_through_mesh_and_a_solid_one(bpy):
+    """No pass tells those two apart, so this is only roughly right."""
+    f12.stage(bpy, samples=16)
+    f12.panel(bpy, (0, 0, 1), y=2, half=(50, 50))
+    f12.panel(bpy, (1, 0, 0), alpha=0.3)
+    f12.add(bpy, f12.wall((0, 1, 0)))
+    red, green, _, _ = f12.render(bpy, exr=True)[32, 48]
+    assert red > 0.1
+    assert green > 0.4
+
+
+def test_splats_show_between_alpha_cut_leaves(bpy):
+    f12.stage(bpy, samples=64, world=SKY)
+    tree = f12.panel(bpy, turn=0.3, alpha=0.5).active_material.node_tree
+    checker = tree.nodes.new("ShaderNodeTexChecker")
+    tree.links.new(checker.outputs[1], tree.nodes["Mix Shader"].inputs[0])
+    assert against_a_mesh_wall(bpy) < 0.05
+
+
+def test_the_users_own_mist_and_depth_passes_still_give_clean_edges(bpy):
+    layer = f12.stage(bpy, samples=64, world=SKY).view_layers[0]
+    layer.use_pass_mist = layer.use_pass_z = True
+    f12.panel(bpy, turn=0.3)
+    assert against_a_mesh_wall(bpy) < 0.05
