@@ -31,7 +31,7 @@ def is_ours(obj: bpy.types.Object) -> bool:
         return True
     # Geometry Nodes can put one of our clouds into any object, where Blender would show nothing.
     made_by_nodes = obj.type == "POINTCLOUD" and bool(obj.original.modifiers)
-    return made_by_nodes and not compat.is_native(obj.data) and _is_sizeless(obj.data)
+    return made_by_nodes and not compat.is_native(obj.data) and is_sizeless(obj.data)
 
 
 def apply(obj: bpy.types.Object) -> None:
@@ -47,7 +47,7 @@ def apply(obj: bpy.types.Object) -> None:
         cloud.type = "POINTS" if ours else "GAUSSIAN_SPLAT"
     if ours:
         remove_size(cloud)
-    elif _is_sizeless(cloud):
+    elif is_sizeless(cloud):
         cloud.attributes.remove(cloud.attributes["radius"])
         if _OWN_RADIUS in cloud.attributes:
             cloud.attributes[_OWN_RADIUS].name = "radius"
@@ -69,7 +69,7 @@ def _set_visibility(obj: bpy.types.Object, ours: bool) -> None:
 
 
 def remove_size(cloud: bpy.types.PointCloud) -> None:
-    if _is_sizeless(cloud) or not cloud.points:
+    if is_sizeless(cloud) or not cloud.points:
         return
     if _OWN_RADIUS in cloud.attributes:
         cloud.attributes.remove(cloud.attributes[_OWN_RADIUS])
@@ -79,6 +79,6 @@ def remove_size(cloud: bpy.types.PointCloud) -> None:
     radius.data.foreach_set("value", np.zeros(len(radius.data), np.float32))
 
 
-def _is_sizeless(cloud: bpy.types.PointCloud) -> bool:
+def is_sizeless(cloud: bpy.types.PointCloud) -> bool:
     radius = cloud.attributes.get("radius")
     return bool(radius and radius.data and radius.data[0].value == radius.data[-1].value == 0)

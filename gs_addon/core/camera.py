@@ -42,7 +42,9 @@ class Camera:
         return cls(width, height, world_to_view, focal, focal, *centre, near, far, rays=rays)
 
     @classmethod
-    def equirectangular(cls, width: int, height: int, world_to_view: Array, near: float = 0.1) -> "Camera":
+    def equirectangular(
+        cls, width: int, height: int, world_to_view: Array, near: float = 0.1
+    ) -> "Camera":
         """The whole sphere, with the view axis in the middle."""
         longitudes = ((np.arange(width) + 0.5) / width - 0.5) * 2 * np.pi
         latitudes = (0.5 - (np.arange(height) + 0.5) / height) * np.pi

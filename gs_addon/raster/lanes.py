@@ -194,7 +194,9 @@ def on(_typing: Any, array: Any) -> Any:
     """Like `stack`, inside a float32 array that has 16 values to spare and is still used later."""
 
     def lower(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        address = builder.ptrtoint(context.make_array(array)(context, builder, arguments[0]).data, _I64)
+        address = builder.ptrtoint(
+            context.make_array(array)(context, builder, arguments[0]).data, _I64
+        )
         aligned = builder.and_(builder.add(address, _I64(63)), _I64(-64))
         return builder.inttoptr(aligned, _FLOATS.as_pointer())
 

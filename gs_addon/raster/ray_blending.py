@@ -84,7 +84,10 @@ def _load_rays(
     values, ends = lanes.floats(d), lanes.floats(limits)
     for block in range(BLOCKS):
         x, y = block_pixels(block)
-        d[block], d[BLOCKS + block] = (x + left - camera.cx) / camera.fx, (y + top - camera.cy) / camera.fy
+        d[block], d[BLOCKS + block] = (
+            (x + left - camera.cx) / camera.fx,
+            (y + top - camera.cy) / camera.fy,
+        )
         d[2 * BLOCKS + block] = lanes.full(1)
     for y in range(min(TILE, rays.shape[0] - top)):
         for x in range(min(TILE, rays.shape[1] - left)):
@@ -193,12 +196,20 @@ def _blend(
             lanes.prefetch(colours, ahead * 3)
             i = entries[starts[tile] + k]
             blocks = _touched_blocks(shapes, i, bounds, dot_gain) & unfinished
-            r, g, b = lanes.full(colours[i, 0]), lanes.full(colours[i, 1]), lanes.full(colours[i, 2])
+            r, g, b = (
+                lanes.full(colours[i, 0]),
+                lanes.full(colours[i, 1]),
+                lanes.full(colours[i, 2]),
+            )
             while blocks:
                 block = lanes.lowest_bit(blocks)
                 blocks &= blocks - 1
                 ray = d[block], d[BLOCKS + block], d[2 * BLOCKS + block]
-                u, v, n = _linear(shapes, i, U, ray), _linear(shapes, i, V, ray), _linear(shapes, i, N, ray)
+                u, v, n = (
+                    _linear(shapes, i, U, ray),
+                    _linear(shapes, i, V, ray),
+                    _linear(shapes, i, N, ray),
+                )
                 x, y = ray[0] - shapes[i, CENTRE], ray[1] - shapes[i, CENTRE + 1]
                 z = ray[2] - shapes[i, CENTRE + 2]
                 fall = lanes.where(n > 0, (u * u + v * v) / (n * n), 60)
@@ -214,7 +225,13 @@ def _blend(
                 if not lanes.bits(counts & (clear[block] >= model.MIN_TRANSMITTANCE)):
                     continue
                 # Where it does not count, it is the nearest of all and so passes straight through.
-                splat = lanes.where(counts, nearness, endless), lanes.where(counts, alpha, 0), r, g, b
+                splat = (
+                    lanes.where(counts, nearness, endless),
+                    lanes.where(counts, alpha, 0),
+                    r,
+                    g,
+                    b,
+                )
                 start, count = block * window * _FIELDS, filled[block]
                 splat = _exchange(held, start, count, splat)
                 if count == window:

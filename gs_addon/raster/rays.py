@@ -67,7 +67,9 @@ def project(instances: Sequence[Instance], camera: Camera, per_pixel: bool) -> P
 def _grid_place(d: Vector) -> tuple[float, float]:
     """The row and the column of a unit vector, with their fractions."""
     per_radian = _ROWS / np.pi
-    return np.arccos(min(max(d[1], -1), 1)) * per_radian, np.arctan2(d[0], d[2]) * per_radian + _ROWS
+    return np.arccos(min(max(d[1], -1), 1)) * per_radian, np.arctan2(
+        d[0], d[2]
+    ) * per_radian + _ROWS
 
 
 @jit.kernel

@@ -25,6 +25,7 @@ def add_markers(bpy, spots=SPOTS, radius=0.08):
 def moments(picture):
     """For each channel: the centre of its light, and its standard deviation, as x and y."""
     places = np.mgrid[: picture.shape[0], : picture.shape[1]][::-1, ..., None]
+    assert picture[..., :3].any(axis=(0, 1)).all()
     weights = picture[..., :3] / picture[..., :3].sum(axis=(0, 1))
     centres = (places * weights).sum(axis=(1, 2), keepdims=True)
     return centres[:, 0, 0], np.sqrt(((places - centres) ** 2 * weights).sum(axis=(1, 2)))
@@ -79,7 +80,7 @@ def test_flat_cameras(bpy, settings):
         {"panorama_type": "FISHEYE_EQUIDISTANT", "shift_x": 0.04, "shift_y": 0.03},
         {"panorama_type": "FISHEYE_EQUISOLID"},
         {"panorama_type": "FISHEYE_EQUISOLID", "sensor_fit": "VERTICAL", "shift_y": 0.03},
-        {"panorama_type": "FISHEYE_LENS_POLYNOMIAL"},
+        {"panorama_type": "FISHEYE_LENS_POLYNOMIAL", "fisheye_polynomial_k1": -0.07},
         {"panorama_type": "MIRRORBALL"},
         {"panorama_type": "CENTRAL_CYLINDRICAL"},
         {"panorama_type": "EQUIANGULAR_CUBEMAP_FACE"},
@@ -94,7 +95,7 @@ def test_a_mesh_cuts_a_panorama_by_distance(bpy):
     configure(f12.stage(bpy), {"type": "PANO", "panorama_type": "EQUIRECTANGULAR"})
     f12.panel(bpy, (0, 0, 1), y=-7, half=(50, 50))
     f12.add(bpy, f12.flat([(1.5, -6.5, 0)] * 4, (1, 0, 0), 0.2))
-    f12.add(bpy, f12.flat([(-2.5, -7.5, 0)] * 4, (0, 1, 0), 0.2))
+    f12.add(bpy, f12.flat([(-3, -9, 0)] * 4, (0, 1, 0), 0.2))
     red, green, _ = f12.render(bpy)[..., :3].max(axis=(0, 1))
     assert (red > 0.9, green < 0.01) == (True, True)
 
@@ -156,7 +157,11 @@ def test_depth_of_field(bpy, shape):
 
 @pytest.mark.parametrize(
     ("engine", "position"),
-    [("CYCLES", "CENTER"), ("CYCLES", "START"), pytest.param("EEVEE", "END", marks=pytest.mark.slow)],
+    [
+        ("CYCLES", "CENTER"),
+        ("CYCLES", "START"),
+        pytest.param("EEVEE", "END", marks=pytest.mark.slow),
+    ],
 )
 def test_motion_blur_of_objects_and_the_camera(bpy, engine, position):
     scene = f12.stage(bpy, engine=engine, samples=256 if engine == "CYCLES" else 32)

@@ -110,6 +110,24 @@ def test_a_mesh_edge_is_clean(bpy, engine, behind):
     assert against_a_mesh_wall(bpy) < 0.05
 
 
+@pytest.mark.parametrize("engine", ["CYCLES", pytest.param("EEVEE", marks=pytest.mark.slow)])
+def test_a_blurred_mesh_edge_is_clean(bpy, engine):
+    scene = f12.stage(bpy, engine=engine, samples=64 if engine == "CYCLES" else 8, world=SKY)
+    scene.render.use_motion_blur, scene.render.film_transparent = True, engine == "EEVEE"
+    panel = f12.panel(bpy, turn=0.3)
+    for frame in (0, 1, 2):
+        panel.location.x = frame - 1
+        panel.keyframe_insert("location", frame=frame)
+    assert against_a_mesh_wall(bpy) < 0.05
+
+
+def test_the_corner_where_two_meshes_and_the_world_meet(bpy):
+    f12.stage(bpy, samples=64, world=SKY)
+    f12.panel(bpy, turn=0.3)
+    f12.panel(bpy, (1, 1, 0), y=2, x=-2.5, half=(2.5, 50))
+    assert against_a_mesh_wall(bpy) < 0.05
+
+
 @pytest.mark.parametrize(
     ("kind", "behind"),
     [

@@ -164,14 +164,29 @@ def test_a_holdout_capture_cuts_a_hole_as_a_mesh_does(bpy, transparent):
     np.testing.assert_allclose(f12.render(bpy, exr=True), wanted, atol=0.01)
 
 
-def test_a_holdout_mesh_hides_splats(bpy):
-    f12.stage(bpy, samples=16).render.film_transparent = True
+@pytest.mark.parametrize(
+    ("engine", "transparent"),
+    [("CYCLES", True), ("CYCLES", False), pytest.param("EEVEE", True, marks=pytest.mark.slow)],
+)
+def test_a_holdout_mesh_hides_splats(bpy, engine, transparent):
+    scene = f12.stage(
+        bpy, engine=engine, samples=256 if engine == "CYCLES" else 16, world=(0, 0, 1)
+    )
+    scene.render.film_transparent = transparent
     f12.panel(bpy, turn=0.3).is_holdout = True
+    f12.panel(bpy, y=2, x=-2.5, half=(2.5, 50))
     mesh = f12.panel(bpy, (0, 1, 0), y=0, half=(50, 50))
     wanted = f12.render(bpy, exr=True)
     bpy.data.objects.remove(mesh)
     f12.add(bpy, f12.wall((0, 1, 0)))
     np.testing.assert_allclose(f12.render(bpy, exr=True), wanted, atol=0.05)
+
+
+def test_a_shadow_catcher_does_not_cut_splats(bpy, scene):
+    scene.render.film_transparent = True
+    f12.panel(bpy, y=0, half=(50, 50)).is_shadow_catcher = True
+    picture = f12.render(bpy)
+    assert_shows(picture * picture[..., 3:], expected())
 
 
 @pytest.mark.parametrize("by_argument", [False, True])
@@ -223,7 +238,9 @@ def test_a_video_through_a_scene_strip(bpy, scene, tmp_path):
         assert psnr(read_png(tmp_path / f"{frame}.png")[..., :3], expected(shift)) > 48
 
 
-def test_a_failure_stops_the_render_and_returns_the_settings(bpy, scene, tmp_path, monkeypatch):
+def test_a_failure_stops_the_render_and_returns_the_settings(
+    bpy, scene, tmp_path, monkeypatch, caplog
+):
     from gs_addon.blender.render import frame
 
     def run_out(*_):
@@ -234,8 +251,8 @@ def test_a_failure_stops_the_render_and_returns_the_settings(bpy, scene, tmp_pat
     before = state(bpy)
     with monkeypatch.context() as patch:
         patch.setattr(frame, "draw", run_out)
-        with pytest.raises(RuntimeError, match="MemoryError"):
-            bpy.ops.render.render(animation=True)
+        bpy.ops.render.render(animation=True)
+    assert "MemoryError" in caplog.text
     assert not list(tmp_path.iterdir())
     assert state(bpy) == before
     assert_shows(f12.render(bpy), expected())

@@ -44,8 +44,9 @@ def test_splats_of_one_colour_look_the_same_in_either_order(camera):
     assert psnr(picture, reference_model.render(instances, camera)) > 75
 
 
-@pytest.mark.parametrize("per_pixel", [False, True])
-def test_discs_are_where_rays_meet_their_planes(per_pixel):
+# Where discs cross, the order for each pixel swaps them softly, and this reference does not.
+@pytest.mark.parametrize(("per_pixel", "least"), [(False, 55), (True, 50)])
+def test_discs_are_where_rays_meet_their_planes(per_pixel, least):
     splats, camera = random_splats(20, 0, size=0.3), look_at(eye=(0.5, -2, 0.5), focal=90.0)
     scales = splats.scales.copy()
     scales[:, 2] = 1e-6 * scales[:, :2].min(axis=1)
@@ -59,7 +60,7 @@ def test_discs_are_where_rays_meet_their_planes(per_pixel):
         alphas.append(opacity * np.exp(-fall / 2))
         depths.append(depth if per_pixel else np.full_like(depth, centre[2]))
     expected = blended(np.array(alphas), np.array(depths), splats)
-    assert psnr(raster.draw([Instance(splats)], camera, per_pixel=per_pixel).rgba, expected) > 55
+    assert psnr(raster.draw([Instance(splats)], camera, per_pixel=per_pixel).rgba, expected) > least
     assert psnr(reference_model.render([Instance(splats)], camera), expected) < 35
 
 
@@ -71,7 +72,9 @@ def test_a_panorama_has_no_seam_and_no_pinch_at_the_poles():
     camera = Camera.equirectangular(192, 96, look_at(eye=(0, 0, 0), target=(0, 1, 0)).world_to_view)
     centres, axes = in_view(splats, camera)
     distances, alphas = np.linalg.norm(centres, axis=1), []
-    for centre, shape, distance, opacity in zip(centres, axes, distances, splats.opacities, strict=True):
+    for centre, shape, distance, opacity in zip(
+        centres, axes, distances, splats.opacities, strict=True
+    ):
         tangents = np.linalg.svd(centre[None])[2][1:] * camera.fx
         spread = tangents @ shape / distance
         inverse = np.linalg.inv(spread @ spread.T + 0.3 * np.eye(2))

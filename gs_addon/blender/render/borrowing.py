@@ -10,7 +10,7 @@ from typing import Any
 import bpy
 
 from .. import compat, ownership, sequence
-from . import blended, compositors, contents, tree
+from . import compositors, contents, surfaces, tree
 
 _USES_ALPHA_THRESHOLD = (
     "z",
@@ -129,7 +129,7 @@ def passes(loans: Loans, scene: bpy.types.Scene, layers: list[bpy.types.ViewLaye
             loans.set(layer, "use_pass_mist", True)
         if has_mist and not scene.render.film_transparent:
             loans.set(layer, "use_pass_environment", True)
-        if "EEVEE" in engine and any(map(blended.is_blended, bpy.data.materials)):
+        if "EEVEE" in engine and any(map(surfaces.is_blended, bpy.data.materials)):
             loans.set(layer.eevee, "use_pass_transparent", True)
 
 

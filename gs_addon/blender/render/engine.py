@@ -1,15 +1,11 @@
 """The helper scenes' render engine."""
 
-import logging
-
 import bpy
 import numpy as np
 
 from ...core import feedback
 from ...core.errors import SplatError
-from . import cache_file, cameras, helper, job
-
-_log = logging.getLogger(__name__)
+from . import cache_file, cameras, failure, helper, job
 
 
 class _CancelledError(Exception):
@@ -32,9 +28,11 @@ class GaussianSplatEngine(bpy.types.RenderEngine):
         except _CancelledError:
             pass
         except Exception as error:  # noqa: BLE001
-            message = describe(error)
-            self.error_set(message)
-            self.report({"ERROR"}, message)
+            if job.current() and helper.source_of(depsgraph.scene):
+                failure.report(error)
+                failure.stop_render()
+            else:
+                self.report({"ERROR"}, str(error))
 
     def _progress(self, done: float) -> None:
         if self.test_break():
@@ -45,7 +43,7 @@ class GaussianSplatEngine(bpy.types.RenderEngine):
     def _render_layer(self, scene: bpy.types.Scene, layer: str) -> None:
         source, current = helper.source_of(scene), job.current()
         if not (source and current):
-            raise SplatError("This engine only serves the compositor. Choose another one")
+            raise SplatError("The Gaussian Splats engine only serves the compositor")
         for name, (channels, _) in helper.passes(scene).items():
             if name in current.wanted.get((source, layer), ()):
                 self.add_pass(name, len(channels), channels, layer=layer)
@@ -82,12 +80,6 @@ def fill(
                 image = whole
             if target := result.layers[layer].passes.find_by_name(name, view):
                 target.rect.foreach_set(np.ascontiguousarray(image[::-1]).ravel())
-
-
-def describe(error: Exception) -> str:
-    if not isinstance(error, SplatError):
-        _log.error("Could not render the splats", exc_info=error)
-    return f"Gaussian splats: {str(error) or type(error).__name__}"
 
 
 register, unregister = bpy.utils.register_classes_factory((GaussianSplatEngine,))

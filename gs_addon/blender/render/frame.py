@@ -1,6 +1,7 @@
 """Draws one view of one take, as the engine's passes. Importing this loads numba."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from ...core.camera import Camera
 from ...core.errors import SplatError
 from ...raster.film.backdrop import ViewTransform
 from ...raster.film.develop import Request, develop
+from ...raster.film.edges import MistCurve
 from ...raster.film.exposure import Aperture, Exposure, Moment
-from ...raster.film.layers import MistCurve, Rendered
-from ...raster.film.triangles import nearest_depth
+from ...raster.film.layers import Rendered
+from ...raster.film.triangles import rasterise, with_holdouts
 from . import helper, view_transform
 from .take import Take
 
@@ -65,8 +67,7 @@ def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
     # EEVEE in 4.5 gives the world about the depth of the clip end.
     end = min(camera.far * 0.99, 1e9)
     depth = np.where((depth > 0) & (depth < end), depth, np.float32(np.inf))
-    has_blended = take.blended is not None and len(take.blended) and camera.rays is None
-    return Rendered(
+    scene = Rendered(
         cached["rgba"],
         depth,
         take.transparent,
@@ -74,6 +75,19 @@ def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
         mist_curve=MistCurve(*take.mist or ()),
         world=None if take.transparent else cached.get("world"),
         blurred=bool(take.aperture or take.shutter),
-        blended=cached.get("blended"),
-        blended_depth=nearest_depth(take.blended, camera) if has_blended else None,
     )
+    if take.transparent and scene.mist is not None:
+        clear = 1 - scene.rgba[..., 3]
+        if take.engine == "CYCLES":
+            # Shadow catchers and transparent glass are solid to the mist, but not to the film.
+            scene = replace(scene, mist=np.maximum(scene.mist, clear))
+        elif scene.blurred and "blended" not in cached:
+            # EEVEE blurs the picture afterwards, and not the mist. Its holdouts are wholly clear.
+            on_meshes = np.where(clear < 1, np.maximum(scene.mist, clear), scene.mist)
+            scene = replace(scene, mist=np.where(depth < np.inf, on_meshes, clear))
+    if camera.rays is None and take.holdout_meshes is not None and len(take.holdout_meshes):
+        scene = with_holdouts(scene, take.holdout_meshes, camera, take.filter_width)
+    if camera.rays is None and take.blended is not None and len(take.blended):
+        blended_depth, _ = rasterise(take.blended, camera, take.filter_width)
+        scene = replace(scene, blended=cached.get("blended"), blended_depth=blended_depth)
+    return scene

@@ -61,9 +61,11 @@ def _build() -> bpy.types.NodeTree:
     group.links.new(holdout, kept.inputs[1])
     scene = add("CompositorNodeSetAlpha", "Cut Holdouts", (2, 0), image, kept.outputs[0])
     over = add("CompositorNodeAlphaOver", "Splats Over Scene", (3, 0), scene.outputs[0], splats)
-    lit = mix("MULTIPLY", "Shadowed Light", (2, 1), colour, shadow)
-    lost = mix("SUBTRACT", "Lost Light", (3, 1), colour, lit)
-    result = mix("SUBTRACT", "Cast Shadows", (4, 0), over.outputs[0], lost)
-    alpha = add("CompositorNodeSeparateColor", "Alpha", (5, 1), result).outputs["Alpha"]
-    add("NodeGroupOutput", "", (6, 0), result, alpha)
+    # A shadow takes no more light than the pixel has.
+    full = mix("DARKEN", "Full Light", (4, 1), colour, over.outputs[0])
+    lit = mix("MULTIPLY", "Shadowed Light", (5, 2), full, shadow)
+    lost = mix("SUBTRACT", "Lost Light", (6, 1), full, lit)
+    result = mix("SUBTRACT", "Cast Shadows", (7, 0), over.outputs[0], lost)
+    alpha = add("CompositorNodeSeparateColor", "Alpha", (8, 1), result).outputs["Alpha"]
+    add("NodeGroupOutput", "", (9, 0), result, alpha)
     return group

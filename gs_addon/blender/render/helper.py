@@ -36,6 +36,22 @@ MATTE = "Matte "
 
 
 def matte_name(obj: bpy.types.Object) -> str:
+    return obj.gaussian_splat_render.matte or _fresh_matte_name(obj)
+
+
+def name_mattes(source: bpy.types.Scene, kept: set[str]) -> None:
+    """Name each matte after its object, but not those in `kept`: renaming would cut their links."""
+    objects = list(contents.splat_objects(source))
+    kept = kept - {_fresh_matte_name(obj) for obj in objects}  # a duplicate gets one of its own
+    for obj in objects:
+        stored = obj.gaussian_splat_render
+        if stored.matte in kept:
+            kept.remove(stored.matte)
+        elif stored.matte != _fresh_matte_name(obj):
+            stored.matte = _fresh_matte_name(obj)
+
+
+def _fresh_matte_name(obj: bpy.types.Object) -> str:
     return f"{MATTE}{obj.name}".encode()[:63].decode(errors="ignore")  # Blender's limit
 
 
@@ -59,20 +75,30 @@ def find(source: bpy.types.Scene) -> Any:
     return next((helper for helper in ours if source_of(helper) == source), None)
 
 
-def ensure(source: bpy.types.Scene, layer: str) -> bpy.types.Scene:
-    helper = find(source)
-    if not helper:
-        helper = bpy.data.scenes.new(_NAME)
-        helper.gaussian_splat_render.is_helper = True
-        helper.gaussian_splat_render.source = source
-        helper.view_layers[0].name = layer
-        helper.eevee.taa_render_samples = 1
+def create() -> bpy.types.Scene:
+    helper = bpy.data.scenes.new(_NAME)
+    helper.gaussian_splat_render.is_helper = True
+    helper.eevee.taa_render_samples = 1
+    _mend(helper)
+    return helper
+
+
+def _mend(helper: bpy.types.Scene) -> None:
     for name, value in _RENDER_SETTINGS.items():
         if getattr(helper.render, name) != value:  # a farm's script may set these on every scene
             setattr(helper.render, name, value)
     if not helper.camera:
         helper.camera = bpy.data.objects.new(_NAME, bpy.data.cameras.new(_NAME))
         helper.collection.objects.link(helper.camera)
+
+
+def ensure(source: bpy.types.Scene, layer: str) -> bpy.types.Scene:
+    helper = find(source)
+    if not helper:
+        helper = create()
+        helper.gaussian_splat_render.source = source
+        helper.view_layers[0].name = layer
+    _mend(helper)
     if layer not in helper.view_layers:
         helper.view_layers.new(layer)
     # A new layer is filled in when first read, and 5.x crashes if it is evaluated before that.

@@ -49,7 +49,7 @@ def _prepare(job: Job) -> None:
         if compositors.is_made(nodes):
             _show_a_rendered_layer(nodes, scene, loans)
         for node in tree.helper_nodes(nodes):
-            source = helper.source_of(node.scene)
+            source = node.scene and helper.source_of(node.scene)
             if source and node.layer in source.view_layers and not node.mute:
                 linked = (socket.name for socket in node.outputs if socket.is_linked)
                 job.wanted.setdefault((source, node.layer), set()).update(linked)
@@ -118,9 +118,8 @@ def _record(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
             job.takes[key].add_moment(depsgraph)
         elif key in job.wanted:
             job.takes[key] = Take(depsgraph, job.scene)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         job.error = error
-        raise
 
 
 @persistent

@@ -51,6 +51,7 @@ class GaussianSplatObjectRender(bpy.types.PropertyGroup):
         "mirrors and glass. Cycles then has to load the splats, which takes time and memory",
         options=set(),
     )
+    matte: StringProperty(options={"HIDDEN"})  # the name of its pass
     # While we draw the object: JSON of the user's own values of `ownership.HIDDEN`.
     own_visibility: StringProperty(options={"HIDDEN"})
 

@@ -5,15 +5,12 @@ before it reads them, and that is when we fill them in. It holds a lock meanwhil
 helper cannot simply be rendered then.
 """
 
-import logging
 import traceback
 
 import bpy
 from bpy.app.handlers import persistent
 
-from . import cameras, engine, helper, job, main_thread
-
-_log = logging.getLogger(__name__)
+from . import cameras, engine, failure, helper, job, main_thread
 
 
 def _may_be_single(scene: bpy.types.Scene) -> bool:
@@ -62,7 +59,9 @@ def _before_compositing(status: str, _: object = None) -> None:
             try:
                 engine.fill(current.blank_results[source], current, source, layer)
             except Exception as error:  # noqa: BLE001
-                _log.error(engine.describe(error))
+                # The render cannot be stopped from here, so the frame shows that it is wrong.
+                failure.report(error)
+                failure.paint(current.blank_results[source].layers[layer])
 
 
 def register() -> None:

@@ -9,7 +9,7 @@ from ...core.camera import Camera
 from ...core.instance import Instance
 from .. import ownership
 from ..evaluated import Reader
-from . import blended, cameras, helper
+from . import cameras, helper, surfaces
 from .view_transform import ViewSettings
 
 _MIST_POWERS = {"LINEAR": 1.0, "QUADRATIC": 2.0, "INVERSE_QUADRATIC": 0.5}
@@ -44,7 +44,9 @@ class Take:
         self.moments: dict[float, tuple[dict[str, Camera], dict[Hashable, Instance]]] = {}
         self.add_moment(depsgraph)
         is_split = "EEVEE" in self.engine and depsgraph.view_layer.eevee.use_pass_transparent
-        self.blended = blended.triangles(depsgraph) if is_split else None
+        self.blended = surfaces.blended(depsgraph) if is_split else None
+        self.holdout_meshes = surfaces.holdouts(depsgraph) if self.engine == "CYCLES" else None
+        self.filter_width: float = evaluated.cycles.filter_width if self.engine == "CYCLES" else 1.5
         self.mist = self._mist_curve(evaluated.world)
 
     def add_moment(self, depsgraph: bpy.types.Depsgraph) -> None:
@@ -66,7 +68,7 @@ class Take:
             instances[key] = instance
             if not self.moments:
                 self.mattes[helper.matte_name(obj)].add(key)
-                if placed.object.is_holdout or parent.holdout_get(view_layer=layer):
+                if surfaces.is_holdout(placed, layer):
                     self.holdouts.add(key)
                 clouds.append(placed.object.data)
         if self.engine == "BLENDER_WORKBENCH":

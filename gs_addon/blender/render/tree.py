@@ -7,6 +7,7 @@ import bpy
 
 from . import compositors, contents, group, helper
 
+_MARK = "gaussian_splat_passes"  # on our Render Layers nodes, which can outlive their scene
 _LEFT_ALONE = "gaussian_splat_shadows"  # on a scene or a view layer that is to have no splats
 
 
@@ -25,7 +26,11 @@ def splices(scene: bpy.types.Scene) -> Iterator[Splice]:
 
 
 def helper_nodes(tree: bpy.types.NodeTree) -> list[bpy.types.Node]:
-    return [n for n in tree.nodes if n.type == "R_LAYERS" and helper.is_helper(n.scene)]
+    return [n for n in tree.nodes if _is_helper_node(n)]
+
+
+def _is_helper_node(node: bpy.types.Node) -> bool:
+    return node.type == "R_LAYERS" and (_MARK in node or helper.is_helper(node.scene))
 
 
 def splice(scene: bpy.types.Scene, known: bool = False) -> None:
@@ -84,7 +89,7 @@ def _rendered_by(
 ) -> tuple[bpy.types.Scene, str] | None:
     if node.type == "GROUP_INPUT" and node.outputs[0].type == "RGBA":
         return owner, owner.view_layers[0].name
-    if node.type != "R_LAYERS" or not node.scene or helper.is_helper(node.scene):
+    if node.type != "R_LAYERS" or not node.scene or _is_helper_node(node):
         return None
     layer = node.scene.view_layers.get(node.layer)
     if not layer or _LEFT_ALONE in node.scene or _LEFT_ALONE in layer:
@@ -124,6 +129,9 @@ def _feed(splice: Splice) -> None:
     if passes not in helper_nodes(tree):
         passes = tree.nodes.new("CompositorNodeRLayers")
         passes.label, passes.select, passes.show_preview = "Gaussian Splats", False, False
+        passes[_MARK] = True
+        for link in node.inputs["Splats"].links:
+            tree.links.remove(link)
         source = _upstream(node.inputs["Image"]).location_absolute
         _place(passes, source.x, source.y - 460)
     # Only on a difference, since each assignment makes Blender update the tree.
@@ -131,7 +139,8 @@ def _feed(splice: Splice) -> None:
         passes.scene = scene
     if passes.layer != splice.layer:
         passes.layer = splice.layer
-    if not set(helper.passes(scene)) <= {s.name for s in passes.outputs if s.enabled}:
+    helper.name_mattes(splice.scene, kept={s.name for s in passes.outputs if s.is_linked})
+    if {*helper.passes(scene), "Image", "Alpha"} != {s.name for s in passes.outputs if s.enabled}:
         scene.view_layers[splice.layer].update_render_passes()
     wiring = {"Splats": "Image", "Holdout": helper.HOLDOUT, "Splat Color": helper.COLOR}
     for name, output in wiring.items():

@@ -1,10 +1,16 @@
 """Keeps each scene ready for F12 for as long as it has splats."""
 
+import threading
+
 import bpy
 from bpy.app.handlers import persistent
 
-from .. import ownership
+from .. import cloud, ownership
+from ..updates import updates_of
 from . import compositors, contents, group, helper, job, tree
+
+# Session IDs of scenes whose only splats are objects outside them, shown by Geometry Nodes.
+_through_nodes: set[int] = set()
 
 
 def ensure(scene: bpy.types.Scene) -> None:
@@ -33,43 +39,53 @@ def _delete_unused_helpers() -> None:
             helper.delete(scene)
 
 
-def _reads_splats(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> bool:
-    """Also true for objects outside the scene, which its Geometry Nodes can still show."""
-    objects = (each for each in depsgraph.ids if isinstance(each, bpy.types.Object))
-    return contents.has_splats(scene) or any(map(ownership.is_ours, objects))
+def _is_kept(scene: bpy.types.Scene) -> bool:
+    if not (bpy.data.pointclouds or len(bpy.data.scenes) > 1):
+        return False
+    return scene.is_editable and not (job.is_running() or helper.is_helper(scene))
 
 
 @persistent
 def _after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    if depsgraph.mode != "VIEWPORT" or not (bpy.data.pointclouds or len(bpy.data.scenes) > 1):
+    if depsgraph.mode != "VIEWPORT" or not _is_kept(scene):
         return
-    if job.is_running() or helper.is_helper(scene) or not scene.is_editable:
-        return
-    if not any(map(_may_matter, depsgraph.updates)):
-        return
-    settings = scene.gaussian_splat_render
-    if _reads_splats(scene, depsgraph):
-        if not settings.removed:
-            tree.splice(scene, known=True)
-    elif not any(contents.has_splats(each.scene) for each in tree.splices(scene)) and (
-        settings.removed or any(map(tree.helper_nodes, compositors.trees(scene)))
+    # Not on changes to the compositor's tree: the user may be in the middle of moving a link.
+    if not any(
+        isinstance(each.original, bpy.types.Scene | bpy.types.Collection)
+        or (each.geometry and getattr(each.original, "type", None) == "POINTCLOUD")
+        for each in updates_of(depsgraph)
     ):
-        remove(scene)
-    if any(helper.is_helper(s) and not helper.source_of(s) for s in bpy.data.scenes):
+        return
+    _through_nodes.discard(scene.session_uid)
+    if not contents.has_splats(scene):
+        clouds = filter(cloud.holds_splats, (each.original for each in depsgraph.ids))
+        if not any(map(ownership.is_sizeless, clouds)):
+            return
+        _through_nodes.add(scene.session_uid)
+    if not scene.gaussian_splat_render.removed:
+        tree.splice(scene, known=True)
+
+
+@persistent
+def _before_update(scene: bpy.types.Scene, _: object = None) -> None:
+    """Deleting after an update would leave freed data in the depsgraph, for other handlers."""
+    if not _is_kept(scene) or threading.current_thread() is not threading.main_thread():
+        return
+    has_nodes = any(map(tree.helper_nodes, compositors.trees(scene)))
+    if has_nodes or scene.gaussian_splat_render.removed:
+        sources = {scene, *(each.scene for each in tree.splices(scene))}
+        if not any(s.session_uid in _through_nodes or contents.has_splats(s) for s in sources):
+            remove(scene)
+    if any(helper.is_helper(each) and not helper.source_of(each) for each in bpy.data.scenes):
         _delete_unused_helpers()
         group.remove_unused()
 
 
-def _may_matter(update: bpy.types.DepsgraphUpdate) -> bool:
-    # Not the compositor's tree: the user may be in the middle of moving a link.
-    if isinstance(update.id, bpy.types.Object):
-        return update.id.type == "POINTCLOUD" and update.is_updated_geometry
-    return isinstance(update.id, bpy.types.Scene | bpy.types.Collection)
-
-
 def register() -> None:
+    bpy.app.handlers.depsgraph_update_pre.append(_before_update)
     bpy.app.handlers.depsgraph_update_post.append(_after_update)
 
 
 def unregister() -> None:
+    bpy.app.handlers.depsgraph_update_pre.remove(_before_update)
     bpy.app.handlers.depsgraph_update_post.remove(_after_update)

@@ -182,6 +182,8 @@ def _solve_over(change: Array, scene: Array, hidden: Array, holdout: Array) -> N
         if len(holdout):
             holdout[i] = max(hidden[i] - alpha, 0.0) / max(1 - alpha, 1e-9)
             gone = 1 - (1 - holdout[i]) * (1 - alpha)
+        elif hidden[i] > 0 and scene[i, 3] < 0.9999:  # the scene's own holdouts may be in front
+            gone = alpha = min(max(change[i, 3] / (1 - scene[i, 3]), 1e-7), 1.0)
         for c in range(3):
             change[i, c] += scene[i, c] * gone
         change[i, 3] = alpha

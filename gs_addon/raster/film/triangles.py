@@ -1,4 +1,7 @@
-"""The depth of triangles, for surfaces that the renderer draws but leaves out of its depth pass."""
+"""Depth and coverage of triangles, for surfaces that a renderer leaves out of its passes."""
+
+from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -6,28 +9,76 @@ from ...core import jit, pool
 from ...core.arrays import Array
 from ...core.camera import Camera
 from ..projection import cross, dot, mix, row
+from .layers import Rendered
 
-_MARGIN = 1.5  # pixels, as far as the renderer's filter spreads an edge
+_SAMPLES = 63  # of each pixel, one bit each
+_SIGMA = 0.28  # of Blender's pixel filter, for a width of 1
 
 
-def nearest_depth(corners: Array, camera: Camera) -> Array:
-    """(height, width), infinite where there are none. `corners` is (n, 3, 3), in the world."""
+def rasterise(corners: Array, camera: Camera, filter_width: float) -> tuple[Array, Array]:
+    """The least depth (infinite where there is none) and the coverage, both (height, width).
+
+    `corners` is (n, 3, 3), in the world.
+    """
     view = corners @ camera.world_to_view[:3, :3].T + camera.world_to_view[:3, 3]
     depths = view[..., 2].copy()
     # Homogeneous pixel coordinates need no clipping at the near plane.
     if camera.orthographic:
         view[..., 2] = 1
     points = view @ np.array([[camera.fx, 0, 0], [0, camera.fy, 0], [camera.cx, camera.cy, 1.0]])
-    image = np.full((camera.height, camera.width), np.inf, np.float32)
+    steps = np.array([NormalDist().inv_cdf((i + 0.5) / _SAMPLES) for i in range(_SAMPLES)])
+    offsets = np.stack([steps, steps[(np.arange(_SAMPLES) * 26 + 12) % _SAMPLES]])
+    offsets *= _SIGMA * filter_width
+
+    size = camera.height, camera.width
+    depth, hits = np.full(size, np.inf, np.float32), np.zeros(size, np.int64)
+    inputs = points, depths, offsets, float(filter_width), float(camera.near)
     pool.run(
-        lambda rows: _draw(points, depths, float(camera.near), rows.start, rows.stop, image),
-        pool.split(camera.height, 16),
+        lambda rows: _draw(*inputs, rows.start, rows.stop, depth, hits), pool.split(size[0], 16)
     )
-    return image
+    coverage = (hits != 0).astype(np.float32)
+    partial = (hits != 0) & (hits != (1 << _SAMPLES) - 1)
+    coverage[partial] = np.unpackbits(hits[partial, None].view(np.uint8), axis=1).sum(1) / _SAMPLES
+    return depth, coverage
+
+
+def with_holdouts(scene: Rendered, corners: Array, camera: Camera, filter_width: float) -> Rendered:
+    """The passes as they would be if holdouts, which pass for the world, were written to them."""
+    holdout, coverage = rasterise(corners, camera, filter_width)
+    depth = np.where(coverage >= 0.5, np.minimum(scene.depth, holdout), scene.depth)
+    if scene.mist is None:
+        return replace(scene, depth=depth)
+    y, x = np.nonzero(holdout < np.inf)
+    slant = np.hypot(np.hypot((x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy), 1)
+    if camera.orthographic:
+        slant[:] = 1
+    # Close to a holdout, a sample that found nothing may have hit it or may have missed it.
+    unsure = (depth == np.inf) & (coverage > 0)
+    depth = np.where(unsure, holdout, depth)
+    furthest, padded = holdout[y, x], np.pad(depth, 2, "edge")
+    for down, across in np.ndindex(5, 5):
+        furthest = np.maximum(furthest, padded[y + down, x + across])
+    behind = scene.mist_curve.at(np.where(furthest < np.inf, furthest, holdout[y, x]) * slant)
+    # The share of the pixel that the mist takes for the world, and the part that really is.
+    unwritten = ((scene.mist[y, x] - behind) / np.maximum(1 - behind, 1e-6)).clip(0, 1)
+    held_out = np.where(furthest < np.inf, unwritten, np.minimum(coverage[y, x], unwritten))
+    mist = scene.mist.copy()
+    mist[y, x] -= held_out * (1 - scene.mist_curve.at(holdout[y, x] * slant))
+    return replace(scene, depth=depth, mist=mist)
 
 
 @jit.kernel
-def _draw(points: Array, depths: Array, near: float, top: int, bottom: int, image: Array) -> None:
+def _draw(
+    points: Array,
+    depths: Array,
+    offsets: Array,
+    margin: float,
+    near: float,
+    top: int,
+    bottom: int,
+    image: Array,
+    hits: Array,
+) -> None:
     for i in range(len(points)):
         a, b, c = row(points[i], 0), row(points[i], 1), row(points[i], 2)
         z = row(depths, i)
@@ -36,19 +87,30 @@ def _draw(points: Array, depths: Array, near: float, top: int, bottom: int, imag
             continue
         x0, y0, x1, y1 = 0.0, 1.0 * top, 1.0 * image.shape[1], 1.0 * bottom
         if min(a[2], b[2], c[2]) > 0:
-            xs, ys = (a[0] / a[2], b[0] / b[2], c[0] / c[2]), (a[1] / a[2], b[1] / b[2], c[1] / c[2])
-            x0, x1 = min(max(x0, min(xs) - _MARGIN), x1), max(min(x1, max(xs) + _MARGIN + 1), 0)
-            y0, y1 = min(max(y0, min(ys) - _MARGIN), y1), max(min(y1, max(ys) + _MARGIN + 1), 0)
-        # Times (x, y, 1), each gives one corner's weight, over the depth where there is perspective.
-        to_a, to_b, to_c = cross(b, c), cross(c, a), cross(a, b)
-        to_a, to_b, to_c = mix(to_a, 1 / volume, a, 0), mix(to_b, 1 / volume, a, 0), mix(to_c, 1 / volume, a, 0)
+            xs = a[0] / a[2], b[0] / b[2], c[0] / c[2]
+            ys = a[1] / a[2], b[1] / b[2], c[1] / c[2]
+            x0, x1 = min(max(x0, min(xs) - margin), x1), max(min(x1, max(xs) + margin + 1), 0)
+            y0, y1 = min(max(y0, min(ys) - margin), y1), max(min(y1, max(ys) + margin + 1), 0)
+        # Times (x, y, 1), each gives a corner's weight, over the depth where there is perspective.
+        to_a = mix(cross(b, c), 1 / volume, a, 0.0)
+        to_b = mix(cross(c, a), 1 / volume, a, 0.0)
+        to_c = mix(cross(a, b), 1 / volume, a, 0.0)
+        per_x, per_y = (to_a[0], to_b[0], to_c[0]), (to_a[1], to_b[1], to_c[1])
         slack = np.hypot(to_a[0], to_a[1]), np.hypot(to_b[0], to_b[1]), np.hypot(to_c[0], to_c[1])
         for y in range(int(y0), int(y1)):
             for x in range(int(x0), int(x1)):
                 pixel = x + 0.5, y + 0.5, 1.0
                 weights = dot(to_a, pixel), dot(to_b, pixel), dot(to_c, pixel)
-                if min(mix(weights, 1.0, slack, _MARGIN)) >= 0:
-                    inside = max(weights[0], 0.0), max(weights[1], 0.0), max(weights[2], 0.0)
-                    depth = dot(inside, z) / (inside[0] + inside[1] + inside[2])
-                    if near < depth < image[y, x]:
-                        image[y, x] = depth
+                if min(mix(weights, 1.0, slack, margin)) < 0:
+                    continue
+                inside = max(weights[0], 0.0), max(weights[1], 0.0), max(weights[2], 0.0)
+                depth = dot(inside, z) / (inside[0] + inside[1] + inside[2])
+                if not depth > near:
+                    continue
+                image[y, x] = min(image[y, x], depth)
+                if min(mix(weights, 1.0, slack, -margin)) >= 0:
+                    hits[y, x] = (1 << _SAMPLES) - 1
+                    continue
+                for k in range(_SAMPLES):
+                    step = mix(per_x, offsets[0, k], per_y, offsets[1, k])
+                    hits[y, x] |= np.int64(min(mix(weights, 1.0, step, 1.0)) >= 0) << k

@@ -1,0 +1,53 @@
+"""Makes sure that a frame whose splats failed is not taken for a finished one."""
+
+import logging
+from contextlib import suppress
+
+import bpy
+import numpy as np
+
+from ...core.errors import SplatError
+from . import helper, main_thread
+
+_log = logging.getLogger(__name__)
+
+
+def report(error: Exception) -> None:
+    """Blender drops the reports of a scene that is rendered for the compositor."""
+    message = str(error) or type(error).__name__
+    trace = None if isinstance(error, SplatError) else error
+    _log.error("Error: could not render the Gaussian splats: %s", message, exc_info=trace)
+
+    def show() -> None:
+        manager = bpy.context.window_manager
+        with bpy.context.temp_override(window=manager.windows[-1]):
+            manager.popup_menu(
+                lambda menu, _: menu.layout.label(text=message),
+                title="Could Not Render the Gaussian Splats",
+                icon="ERROR",
+            )
+
+    if not bpy.app.background:
+        main_thread.call(show)
+
+
+def stop_render() -> None:
+    """Only an error in a render of its own makes Blender stop, and that stops every render."""
+
+    def fail() -> None:
+        scene = helper.create()
+        try:
+            scene.render.resolution_x = scene.render.resolution_y = 4
+            with suppress(RuntimeError):
+                bpy.ops.render.render(scene=scene.name)
+        finally:
+            helper.delete(scene)
+
+    main_thread.call(fail)
+
+
+def paint(layer: bpy.types.RenderLayer) -> None:
+    """In the colour of a missing texture."""
+    for each in layer.passes:
+        if each.name == "Combined":
+            each.rect.foreach_set(np.tile(np.array([1, 0, 1, 1], np.float32), len(each.rect)))

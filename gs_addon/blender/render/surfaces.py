@@ -1,0 +1,70 @@
+"""Surfaces that hide splats but that the engine leaves out of its depth pass.
+
+Those are Blended materials in EEVEE, and holdouts in Cycles.
+"""
+
+from collections.abc import Callable
+
+import bpy
+import numpy as np
+
+from ...core.arrays import Array
+
+
+def is_blended(material: bpy.types.Material | None) -> bool:
+    return material is not None and material.surface_render_method == "BLENDED"
+
+
+def is_holdout(placed: bpy.types.DepsgraphObjectInstance, layer: bpy.types.ViewLayer) -> bool:
+    owner = (placed.parent or placed.object).original
+    return placed.object.is_holdout or owner.holdout_get(view_layer=layer)
+
+
+def blended(depsgraph: bpy.types.Depsgraph) -> Array:
+    """(n, 3, 3): the corners of their triangles, in the world."""
+    return _triangles(depsgraph, is_blended, lambda _: False)
+
+
+def holdouts(depsgraph: bpy.types.Depsgraph) -> Array:
+    """As `blended`."""
+    layer = depsgraph.view_layer
+    return _triangles(depsgraph, _is_plain_holdout, lambda placed: is_holdout(placed, layer))
+
+
+def _is_plain_holdout(material: bpy.types.Material) -> bool:
+    output = material.node_tree and material.node_tree.get_output_node("CYCLES")
+    return bool(output) and any(link.from_node.type == "HOLDOUT" for link in output.inputs[0].links)
+
+
+def _triangles(
+    depsgraph: bpy.types.Depsgraph,
+    counts: Callable[[bpy.types.Material], bool],
+    counts_whole: Callable[[bpy.types.DepsgraphObjectInstance], bool],
+) -> Array:
+    materials = set(filter(counts, bpy.data.materials))
+    found, by_mesh = [np.empty((0, 3, 3), np.float32)], {}
+    for placed in depsgraph.object_instances:
+        obj = placed.object
+        # Curves and text are listed again, as the meshes that they become.
+        if obj.type != "MESH":
+            continue
+        used = (slot.material for slot in obj.material_slots) if materials else ()
+        slots = tuple(i for i, each in enumerate(used) if each and each.original in materials)
+        whole = counts_whole(placed)
+        if (whole or slots) and obj.visible_camera and placed.show_self:
+            key = obj.data.as_pointer(), None if whole else slots
+            if key not in by_mesh:
+                by_mesh[key] = _corners(obj.data, key[1])
+            matrix = np.array(placed.matrix_world, np.float32)
+            found.append(by_mesh[key] @ matrix[:3, :3].T + matrix[:3, 3])
+    return np.concatenate(found)
+
+
+def _corners(mesh: bpy.types.Mesh, slots: tuple[int, ...] | None) -> Array:
+    positions = np.empty((len(mesh.vertices), 3), np.float32)
+    vertices = np.empty((len(mesh.loop_triangles), 3), np.int32)
+    materials = np.empty(len(vertices), np.int32)
+    mesh.vertices.foreach_get("co", positions.ravel())
+    mesh.loop_triangles.foreach_get("vertices", vertices.ravel())
+    mesh.loop_triangles.foreach_get("material_index", materials)
+    return positions[vertices if slots is None else vertices[np.isin(materials, slots)]]

@@ -1,0 +1,92 @@
+"""F12 in the application, where the render and its handlers run on a thread of their own."""
+
+import numpy as np
+import pytest
+import reference_model
+from f12 import FRONT
+from support import psnr, random_splats, read_png
+
+from gs_addon.core.instance import Instance
+
+SPLATS = random_splats()
+BORROWED = "(scene.render.use_render_cache, scene.view_layers[0].use_pass_z, cache_folder())"
+
+
+@pytest.fixture
+def shot(app):
+    app.run(
+        """
+        bpy.context.preferences.view.render_display_type = "NONE"
+        scene, ends = bpy.context.scene, []
+        bpy.ops.object.camera_add(location=(0, -5, 0), rotation=(np.pi / 2, 0, 0))
+        scene.camera, bpy.context.object.data.lens = bpy.context.object, 45
+        scene.render.resolution_x, scene.render.resolution_y = 96, 64
+        scene.render.engine, scene.render.film_transparent = "CYCLES", True
+        scene.cycles.samples, scene.cycles.use_denoising = 1, False
+        scene.view_settings.view_transform = "Standard"
+        capture = add_splats(splats)
+        bpy.app.handlers.render_complete.append(lambda *_: ends.append("complete"))
+        bpy.app.handlers.render_cancel.append(lambda *_: ends.append("cancel"))
+        cache_folder = lambda: bpy.context.preferences.filepaths.render_cache_directory
+        """,
+        splats=SPLATS,
+    )
+    app.xdotool("mousemove", 400, 300)
+    yield app
+    assert app.get(BORROWED) == (False, False, "")
+
+
+def wait_for_end(app):
+    app.wait_for("bool(ends) and not bpy.app.is_job_running('RENDER')")
+    return app.get("ends.pop()")
+
+
+def assert_shows(app, path, shift):
+    assert wait_for_end(app) == "complete"
+    app.run("bpy.data.images['Render Result'].save_render(path)", path=str(path))
+    matrix = np.eye(4)
+    matrix[0, 3] = shift
+    wanted = reference_model.render([Instance(SPLATS, matrix)], FRONT)
+    picture = read_png(path)
+    assert psnr(picture[..., :3] * picture[..., 3:], wanted[..., :3]) > 50
+
+
+def test_the_f12_key_and_render_single_layer(shot, tmp_path):
+    shot.xdotool("key", "F12")
+    assert_shows(shot, tmp_path / "frame.png", 0)
+    shot.run("scene.render.engine = 'BLENDER_WORKBENCH'; capture.location.x = 0.25")
+    shot.xdotool("key", "F12")
+    assert_shows(shot, tmp_path / "frame.png", 0.25)
+    shot.run("capture.location.x = 0.5; bpy.ops.render.render('INVOKE_DEFAULT', layer='ViewLayer')")
+    assert_shows(shot, tmp_path / "frame.png", 0.5)
+    shot.run("capture.location.x = 1; scene.render.use_single_layer = True")
+    shot.xdotool("key", "F12")
+    assert_shows(shot, tmp_path / "frame.png", 1)
+
+
+def test_progress_shows_and_escape_stops_the_splats(shot):
+    shot.run(
+        """
+        dof = scene.camera.data.dof
+        dof.use_dof, dof.aperture_fstop = True, 0.001
+        scene.gaussian_splat_render.max_blur_samples = 4096
+        scene.render.resolution_percentage, statuses = 800, []
+        bpy.app.handlers.render_stats.append(lambda status, *_: statuses.append(status))
+        """
+    )
+    shot.xdotool("key", "F12")
+    shot.wait_for("any('Gaussian splats, 1%' in status for status in statuses)")
+    shot.xdotool("key", "Escape")
+    assert wait_for_end(shot) == "cancel"
+    assert not shot.get("any('Gaussian splats, 90%' in status for status in statuses)")
+
+
+def test_a_failure_stops_the_render(shot):
+    shot.run(
+        "scene.camera.data.type = 'PANO'; scene.camera.data.stereo.use_spherical_stereo = True"
+    )
+    shot.run("scene.render.use_multiview = True")
+    shot.xdotool("key", "F12")
+    assert wait_for_end(shot) == "cancel"
+    assert "Spherical Stereo cannot show splats" in shot.console
+    shot.xdotool("key", "Escape")

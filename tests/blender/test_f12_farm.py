@@ -1,0 +1,54 @@
+"""A saved file, rendered by processes that have no screen, no GPU and nowhere to keep kernels."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import f12
+import numpy as np
+import pytest
+from support import ROOT, random_splats, read_png
+
+WORKER = """
+import os, sys, bpy, gs_addon
+blend, output, start, end = sys.argv[1:]
+gs_addon.register()
+bpy.ops.wm.open_mainfile(filepath=blend)
+scene = bpy.context.scene
+scene.frame_start, scene.frame_end, scene.render.filepath = int(start), int(end), output
+bpy.ops.render.render(animation=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.slow
+def test_two_workers_at_once_and_a_read_only_install_give_the_same_pixels(bpy, tmp_path):
+    scene = f12.stage(bpy, samples=4, view="AgX", world=(0.1, 0.1, 0.2))
+    obj = f12.add(bpy, random_splats())
+    panel = f12.panel(bpy, y=0, turn=0.3)
+    for frame in (1, 4):
+        obj.rotation_euler.z, panel.location.x = frame / 4, frame / 4
+        obj.keyframe_insert("rotation_euler", frame=frame)
+        panel.keyframe_insert("location", frame=frame)
+    scene.frame_end, scene.render.filepath = 4, str(tmp_path / "one/#")
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    bpy.ops.render.render(animation=True)
+
+    # Permissions do not stop root, so a file stands where the cache folder would go.
+    install = tmp_path / "install"
+    shutil.copytree(ROOT / "gs_addon", install / "gs_addon", ignore=shutil.ignore_patterns("*.pyc"))
+    installed = sorted(install.rglob("*"))
+    read_only = {"XDG_CACHE_HOME": str(tmp_path / "shot.blend"), "PYTHONDONTWRITEBYTECODE": "1"}
+    environment = {key: value for key, value in os.environ.items() if "DISPLAY" not in key}
+    command = [sys.executable, "-c", WORKER, tmp_path / "shot.blend", tmp_path / "two/#"]
+    workers = [
+        subprocess.Popen([*command, "1", "2"], cwd=ROOT, env=environment),
+        subprocess.Popen([*command, "3", "4"], cwd=install, env=environment | read_only),
+    ]
+    assert [worker.wait(300) for worker in workers] == [0, 0]
+    assert sorted(install.rglob("*")) == installed
+    for frame in range(1, 5):
+        one, two = (read_png(tmp_path / f"{run}/{frame}.png") for run in ("one", "two"))
+        assert one[..., 1].max() > 0.6
+        np.testing.assert_array_equal(two, one)
