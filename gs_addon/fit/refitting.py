@@ -13,13 +13,13 @@ from .schedule import Settings
 from .trainer import Trainer, Watch, instances_of
 from .views import Target, looking_at
 
-STEPS = 1000
+STEPS = 1500
 SIZE = 512
 STEPS_PER_VIEW = 3
 MAX_VIEWS = 1000
-NEAR, FAR = 0.8, 4.0
+NEAR, FAR = 1.1, 3.3
 LOWEST = -0.5
-FOCAL = 1000
+FOCAL = 800
 _RENDER_SHARE = 0.25
 
 

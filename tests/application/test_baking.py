@@ -1,0 +1,49 @@
+"""Bake to Splats from the interface: in the background, with a preview, and stopped by Esc."""
+
+SCENE = """
+    from gs_addon.blender.bake.background import running
+    scene = bpy.context.scene
+    scene.render.engine, scene.cycles.use_denoising = "CYCLES", False
+    bpy.ops.object.light_add(type="SUN", rotation=(0.9, 0, 0.8))
+    bpy.context.object.data.color, bpy.context.object.data.energy = (1, 0, 0), 3
+    bpy.ops.mesh.primitive_monkey_add(size=6)
+    bpy.ops.ed.undo_push()
+"""
+
+
+def press_bake(app, **options):
+    app.xdotool("mousemove", 480, 270)
+    app.run("bpy.ops.object.gaussian_splat_bake('INVOKE_DEFAULT', True, **options)", options=options)
+    app.xdotool("mousemove", 482, 272)
+    app.xdotool("key", "Return")
+    app.wait_for("len(running) == 1")
+
+
+def test_esc_keeps_the_result_so_far_and_undo_takes_it_back(app):
+    app.run(SCENE)
+    press_bake(app, views=8, resolution=48, samples=2, steps=1_000_000)
+    app.wait_for("'Suzanne Splats' in bpy.data.objects")
+    first = app.get("bpy.context.object.data.session_uid")
+    app.wait_for(f"bpy.context.object.data.session_uid != {first}")  # the preview moves on
+    app.xdotool("key", "Escape")
+    app.wait_for("not running")
+    assert app.get("bpy.data.objects['Suzanne'].hide_get()")
+    picture = app.screenshot()
+    assert (picture[..., 0] > picture[..., 2] + 0.2).mean() > 0.005  # only the bake has red light
+
+    app.xdotool("key", "ctrl+z")
+    app.wait_for("'Suzanne Splats' not in bpy.data.objects")
+    assert not app.get("bpy.data.objects['Suzanne'].hide_render")
+
+
+def test_stopping_while_views_render_leaves_nothing(app):
+    app.run(SCENE)
+    press_bake(app, samples=1000)
+    app.xdotool("key", "Escape")
+    app.wait_for("not running")
+    assert app.get("sorted(bpy.data.objects.keys())") == ["Sun", "Suzanne"]
+    assert not app.get("list(Path(bpy.app.tempdir).glob('*/scene.blend'))")
+
+    press_bake(app, samples=1000)
+    app.run("reset()")  # as opening another file does
+    assert app.get("not running and not list(Path(bpy.app.tempdir).glob('*/scene.blend'))")
