@@ -71,7 +71,8 @@ class Trainer:
 
     def run(self, watch: Watch | None = None) -> Splats:
         while self.steps_done < self.settings.steps:
-            self.step()
+            with feedback.listening(progress=lambda _done: None):  # that of its inner stages
+                self.step()
             if watch and not watch(self):
                 break
             feedback.progress(self.steps_done / self.settings.steps)

@@ -13,7 +13,9 @@ SCENE = """
 
 def press_bake(app, **options):
     app.xdotool("mousemove", 480, 270)
-    app.run("bpy.ops.object.gaussian_splat_bake('INVOKE_DEFAULT', True, **options)", options=options)
+    app.run(
+        "bpy.ops.object.gaussian_splat_bake('INVOKE_DEFAULT', True, **options)", options=options
+    )
     app.xdotool("mousemove", 482, 272)
     app.xdotool("key", "Return")
     app.wait_for("len(running) == 1")

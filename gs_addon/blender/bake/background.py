@@ -81,7 +81,6 @@ class Background:
             self.show(context, work(None), True)
             return {"FINISHED"}
         self._job = Job(self.bl_label, work)
-        self._has_shown = False
         running.append(self._job)
         self._timer = context.window_manager.event_timer_add(_TICK, window=context.window)
         context.window_manager.modal_handler_add(self)
@@ -113,7 +112,7 @@ class Background:
                 raise
             if isinstance(error, SplatError):
                 self.report({"ERROR"}, str(error))
-            return {"FINISHED" if self._has_shown else "CANCELLED"}  # a preview needs an undo step
+            return {"FINISHED"}  # what has changed so far needs an undo step
         return {"PASS_THROUGH"}
 
     def cancel(self, context: bpy.types.Context) -> None:
@@ -127,7 +126,7 @@ class Background:
     def _show_preview(self, context: bpy.types.Context, splats: Splats) -> None:
         began = time.monotonic()
         self.show(context, splats, False)
-        self._has_shown, self._job.preview = True, None
+        self._job.preview = None
         self._job.preview_due = began + max(_PREVIEW_SECONDS, 10 * (time.monotonic() - began))
 
 

@@ -11,7 +11,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 from ...core import feedback
 from ...core.errors import SplatError
 from ...core.splats import Splats
-from .. import cloud
+from .. import cloud, render
 from ..reporting import reporting
 from .background import Background, running
 
@@ -165,6 +165,7 @@ class OBJECT_OT_gaussian_splat_bake(Background, bpy.types.Operator):
         baked = cloud.new_object(self._name, splats, scene.collection)
         baked.location, baked[cloud.UP_AXIS] = self._centre, "Z"
         self._baked = baked.session_uid
+        render.ensure(scene)
         layer = context.view_layer if scene == context.scene else scene.view_layers[0]
         layer.update()
         for obj in list(layer.objects):
