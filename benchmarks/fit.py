@@ -137,7 +137,7 @@ def bake() -> None:
         options[name].default for name in ("views", "resolution", "samples", "steps", "max_splats")
     )
     objects, points = subject.outline(bpy.context, [_glazed_monkey(bpy)])
-    settings = fit.Settings(step_count, budget)
+    settings = fit.Settings(step_count, budget, opacity_resets=False)
     with _timed(f"Baking a textured, glossy object: {count} renders at {size}x{size}"):
         cameras = subject.cameras_around(points, count, size, from_below=True)
         renders = studio.Studio(bpy.context, objects, cameras, samples).render()

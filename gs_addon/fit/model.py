@@ -11,6 +11,7 @@ from ..core.splats import Splats
 from ..raster import lanes
 from .columns import DC, HIGHER, LOG_SCALE, LOGIT, MEAN, ONE, QUAT, WIDTH
 from .gradients import COVER, PIXEL, PULL, Gradients
+from .schedule import Rates
 from .vectors import load, store
 
 # The columns of `Model.tallies`: sums of `Gradients.notes`, and the number of views they are over.
@@ -84,19 +85,17 @@ class Model:
         """Call this after changing `values`."""
         _refresh(self.values, self.means, self.scales, self.quats, self.opacities, self.sh)
 
-    def update(self, found: Gradients, rates: Array, flattening: float, bounded: bool) -> None:
+    def update(self, found: Gradients, rates: Rates, bounded: bool) -> None:
         """A step of Adam for the splats that were drawn. Threads may update different splats.
 
-        `rates` is (16,) float32, with that of the position in pixels. `flattening` is taken off the
-        logarithm of each splat's shortest axis, apart from the gradient, as AdamW decays weights.
         `bounded` keeps the first harmonic to colours from 0 to 1.
         """
         gradients = found.indices, found.main, found.higher, found.notes
-        limits = np.float32(flattening), np.float32(_MAX_DC if bounded else np.inf)
+        limits = map(np.float32, (rates.flattening, rates.caution, _MAX_DC if bounded else np.inf))
         flat_sh = self.sh.reshape(len(self), -1), self.sh_moments.reshape(len(self), -1)
         state = self.values, self.moments, *flat_sh, self.tallies
         drawn = self.means, self.scales, self.quats, self.opacities, self.sh
-        _update(*gradients, rates, *limits, *state, *drawn)
+        _update(*gradients, rates.by_column(), *limits, *state, *drawn)
 
 
 def logit(opacities: Array | float) -> Array:
@@ -143,6 +142,7 @@ def _update(
     notes: Array,
     rates: Array,
     flattening: float,
+    caution: float,
     max_dc: float,
     values: Array,
     moments: Array,
@@ -168,7 +168,8 @@ def _update(
         second = load(moments, 2 * at + WIDTH) * _MEMORY + gradient * gradient * (1 - _MEMORY)
         store(moments, 2 * at, first)
         store(moments, 2 * at + WIDTH, second)
-        unbias = np.sqrt(moments[i, 1, ONE]) / moments[i, 0, ONE]
+        trust = notes[j, COVER] / (notes[j, COVER] + caution)
+        unbias = trust * np.sqrt(moments[i, 1, ONE]) / moments[i, 0, ONE]
         gain = load(rates, 0) * lanes.where(
             _among(MEAN, LOG_SCALE), notes[j, PIXEL] * unbias, unbias
         )
@@ -177,7 +178,9 @@ def _update(
 
         a, b, c = scales[i, 0], scales[i, 1], scales[i, 2]
         shortest = LOG_SCALE + (0 if a <= min(b, c) else 1 if b <= c else 2)
-        decay = flattening if min(a, b, c) > _FLAT_ENOUGH * notes[j, PIXEL] else np.float32(0)
+        decay = (
+            flattening * trust if min(a, b, c) > _FLAT_ENOUGH * notes[j, PIXEL] else np.float32(0)
+        )
         moved = (
             load(values, at) - gain * first - lanes.where(_among(shortest, shortest + 1), decay, 0)
         )

@@ -17,8 +17,8 @@ STEPS = 1500
 SIZE = 512
 STEPS_PER_VIEW = 3
 MAX_VIEWS = 1000
-NEAR, FAR = 1.1, 3.3
-LOWEST = -0.5
+NEAR, FAR = 0.8, 3.0
+LOWEST = -0.2
 FOCAL = 800
 _RENDER_SHARE = 0.25
 
@@ -34,15 +34,28 @@ def refit(
     """The splats of `reduced`, in the same order and with the same tags and extras, adjusted."""
     if steps < 1:
         raise SplatError("Refit needs at least one step")
+    if not len(reduced):
+        raise SplatError("there are no splats to refit")
     cameras = survey(original, min(steps // STEPS_PER_VIEW + 1, MAX_VIEWS), seed)
     targets: list[Target] = []
     with feedback.stage(0, _RENDER_SHARE):
         for camera in cameras:
             feedback.progress(len(targets) / len(cameras))
             targets.append(Target.of(camera, raster.render(instances_of(original), camera)))
-    settings = Settings(steps, len(reduced), reduced.degree, reduced.antialiased, False, seed, True)
+    settings = Settings(
+        steps,
+        len(reduced),
+        reduced.degree,
+        reduced.antialiased,
+        density_control=False,
+        seed=seed,
+        polish=True,
+    )
     with feedback.stage(_RENDER_SHARE, 1):
-        return Trainer(reduced, targets, settings).run(watch)
+        splats = Trainer(reduced, targets, settings).run(watch)
+    return replace(
+        splats, scales=np.where(reduced.scales == 0, 0, splats.scales)
+    )  # discs stay flat
 
 
 def survey(splats: Splats, count: int, seed: int) -> list[Camera]:
@@ -53,14 +66,15 @@ def survey(splats: Splats, count: int, seed: int) -> list[Camera]:
     if not len(sample):
         raise SplatError("there are no splats to refit")
     means = sample.means.astype(np.float64)
-    distances = np.linalg.norm(means - np.median(means, axis=0), axis=1)
-    radius = float(np.percentile(distances, 80) or 3 * sample.scales.max() or 1)
+    widths = np.median(sample.scales, axis=1)
     upright = axes.turn(splats.up_axis)
     cameras = []
     for point in rng.choice(means, count):
         z, angle = rng.uniform(LOWEST, 1), rng.uniform(0, 2 * np.pi)
         side = np.array([np.sqrt(1 - z * z) * np.cos(angle), np.sqrt(1 - z * z) * np.sin(angle), z])
-        distance = radius * NEAR * (FAR / NEAR) ** rng.random()
+        nearby = np.argsort(np.linalg.norm(means - point, axis=1))[:32]
+        detail = float(np.median(widths[nearby]) or sample.scales.max() or 1)
+        distance = FOCAL * detail * NEAR * (FAR / NEAR) ** rng.random()
         camera = looking_at(upright[:3, :3] @ point, side, distance, SIZE, FOCAL)
         cameras.append(replace(camera, world_to_view=camera.world_to_view @ upright))
     return cameras

@@ -28,14 +28,17 @@ class Rates(NamedTuple):
     logit: float
     dc: float
     higher: float
-    flattening: float  # see `Model.update`
+    flattening: float  # taken off the logarithm of the shortest axis, as AdamW decays weights
+    # Adam makes full steps of the faintest hints. A splat that covers this many pixels of a view
+    # moves half as far for it, and one that covers fewer hardly at all.
+    caution: float
 
     def by_column(self) -> Array:
         return np.repeat(np.array([*self[:6], 0], np.float32), [3, 3, 4, 1, 3, 1, 1])
 
 
-_FRESH = Rates(0.2, 0.02, 0.01, 0.05, 0.01, 0.005, 0.004)
-_POLISH = Rates(0.03, 0.015, 0.003, 0.03, 0.01, 0.002, 0.002)
+_FRESH = Rates(0.2, 0.02, 0.01, 0.05, 0.01, 0.005, 0.004, 0.0)
+_POLISH = Rates(0.03, 0.015, 0.003, 0.03, 0.01, 0.002, 0.002, 1.0)
 _LAST_SHARE = 0.3  # of each rate, at the last step
 
 
@@ -47,12 +50,14 @@ class Settings:
     antialiased: bool = True  # the Mip filter rather than the classic one
     density_control: bool = True
     seed: int = 0
+    opacity_resets: bool = True  # against floaters; the splats are faint for a while after each
     polish: bool = False  # the start is already close: full resolution and smaller steps
 
     def rates_at(self, step: int, views: int) -> Rates:
         done = step / self.steps
         share = float(np.interp(done, [_STEADY, 1], [1, _LAST_SHARE]))
-        rates = Rates(*(rate * share for rate in (_POLISH if self.polish else _FRESH)))
+        first = _POLISH if self.polish else _FRESH
+        rates = Rates(*(rate * share for rate in first))._replace(caution=first.caution)
         # With few views, harmonics would learn each one by heart and go astray between them.
         higher = rates.higher * min(views / _ENOUGH_VIEWS, 1) ** 2
         return rates._replace(position=rates.position * 0.1**done, higher=higher)
@@ -76,5 +81,9 @@ class Settings:
     def reset_steps(self) -> list[int]:
         """Those of the `control_steps` that also reset opacity."""
         controls = self.control_steps
-        count = min(self.steps // _STEPS_PER_RESET, _MAX_RESETS) if controls else 0
+        count = (
+            min(self.steps // _STEPS_PER_RESET, _MAX_RESETS)
+            if controls and self.opacity_resets
+            else 0
+        )
         return [controls[len(controls) * (k + 1) // (count + 1)] for k in range(count)]

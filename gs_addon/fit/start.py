@@ -15,6 +15,7 @@ from .schedule import Settings
 from .views import Target, eye_of, unproject
 
 _OPACITY = 0.1
+_SURFACE_OPACITY = 0.7  # where a depth pass shows that something is there
 _NEIGHBOURS = 3
 _RANDOM_POINTS = 5_000
 _SURFACE_POINTS = 10_000  # density control places the rest better than chance would
@@ -51,7 +52,10 @@ def from_renders(
             points.append(unproject(camera, x + 0.5, y + 0.5, depths[y, x]))
             colours.append(rgba[y, x, :3] / rgba[y, x, 3:])
     surfaces = _at_most(settings.max_splats // 2, np.concatenate(points), np.concatenate(colours))
-    return targets, replace(from_photos(targets, *surfaces, settings), up_axis="Z")
+    start = from_photos(targets, *surfaces, settings)
+    if len(surfaces[0]) > _NEIGHBOURS:
+        start = replace(start, opacities=np.full(len(start), _SURFACE_OPACITY))
+    return targets, replace(start, up_axis="Z")
 
 
 def _at_most(count: int, points: Array, colours: Array) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ from .replay import replay
 from .schedule import Settings
 from .views import Target
 
-_ALPHA_WEIGHT = 0.1  # beside a third for each colour
+_ALPHA_WEIGHT = 0.15  # beside a third for each colour
 
 Watch = Callable[["Trainer"], bool]  # called after each step; False ends the fit there
 
@@ -110,13 +110,10 @@ class Trainer:
         sums = replay(projected, runs, picture, by_pixel)
 
         rates = settings.rates_at(self.steps_done, len(self.targets))
-        by_column = rates.by_column()
         # Formats with no harmonics hold only colours from 0 to 1.
         bounded = settings.degree == 0 and not settings.polish
 
         def update(rows: slice) -> None:
-            model.update(
-                gradients(splats, projected, sums, rows), by_column, rates.flattening, bounded
-            )
+            model.update(gradients(splats, projected, sums, rows), rates, bounded)
 
         pool.run(update, pool.split(len(splats), 2048, per_core=8))

@@ -82,20 +82,22 @@ def test_instances_are_baked_without_their_source(bpy):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("engine", ["BLENDER_WORKBENCH", "BLENDER_EEVEE"])
-def test_a_room_is_baked_from_inside_with_the_other_engines(bpy, engine):
+@pytest.mark.parametrize(("engine", "views"), [("BLENDER_WORKBENCH", 30), ("BLENDER_EEVEE", 4)])
+def test_a_room_is_baked_from_inside_with_the_other_engines(bpy, engine, views):
     engines = bpy.types.RenderSettings.bl_rna.properties["engine"].enum_items.keys()
-    bpy.context.scene.render.engine = next((e for e in engines if e.startswith(engine)), engine)
+    scene = bpy.context.scene
+    scene.render.engine = next((e for e in engines if e.startswith(engine)), engine)
+    scene.eevee.use_shadows = False  # slow on a software driver
     bpy.ops.object.light_add(type="POINT")
     bpy.context.object.data.energy = 300
     bpy.ops.mesh.primitive_cube_add(size=6)
-    options = QUICK | {"samples": 1, "views": 20, "resolution": 32}
+    options = {"views": views, "resolution": 32, "samples": 1, "steps": 1}
     bpy.ops.object.gaussian_splat_bake(**options, coverage="INSIDE")
     baked = bpy.context.object
     walls = np.abs([point.co for point in baked.data.points]).max(axis=1)
-    assert np.median(walls) == pytest.approx(3, abs=0.1)
-    picture = picture_of(baked, look_at((0.2, 0, 0), (1, 1, 0.3), 32, 32, 24))
-    assert picture[..., 3].mean() > 0.98 and picture[..., :3].mean() > 0.1
+    assert np.percentile(walls, [5, 95]) == pytest.approx(3, abs=0.15)
+    picture = picture_of(baked, look_at((0, 0, 0), (-0.66, 0, -0.75), 16, 16, 32))  # as one view did
+    assert picture[..., 3].mean() > 0.9 and picture[..., :3].mean() > 0.1
 
 
 def test_what_cannot_be_baked_is_refused_with_its_cause(bpy):

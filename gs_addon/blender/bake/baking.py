@@ -48,7 +48,7 @@ class OBJECT_OT_gaussian_splat_bake(Background, bpy.types.Operator):
     views: IntProperty(
         name="Views",
         description="Number of pictures to render. Shiny objects need more",
-        default=100,
+        default=80,
         min=4,
         soft_max=400,
         max=2000,
@@ -72,7 +72,7 @@ class OBJECT_OT_gaussian_splat_bake(Background, bpy.types.Operator):
     steps: IntProperty(
         name="Steps",
         description="Number of fitting steps. More take longer and give finer detail",
-        default=10_000,
+        default=7000,
         min=1,
         soft_max=30_000,
     )
@@ -146,7 +146,10 @@ class OBJECT_OT_gaussian_splat_bake(Background, bpy.types.Operator):
         # Undo replaces every datablock, so they are found again by ID.
         self._originals = {obj.session_uid for obj in objects}
         self._scene, self._baked = context.scene.session_uid, None
-        settings = fit.Settings(self.steps, self.max_splats, self.degree, self.antialiased)
+        # A start on the surfaces has no floaters, and Esc must not find the splats faded.
+        settings = fit.Settings(
+            self.steps, self.max_splats, self.degree, self.antialiased, opacity_resets=False
+        )
         studio = Studio(context, objects, cameras, self.samples)
 
         def work(watch: Watch | None) -> Splats:
