@@ -11,7 +11,7 @@ from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.errors import SplatError
 from ..fit.start import focus_distances
-from ..fit.views import Target, eye_of
+from ..fit.views import Target, eye_of, recentred
 from ..formats import images
 from ..formats.dataset import Dataset, View
 
@@ -61,26 +61,24 @@ def centred(dataset: Dataset) -> tuple[Dataset, Array]:
 
     That is zero, except for survey coordinates, which float32 cannot hold.
     """
-    cameras = [view.camera for view in dataset.views]
-    eyes = np.array([eye_of(camera) for camera in cameras])
+    cameras = [_unscaled(view.camera) for view in dataset.views]
     reach = float(np.median(focus_distances(cameras)))
-    middle = eyes.mean(axis=0)
+    middle = np.mean([eye_of(camera) for camera in cameras], axis=0)
     origin = middle.round() if np.abs(middle).max() > 200 * reach else np.zeros(3)
-    shift = np.eye(4)
-    shift[:3, 3] = origin
     views = [
-        replace(
-            view, camera=replace(c, world_to_view=c.world_to_view @ shift, near=_near(c, reach))
-        )
-        for view, c in zip(dataset.views, cameras, strict=True)
+        replace(view, camera=replace(recentred(camera, origin), near=reach / 100))
+        for view, camera in zip(dataset.views, cameras, strict=True)
     ]
     finite = np.isfinite(dataset.points).all(axis=1)
     points, colours = dataset.points[finite] - origin, dataset.colours[finite]
     return replace(dataset, views=views, points=points, colours=colours), origin
 
 
-def _near(camera: Camera, reach: float) -> float:
-    return reach / 100 * float(np.linalg.norm(camera.world_to_view[2, :3]))  # poses can be scaled
+def _unscaled(camera: Camera) -> Camera:
+    """Some exporters leave the scene's scale in each pose, where it changes only the depths."""
+    to_view = camera.world_to_view.copy()
+    to_view[:3] /= np.linalg.norm(to_view[2, :3])
+    return replace(camera, world_to_view=to_view)
 
 
 def load(views: Sequence[View], max_size: int) -> list[Target]:

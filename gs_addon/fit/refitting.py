@@ -14,13 +14,15 @@ from .trainer import Trainer, Watch, instances_of
 from .views import Target, looking_at
 
 STEPS = 1500
-SIZE = 512
-STEPS_PER_VIEW = 3
-MAX_VIEWS = 1000
-NEAR, FAR = 0.8, 3.0
-LOWEST = -0.2
-FOCAL = 800
-_RENDER_SHARE = 0.25
+
+_SIZE, _FOCAL = 512, 800  # pixels
+_STEPS_PER_VIEW = 3
+_MAX_VIEWS = 1000
+# Captures are trained, and look best, where a pixel is one to three of their splats' widths.
+_FINEST, _COARSEST = 1.0, 3.0
+_NEARBY = 32  # splats of the sample, which give that width at a place
+_LOWEST = -0.2  # the sine of a camera's elevation
+_RENDER_SHARE = 0.25  # of the progress
 
 
 def refit(
@@ -36,7 +38,7 @@ def refit(
         raise SplatError("Refit needs at least one step")
     if not len(reduced):
         raise SplatError("there are no splats to refit")
-    cameras = survey(original, min(steps // STEPS_PER_VIEW + 1, MAX_VIEWS), seed)
+    cameras = survey(original, min(steps // _STEPS_PER_VIEW + 1, _MAX_VIEWS), seed)
     targets: list[Target] = []
     with feedback.stage(0, _RENDER_SHARE):
         for camera in cameras:
@@ -53,9 +55,8 @@ def refit(
     )
     with feedback.stage(_RENDER_SHARE, 1):
         splats = Trainer(reduced, targets, settings).run(watch)
-    return replace(
-        splats, scales=np.where(reduced.scales == 0, 0, splats.scales)
-    )  # discs stay flat
+    scales = np.where(reduced.scales == 0, 0, splats.scales)  # discs stay flat
+    return replace(splats, scales=scales)
 
 
 def survey(splats: Splats, count: int, seed: int) -> list[Camera]:
@@ -70,11 +71,11 @@ def survey(splats: Splats, count: int, seed: int) -> list[Camera]:
     upright = axes.turn(splats.up_axis)
     cameras = []
     for point in rng.choice(means, count):
-        z, angle = rng.uniform(LOWEST, 1), rng.uniform(0, 2 * np.pi)
+        z, angle = rng.uniform(_LOWEST, 1), rng.uniform(0, 2 * np.pi)
         side = np.array([np.sqrt(1 - z * z) * np.cos(angle), np.sqrt(1 - z * z) * np.sin(angle), z])
-        nearby = np.argsort(np.linalg.norm(means - point, axis=1))[:32]
-        detail = float(np.median(widths[nearby]) or sample.scales.max() or 1)
-        distance = FOCAL * detail * NEAR * (FAR / NEAR) ** rng.random()
-        camera = looking_at(upright[:3, :3] @ point, side, distance, SIZE, FOCAL)
+        nearby = np.argsort(np.linalg.norm(means - point, axis=1))[:_NEARBY]
+        width = float(np.median(widths[nearby]) or sample.scales.max() or 1)
+        distance = _FOCAL * width * _FINEST * (_COARSEST / _FINEST) ** rng.random()
+        camera = looking_at(upright[:3, :3] @ point, side, distance, _SIZE, _FOCAL)
         cameras.append(replace(camera, world_to_view=camera.world_to_view @ upright))
     return cameras

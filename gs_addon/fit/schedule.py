@@ -38,7 +38,7 @@ class Rates(NamedTuple):
 
 
 _FRESH = Rates(0.2, 0.02, 0.01, 0.05, 0.01, 0.005, 0.004, 0.0)
-_POLISH = Rates(0.03, 0.015, 0.003, 0.03, 0.01, 0.002, 0.002, 1.0)
+_POLISH = Rates(0.04, 0.02, 0.004, 0.05, 0.015, 0.003, 0.003, 0.6)
 _LAST_SHARE = 0.3  # of each rate, at the last step
 
 

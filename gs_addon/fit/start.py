@@ -12,12 +12,13 @@ from ..core.errors import SplatError
 from ..core.splats import Splats
 from .neighbours import nearest_distances
 from .schedule import Settings
-from .views import Target, eye_of, unproject
+from .views import Target, eye_of, recentred, unproject
 
 _OPACITY = 0.1
 _SURFACE_OPACITY = 0.7  # where a depth pass shows that something is there
 _NEIGHBOURS = 3
 _RANDOM_POINTS = 5_000
+_CANDIDATES = 16  # for each of those
 _SURFACE_POINTS = 10_000  # density control places the rest better than chance would
 
 
@@ -26,8 +27,8 @@ def from_photos(
 ) -> Splats:
     """From a dataset's sparse points, or from random ones if it has next to none."""
     if len(points) <= _NEIGHBOURS:
-        points, colours = random_points(targets, _RANDOM_POINTS, settings.seed)
-    return from_points(*_at_most(settings.max_splats, points, colours))
+        points, colours = _random_points(targets, _RANDOM_POINTS, settings.seed)
+    return _from_points(*_at_most(settings.max_splats, points, colours))
 
 
 def from_renders(
@@ -38,11 +39,9 @@ def from_renders(
     Each of the `count` renders is a camera, premultiplied RGBA, and view depths if it has any.
     """
     rng = np.random.default_rng(settings.seed)
-    shift = np.eye(4)
-    shift[:3, 3] = origin
     targets, points, colours = [], [np.empty((0, 3))], [np.empty((0, 3))]
     for camera, rgba, depths in renders:
-        camera = replace(camera, world_to_view=camera.world_to_view @ shift)
+        camera = recentred(camera, origin)
         targets.append(Target.of(camera, rgba))
         if depths.size:
             surface = np.argwhere(
@@ -63,7 +62,7 @@ def _at_most(count: int, points: Array, colours: Array) -> tuple[Array, Array]:
     return points[rows], colours[rows]
 
 
-def from_points(points: Array, colours: Array) -> Splats:
+def _from_points(points: Array, colours: Array) -> Splats:
     """Round splats, each as large as the distance to its three nearest neighbours."""
     distances = np.nan_to_num(nearest_distances(points, _NEIGHBOURS), posinf=0)
     sizes = np.sqrt(np.mean(distances**2, axis=1))
@@ -81,7 +80,6 @@ def focus_distances(cameras: Sequence[Camera]) -> Array:
     """How far each camera is from the point that they all look towards."""
     eyes = np.array([eye_of(camera) for camera in cameras])
     forwards = np.array([camera.world_to_view[2, :3] for camera in cameras])
-    forwards /= np.linalg.norm(forwards, axis=1, keepdims=True)
     spread = np.linalg.norm(eyes - eyes.mean(axis=0), axis=1).max() or 1.0
     across = np.eye(3) - forwards[:, :, None] * forwards[:, None]
     focus = np.linalg.lstsq(across.sum(axis=0), np.einsum("nij,nj->i", across, eyes), rcond=1e-3)[0]
@@ -91,7 +89,7 @@ def focus_distances(cameras: Sequence[Camera]) -> Array:
     return np.maximum(distances, spread / 4)
 
 
-def random_points(targets: Sequence[Target], count: int, seed: int) -> tuple[Array, Array]:
+def _random_points(targets: Sequence[Target], count: int, seed: int) -> tuple[Array, Array]:
     """Points and colours at random depths behind random pixels.
 
     A place is likelier the more pictures have something there, and the fewer have nothing.
@@ -102,16 +100,11 @@ def random_points(targets: Sequence[Target], count: int, seed: int) -> tuple[Arr
     for target, distance in zip(targets, focus_distances([t.camera for t in targets]), strict=True):
         filled = np.argwhere(_is_filled(target, target.pixels))
         if len(filled):
-            y, x = rng.choice(filled, 16 * count // len(targets) + 1).T
-            depths = (
-                distance
-                * np.linalg.norm(target.camera.world_to_view[2, :3])
-                * np.exp(rng.laplace(0, 0.3, len(x)))
-            )
-            points.append(
-                unproject(target.camera, x + rng.random(len(x)), y + rng.random(len(x)), depths)
-            )
-            colours.append(target.pixels[y, x, :3] / 255)
+            pixels = rng.choice(filled, _CANDIDATES * count // len(targets) + 1)
+            y, x = (pixels + rng.random(pixels.shape)).T
+            depths = distance * np.exp(rng.laplace(0, 0.3, len(x)))
+            points.append(unproject(target.camera, x, y, depths))
+            colours.append(target.pixels[*pixels.T, :3] / 255)
     if not points:
         raise SplatError("the pictures are all empty")
     candidates = np.concatenate(points)
@@ -128,8 +121,6 @@ def random_points(targets: Sequence[Target], count: int, seed: int) -> tuple[Arr
 
 
 def _is_filled(target: Target, pixels: Array) -> Array:
-    return (
-        pixels[..., 3] > 0
-        if target.has_alpha
-        else (pixels[..., 0] | pixels[..., 1] | pixels[..., 2]) > 0
-    )
+    if target.has_alpha:
+        return pixels[..., 3] > 0
+    return (pixels[..., 0] | pixels[..., 1] | pixels[..., 2]) > 0

@@ -49,6 +49,13 @@ def eye_of(camera: Camera) -> Array:
     return np.linalg.inv(camera.world_to_view)[:3, 3]
 
 
+def recentred(camera: Camera, origin: Array) -> Camera:
+    """The same view of a world that has had `origin` taken off its positions."""
+    shift = np.eye(4)
+    shift[:3, 3] = origin
+    return replace(camera, world_to_view=camera.world_to_view @ shift)
+
+
 def unproject(camera: Camera, x: Array, y: Array, depths: Array) -> Array:
     """(n, 3) points at these view depths behind these places in the picture."""
     rays = np.column_stack(

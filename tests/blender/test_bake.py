@@ -96,7 +96,9 @@ def test_a_room_is_baked_from_inside_with_the_other_engines(bpy, engine, views):
     baked = bpy.context.object
     walls = np.abs([point.co for point in baked.data.points]).max(axis=1)
     assert np.percentile(walls, [5, 95]) == pytest.approx(3, abs=0.15)
-    picture = picture_of(baked, look_at((0, 0, 0), (-0.66, 0, -0.75), 16, 16, 32))  # as one view did
+    picture = picture_of(
+        baked, look_at((0, 0, 0), (-0.66, 0, -0.75), 16, 16, 32)
+    )  # as one view did
     assert picture[..., 3].mean() > 0.9 and picture[..., :3].mean() > 0.1
 
 
