@@ -49,7 +49,7 @@ def compare_reductions(name: str, folder: Path) -> None:
     expected = [picture(splats, camera) for camera in cameras]
 
     def run(label: str, command: Callable[[Path, Path], list], parts: list[Splats]) -> None:
-        took, results = 0.0, []
+        took, results, busy = 0.0, [], -sum(os.times()[2:4])  # the children's
         for part in parts:
             gs_addon.write(part, folder / "in.ply")
             arguments = command(folder / "in.ply", folder / "out.ply")
@@ -58,7 +58,8 @@ def compare_reductions(name: str, folder: Path) -> None:
         result = join(results)
         scores = [psnr(picture(result, c), e) for c, e in zip(cameras, expected, strict=True)]
         each = ", ".join(f"{score:.1f}" for score in scores)
-        print(f"  {label:44} {len(result):9,} {took:6.1f} s {np.mean(scores):5.1f} dB ({each})")
+        times = f"{took:6.1f} s, {busy + sum(os.times()[2:4]):6.1f} s of CPU"
+        print(f"  {label:44} {len(result):9,} {times} {np.mean(scores):5.1f} dB ({each})")
 
     def ours(source: Path, target: Path) -> list:
         return [sys.executable, "-m", "gs_addon", "convert", source, target, "--reduce", "25%"]
