@@ -1,5 +1,6 @@
 """Samples the solid surface of a capture on a grid, for meshing."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..core import feedback, jit
 from ..core.arrays import Array
 from ..core.errors import SplatError
+from ..core.extent import bulk_box
 from ..core.splats import Splats
 from ..raster.projection import axes_of, dot, mix, row
 from . import traits
@@ -20,6 +22,33 @@ class Surface(NamedTuple):
     points: Array  # (k, 3) float32: where the matter in each solid cell is
     colours: Array  # (k, 3) float32 display values
     cell: float  # the length of a cell's side
+
+
+class Focus(NamedTuple):
+    """Draws space in towards a point, so that an even grid is fine near it and coarse far away."""
+
+    centre: Array  # (3,)
+    radius: float  # within this, little changes
+
+    @classmethod
+    def near(cls, splats: Splats, corners: Array) -> "Focus":
+        """On the part of a capture that is nearest to the things with these (k, 3) corners."""
+        low, high = corners.min(axis=0), corners.max(axis=0)
+        sample = splats.means[:: len(splats) // 100_000 + 1]
+        distances = np.nan_to_num(np.linalg.norm(sample - (low + high) / 2, axis=1), nan=np.inf)
+        least = np.ptp(bulk_box(sample), axis=0).max() / 64
+        return cls(sample[distances.argmin()], float(max(np.linalg.norm(high - low), least, 1e-6)))
+
+    def squeezed(self, splats: Splats) -> Splats:
+        offsets = splats.means - self.centre
+        out = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))[:, None] / self.radius + 1e-6
+        sideways, outwards = np.arcsinh(out) / out, 1 / np.hypot(out, 1)
+        scales = splats.scales * np.sqrt(sideways * outwards)
+        return replace(splats, means=offsets * sideways, scales=scales)
+
+    def restored(self, points: Array) -> Array:
+        out = np.linalg.norm(points, axis=1, keepdims=True) / self.radius + 1e-6
+        return self.centre + points * np.sinh(out) / out
 
 
 def surface_of(splats: Splats, resolution: int, solidity: float = 0.5) -> Surface:

@@ -162,3 +162,15 @@ def test_dragging_a_crop_changes_no_geometry(bpy):
     bpy.ops.transform.translate(value=(0.5, 0, 0))
     bpy.app.handlers.depsgraph_update_post.remove(note)
     assert changed and not any(obj in ids or obj.data in ids for ids in changed)
+
+
+def test_the_proxy_of_a_large_capture_is_fine_near_the_meshes(bpy):
+    step = replace(sheet(20, 0.5), means=sheet(20, 0.5).means + np.array([30, 10, 0.3]))
+    obj = add(bpy, join([sheet(150, 50), step]))
+    bpy.ops.mesh.primitive_cube_add(size=0.5, location=(30, 10, 0.55))
+    bpy.context.view_layer.objects.active = obj
+    bpy.ops.object.gaussian_splat_proxy(resolution=96)
+    for x, height in ((30, 0.3), (31.5, 0)):
+        assert obj.children[0].ray_cast((x, 10, 5), (0, 0, -1))[1].z == pytest.approx(
+            height, abs=0.05
+        )

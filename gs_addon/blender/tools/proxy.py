@@ -2,7 +2,8 @@
 
 import bpy
 import numpy as np
-from bpy.props import FloatProperty, IntProperty
+from bpy.props import BoolProperty, FloatProperty, IntProperty
+from mathutils import Vector
 
 from ...core import feedback
 from ...core.errors import SplatError
@@ -57,9 +58,10 @@ def make_proxy(
     obj: bpy.types.Object,
     resolution: int = RESOLUTION,
     solidity: float = SOLIDITY,
+    use_focus: bool = True,
 ) -> bpy.types.Object:
     """Of the selected splats or else all that are shown. An earlier proxy gets the new mesh."""
-    from ...edit.surface import surface_of
+    from ...edit.surface import Focus, surface_of
 
     base.leave_edit_mode()
     shown, mask = base.as_shown(context, obj), selection.get(obj)
@@ -68,10 +70,15 @@ def make_proxy(
         wanted &= mask
     # In the world's axes, a levelled floor runs along the grid.
     splats = transformed(shown.splats[wanted], shown.object_to_world)
+    corners = _mesh_corners(context) if use_focus and len(splats) else []
+    focus = Focus.near(splats, np.array(corners)) if corners else None
     with feedback.stage(0.2, 0.5):
-        surface = surface_of(splats, resolution, solidity)
+        surface = surface_of(focus.squeezed(splats) if focus else splats, resolution, solidity)
     with feedback.stage(0.5, 1):
         mesh = _mesh_of(context, surface.points, surface.colours, surface.cell)
+    if focus:
+        places = focus.restored(attributes.read(mesh, "position"))
+        attributes.write(mesh, "position", "FLOAT_VECTOR", places)
     mesh.name = f"{obj.name} Proxy"
     mesh.transform(obj.matrix_world.inverted_safe())
     if obj.matrix_world.is_negative:
@@ -96,6 +103,12 @@ def make_proxy(
             user.matrix_parent_inverse.identity()
             user.matrix_basis.identity()
     return proxy
+
+
+def _mesh_corners(context: bpy.types.Context) -> list[Vector]:
+    shown = (obj for obj in context.view_layer.objects if not (obj.hide_render or _MARK in obj))
+    meshes = (obj for obj in shown if obj.type in {"MESH", "CURVE", "SURFACE", "FONT", "META"})
+    return [obj.matrix_world @ Vector(corner) for obj in meshes for corner in obj.bound_box]
 
 
 def _mesh_of(
@@ -163,10 +176,17 @@ collisions, snapping and holdouts"""
         min=0.01,
         soft_max=4,
     )
+    use_focus: BoolProperty(
+        name="Finer Near Meshes",
+        description="Spend the cells near the scene's meshes, where they touch and shade the capture",
+        default=True,
+    )
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        proxy = make_proxy(context, base.capture_of(context), self.resolution, self.solidity)
+        proxy = make_proxy(
+            context, base.capture_of(context), self.resolution, self.solidity, self.use_focus
+        )
         proxy.display_type = "TEXTURED"
         self.report({"INFO"}, f"{proxy.name} has {len(proxy.data.polygons):,} faces")
         return {"FINISHED"}

@@ -17,7 +17,7 @@ from . import base, proxy
 
 _MARK = "gaussian_splat_shadows"  # a custom property of the second scene
 _PASS = "Shadow Catcher"
-_SAMPLES = 32
+_SAMPLES, _SAMPLES_WITHOUT_DENOISER = 8, 32
 
 # What the second scene must share with the user's, by the path of the owner.
 _SHARED = {
@@ -30,7 +30,7 @@ _SHARED = {
         *("use_motion_blur", "motion_blur_shutter", "motion_blur_position"),
         *("use_multiview", "views_format", "use_simplify", "simplify_subdivision_render"),
     ),
-    "cycles": ("device",),
+    "cycles": ("device", "denoising_use_gpu"),
 }
 
 
@@ -46,8 +46,9 @@ def catcher_of(obj: bpy.types.Object, scene: bpy.types.Scene) -> bpy.types.Objec
 def _new_scene(scene: bpy.types.Scene) -> bpy.types.Scene:
     second = bpy.data.scenes.new(f"{scene.name} Splat Shadows")
     second[_MARK], second.background_set, second.render.engine = True, scene, "CYCLES"
-    second.cycles.samples, second.cycles.max_bounces = _SAMPLES, 2
-    second.cycles.use_denoising = _can_denoise()
+    second.cycles.use_denoising, second.cycles.max_bounces = _can_denoise(), 1
+    second.cycles.samples = _SAMPLES if _can_denoise() else _SAMPLES_WITHOUT_DENOISER
+    second.cycles.denoising_quality = second.cycles.denoising_prefilter = "FAST"
     second.view_layers[0].cycles.use_pass_shadow_catcher = True
     return second
 
