@@ -131,10 +131,8 @@ class GS_PT_tools_scene(_Section, bpy.types.Panel):
         catches = shadows.catcher_of(obj, context.scene) is not None
         icon = "CHECKBOX_HLT" if catches else "CHECKBOX_DEHLT"
         _button(column, "shadows", "Catch Shadows", icon, depress=catches, enable=not catches)
-        if catches:
-            column.prop(
-                shadows.shadow_scene(context.scene).cycles, "samples", text="Shadow Samples"
-            )
+        if catches and (second := shadows.shadow_scene(context.scene)):
+            column.prop(second.cycles, "samples", text="Shadow Samples")
         _button(self.layout, "light", "Light from Capture", "WORLD")
 
 

@@ -178,7 +178,7 @@ collisions, snapping and holdouts"""
     )
     use_focus: BoolProperty(
         name="Finer Near Meshes",
-        description="Spend the cells near the scene's meshes, where they touch and shade the capture",
+        description="Use smaller cells near the scene's meshes, and larger ones far from them",
         default=True,
     )
 
