@@ -1,9 +1,10 @@
 from dataclasses import replace
 
+import f12
 import numpy as np
 import pytest
 from scenery import add, needles, picture, splats_of
-from support import psnr
+from support import look_at, psnr
 
 
 def evaluated_splats(bpy, obj):
@@ -87,6 +88,8 @@ def test_splats_turn_with_their_bone(bpy):
     bone = rig.pose.bones[0]
     bone.rotation_mode, bone.rotation_euler = "XYZ", (0.9, 0.4, 0)
     posed = picture(bpy)
+    f12.stage(bpy, look_at((3, -5, 2)))
+    assert psnr(posed, f12.render(bpy)[..., :3]) > 45
     obj.modifiers.clear()
     obj.matrix_world = bone.matrix @ bone.bone.matrix_local.inverted() @ obj.matrix_world
     assert psnr(posed, picture(bpy)) > 50

@@ -138,3 +138,27 @@ def test_a_sequence_keeps_its_transform(bpy, tmp_path):
     before = picture(bpy)
     bpy.ops.object.transform_apply()
     assert psnr(before, picture(bpy)) > 60
+
+
+def test_redoing_a_join(bpy):
+    add(bpy, needles(seed=1), rotation_euler=(2, 0, 1))
+    add(bpy, needles(), **TURNED)
+    before = picture(bpy)
+    bpy.ops.ed.undo_push(message="Start")
+    bpy.ops.object.join("EXEC_DEFAULT", True)
+    for step in (bpy.ops.ed.undo, bpy.ops.ed.redo):
+        step()
+        assert psnr(before, picture(bpy)) > 60
+
+
+def test_duplicating_and_deleting_in_edit_mode(bpy, capfd):
+    splats = needles()
+    obj = add(bpy, splats)
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.pointcloud.duplicate()
+    bpy.ops.transform.resize(value=(2, 2, 2))
+    assert np.allclose(splats_of(obj).scales, np.vstack([splats.scales, 2 * splats.scales]))
+    bpy.ops.pointcloud.select_all(action="SELECT")
+    bpy.ops.pointcloud.delete()
+    bpy.ops.object.mode_set(mode="OBJECT")
+    assert "Traceback" not in capfd.readouterr().err

@@ -55,10 +55,15 @@ def test_a_cube_casts_a_shadow_and_the_proxy_cuts_nothing(bpy, engine):
 
 
 def test_shadows_follow_markers_after_saving_and_go_with_the_capture(bpy, tmp_path):
+    from gs_addon.blender import render
+
     add(bpy, sheet())
     scene = f12.stage(bpy, ABOVE, world=(0.2, 0.2, 0.2))
     cube_in_the_sun(bpy, (-0.5, 0, 1.2), 0.5)
     catch_shadows(bpy)
+    render.remove(scene)
+    render.ensure(scene)
+    bpy.context.view_layer.update()
     turned = f12.link(bpy, "Turned", scene.camera.data)
     turned.location, turned.rotation_euler.z = (0, 0, 5), np.pi
     scene.timeline_markers.new("a", frame=1).camera = scene.camera

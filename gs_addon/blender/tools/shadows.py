@@ -16,6 +16,7 @@ from ..reporting import reporting
 from . import base, proxy
 
 _MARK = "gaussian_splat_shadows"  # a custom property of the second scene
+_LINKED = "gaussian_splat_has_shadows"  # and one of a compositor node
 _PASS = "Shadow Catcher"
 _SAMPLES, _SAMPLES_WITHOUT_DENOISER = 8, 32
 
@@ -75,10 +76,12 @@ def _nodes_of(node_tree: bpy.types.NodeTree, second: bpy.types.Scene) -> list[bp
 
 
 def _link(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
-    for splice in tree.splices(scene):
+    """Each splat node is linked only once, so that the user can rewire it."""
+    for splice in list(tree.splices(scene)):
         node_tree, socket = splice.node.id_data, splice.node.inputs["Shadow"]
-        if splice.scene != scene or socket.is_linked:
+        if splice.scene != scene or socket.is_linked or _LINKED in splice.node:
             continue
+        splice.node[_LINKED] = True
         node = next(iter(_nodes_of(node_tree, second)), None)
         if node is None:
             node = node_tree.nodes.new("CompositorNodeRLayers")
@@ -87,13 +90,15 @@ def _link(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
             node.location = splice.node.location.x - 300, splice.node.location.y - 900
             second.view_layers[0].update_render_passes()
         node_tree.links.new(node.outputs[_PASS], socket)
-    render.ensure(scene)
+        render.ensure(scene)
 
 
 def _remove(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
     for node_tree in compositors.trees(scene):
         for node in _nodes_of(node_tree, second):
             node_tree.nodes.remove(node)
+    for splice in tree.splices(scene):
+        splice.node.pop(_LINKED, None)
     bpy.data.scenes.remove(second)
 
 
@@ -125,6 +130,7 @@ def _before_update(scene: bpy.types.Scene, *_args: object) -> None:
     second = shadow_scene(scene)
     if second and second.is_editable and not bpy.app.is_job_running("RENDER"):
         _follow(scene, second)
+        _link(scene, second)
         _tidy(scene, second)
 
 
