@@ -12,8 +12,9 @@ import numpy as np
 
 from . import compat
 
+_RAYS = ("diffuse", "glossy", "transmission", "volume_scatter", "shadow", "raycast")
 SECONDARY_RAYS = tuple(
-    f"visible_{ray}" for ray in ("diffuse", "glossy", "transmission", "volume_scatter", "shadow")
+    name for ray in _RAYS if (name := f"visible_{ray}") in bpy.types.Object.bl_rna.properties
 )
 _PROBES = ("hide_probe_volume", "hide_probe_sphere", "hide_probe_plane")
 # An object's settings while we draw it.

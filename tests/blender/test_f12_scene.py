@@ -1,5 +1,7 @@
 """F12 among the user's own layers, nodes and settings."""
 
+from unittest.mock import Mock
+
 import f12
 import numpy as np
 import pytest
@@ -212,6 +214,27 @@ def test_every_frame_of_an_animation(bpy, scene, tmp_path, option):
     bpy.ops.render.render(animation=True)
     for frame in (1, 2, 3):
         assert_shows(read_png(tmp_path / f"{frame}.png"), expected(frame / 4))
+
+
+@pytest.mark.parametrize("scripted", [False, True])
+def test_only_what_changes_is_read_and_sorted_again(bpy, scene, tmp_path, monkeypatch, scripted):
+    from gs_addon.blender import cloud
+    from gs_addon.raster.film import sorter
+
+    def move(scene, _):
+        data = scene.objects["capture"].data
+        moved = SPLATS.means + np.float32([scene.frame_current / 4, 0, 0])
+        data.attributes["position"].data.foreach_set("vector", moved.ravel())
+        data.update_tag()
+
+    monkeypatch.setattr(cloud, "read_splats", reads := Mock(wraps=cloud.read_splats))
+    monkeypatch.setattr(sorter, "prepare", sorts := Mock(wraps=sorter.prepare))
+    if scripted:
+        bpy.app.handlers.frame_change_pre.append(move)
+    scene.frame_end, scene.render.filepath = 3, str(tmp_path / "#")
+    bpy.ops.render.render(animation=True)
+    assert reads.call_count == sorts.call_count == (3 if scripted else 1)
+    assert_shows(read_png(tmp_path / "3.png"), expected(0.75 if scripted else 0))
 
 
 def test_a_video_through_a_scene_strip(bpy, scene, tmp_path):

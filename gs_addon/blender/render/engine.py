@@ -64,6 +64,7 @@ def fill(
     take = current.takes.get((source, layer))
     if not take:  # that layer was not rendered
         return
+    from ...raster.film.sorter import Sorter
     from . import frame
 
     views = cameras.view_names(source.render)
@@ -71,7 +72,8 @@ def fill(
     for index, view in enumerate(views):
         with feedback.stage(index / len(views), (index + 1) / len(views)):
             cached = cache_file.read(current.folder, source.name, layer, view)
-            images = frame.draw(take, view, cached, current.wanted[source, layer])
+            sorter = current.sorters.setdefault((source, layer, view), Sorter())
+            images = frame.draw(take, view, cached, current.wanted[source, layer], sorter)
         for name, image in images.items():
             height, width, channels = image.shape
             if (width, height) != (result.resolution_x, result.resolution_y):

@@ -13,6 +13,7 @@ from ...raster.film.develop import Request, develop
 from ...raster.film.edges import MistCurve
 from ...raster.film.exposure import Aperture, Exposure, Moment
 from ...raster.film.layers import Rendered
+from ...raster.film.sorter import Sorter
 from ...raster.film.triangles import rasterise, with_holdouts
 from . import helper, view_transform
 from .take import Take
@@ -21,7 +22,7 @@ _BACKGROUND_DEPTH = np.float32(1e10)  # as in Blender's own pass
 
 
 def draw(
-    take: Take, view: str, cached: dict[str, Array], wanted: Collection[str]
+    take: Take, view: str, cached: dict[str, Array], wanted: Collection[str], sorter: Sorter
 ) -> dict[str, Array]:
     """By the name of the pass: (height, width, channels), top row first."""
     moments = {time: Moment(views[view], placed) for time, (views, placed) in take.moments.items()}
@@ -43,7 +44,7 @@ def draw(
         per_pixel=take.per_pixel,
     )
     transform = ViewTransform(*view_transform.converters(take.view_settings))
-    done = develop(exposure, _rendered(take, cached, still.camera), transform, request)
+    done = develop(exposure, _rendered(take, cached, still.camera), transform, request, sorter)
 
     passes = {
         "Combined": done.over,
@@ -76,14 +77,14 @@ def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
         world=None if take.transparent else cached.get("world"),
         blurred=bool(take.aperture or take.shutter),
     )
-    if take.transparent and scene.mist is not None:
+    if take.transparent and (mist := scene.mist) is not None:
         clear = 1 - scene.rgba[..., 3]
         if take.engine == "CYCLES":
             # Shadow catchers and transparent glass are solid to the mist, but not to the film.
-            scene = replace(scene, mist=np.maximum(scene.mist, clear))
+            scene = replace(scene, mist=np.maximum(mist, clear))
         elif scene.blurred and "blended" not in cached:
             # EEVEE blurs the picture afterwards, and not the mist. Its holdouts are wholly clear.
-            on_meshes = np.where(clear < 1, np.maximum(scene.mist, clear), scene.mist)
+            on_meshes = np.where(clear < 1, np.maximum(mist, clear), mist)
             scene = replace(scene, mist=np.where(depth < np.inf, on_meshes, clear))
     if camera.rays is None and take.holdout_meshes is not None and len(take.holdout_meshes):
         scene = with_holdouts(scene, take.holdout_meshes, camera, take.filter_width)

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import bpy
 from bpy.app.handlers import persistent
 
+from ...core.splats import Splats
 from . import borrowing, compositors, contents, helper, main_thread, tree
 from .take import Take
 
@@ -19,6 +21,9 @@ class Job:
     wanted: dict[tuple[bpy.types.Scene, str], set[str]] = field(default_factory=dict)
     # Of the current frame, by the same keys.
     takes: dict[tuple[bpy.types.Scene, str], Take] = field(default_factory=dict)
+    # From frame to frame: the clouds that cannot change, and each view's `Sorter`.
+    fixed_clouds: dict[int, Splats] = field(default_factory=dict)
+    sorters: dict[tuple[bpy.types.Scene, str, str], Any] = field(default_factory=dict)
     # For `single_layer`: by source, a result of its helper's that waits to be filled in.
     blank_results: dict[bpy.types.Scene, bpy.types.RenderResult] = field(default_factory=dict)
     wants_blank_results: bool = False
@@ -117,7 +122,7 @@ def _record(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
         if key in job.takes:
             job.takes[key].add_moment(depsgraph)
         elif key in job.wanted:
-            job.takes[key] = Take(depsgraph, job.scene)
+            job.takes[key] = Take(depsgraph, job.scene, job.fixed_clouds)
     except Exception as error:  # noqa: BLE001
         job.error = error
 

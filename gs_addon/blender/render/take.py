@@ -7,6 +7,7 @@ import bpy
 
 from ...core.camera import Camera
 from ...core.instance import Instance
+from ...core.splats import Splats
 from .. import ownership
 from ..evaluated import Reader
 from . import cameras, helper, surfaces
@@ -16,12 +17,41 @@ _MIST_POWERS = {"LINEAR": 1.0, "QUADRATIC": 2.0, "INVERSE_QUADRATIC": 0.5}
 _SHUTTER_OPENS = {"START": 0.0, "CENTER": -0.5, "END": -1.0}
 
 
+class _FrameReader(Reader):
+    """Each frame has a depsgraph of its own, but a cloud that nothing changes is read only once."""
+
+    def __init__(self, fixed_clouds: dict[int, Splats]) -> None:
+        super().__init__()
+        self._fixed, package = fixed_clouds, __name__.partition(".blender.")[0]
+        handlers = bpy.app.handlers
+        scripts = handlers.frame_change_pre + handlers.frame_change_post + handlers.render_pre
+        if not all(str(getattr(each, "__module__", "")).startswith(package) for each in scripts):
+            self._fixed = {}  # other people's handlers may rewrite any cloud
+
+    def get(self, obj: bpy.types.Object) -> Splats:
+        original = obj.original
+        if original.type != "POINTCLOUD" or original.modifiers or original.data.animation_data:
+            return super().get(obj)
+        if original.data.session_uid not in self._fixed:
+            self._fixed[original.data.session_uid] = super().get(obj)
+        return self._fixed[original.data.session_uid]
+
+
 class Take:
-    def __init__(self, depsgraph: bpy.types.Depsgraph, composited_in: bpy.types.Scene) -> None:
+    def __init__(
+        self,
+        depsgraph: bpy.types.Depsgraph,
+        composited_in: bpy.types.Scene,
+        fixed_clouds: dict[int, Splats],
+    ) -> None:
         """The frame takes its size and its colour management from `composited_in`."""
         scene, evaluated = depsgraph.scene, depsgraph.scene_eval
         render, settings = evaluated.render, evaluated.gaussian_splat_render
-        self._camera, self._format, self._reader = scene.camera, composited_in.render, Reader()
+        self._camera, self._format, self._reader = (
+            scene.camera,
+            composited_in.render,
+            _FrameReader(fixed_clouds),
+        )
         self.engine: str = render.engine
         self.time = _time_of(scene)
         self.transparent: bool = render.film_transparent

@@ -8,11 +8,12 @@ import numpy as np
 
 from ...core import feedback, jit, pool
 from ...core.arrays import Array
-from .. import Picture, Projected, prepare, tile_lists
+from .. import Picture, Projected
 from ..normals import normals
 from .backdrop import Backdrop, ViewTransform
 from .exposure import Exposure, Moment
 from .layers import Layer, Rendered, split
+from .sorter import Sorter
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Developed:
 
 
 def develop(
-    exposure: Exposure, scene: Rendered, transform: ViewTransform, request: Request
+    exposure: Exposure, scene: Rendered, transform: ViewTransform, request: Request, sorter: Sorter
 ) -> Developed:
     """Reports its progress to `feedback`, whose listener may raise to stop it."""
     camera = exposure.still.camera
@@ -53,7 +54,7 @@ def develop(
     count = exposure.sample_count()
     for index, moment in enumerate(exposure.samples(count)):
         feedback.progress(index / count)
-        drawn = _draw(moment, layers, groups, request)
+        drawn = _draw(moment, layers, groups, request, sorter)
         for total, (picture, values) in zip(sums, drawn, strict=True):
             total.add(picture, values, 1 / count)
 
@@ -81,7 +82,7 @@ def develop(
     if request.depth:
         # Depths do not average, so these come from one sharp view.
         if count > 1:
-            drawn = _draw(exposure.still, layers, [], replace(request, normal=False))
+            drawn = _draw(exposure.still, layers, [], replace(request, normal=False), sorter)
         out.depth, out.merged_depth = _depths(scene, layers, [picture for picture, _ in drawn])
     return out
 
@@ -113,12 +114,18 @@ class _Sums:
 
 
 def _draw(
-    moment: Moment, layers: list[Layer], groups: list[Collection[Hashable]], request: Request
+    moment: Moment,
+    layers: list[Layer],
+    groups: list[Collection[Hashable]],
+    request: Request,
+    sorter: Sorter,
 ) -> list[tuple[Picture, Array]]:
     """For each layer: the splats in front of it, and their blended values, a row a pixel."""
     instances, camera = list(moment.instances.values()), moment.camera
-    projected, blend = prepare(instances, camera, request.per_pixel)
+    projected, runs, blend = sorter.sort(instances, camera, request.per_pixel)
     rows = dict(zip(moment.instances, pairwise(projected.starts), strict=True))
+    if request.holdouts:
+        projected = replace(projected, colours=projected.colours.copy())
     for key in request.holdouts:
         projected.colours[slice(*rows[key])] = 0
 
@@ -136,7 +143,7 @@ def _draw(
     spans += [(len(groups), len(groups) + 3)] * request.normal
     pictures = [Picture.blank(camera, depth=request.depth) for _ in layers]
     extras = [[Picture.blank(camera) for _ in spans] for _ in layers]
-    for lists in tile_lists(projected):
+    for lists in runs:
         for layer, picture in zip(layers, pictures, strict=True):
             blend(projected, lists, picture, layer.depth)
         for index, (first, _) in enumerate(spans):

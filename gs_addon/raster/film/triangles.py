@@ -56,12 +56,16 @@ def with_holdouts(scene: Rendered, corners: Array, camera: Camera, filter_width:
     unsure = (depth == np.inf) & (coverage > 0)
     depth = np.where(unsure, holdout, depth)
     furthest, padded = holdout[y, x], np.pad(depth, 2, "edge")
+    is_by_world = np.zeros(len(y), bool)
     for down, across in np.ndindex(5, 5):
-        furthest = np.maximum(furthest, padded[y + down, x + across])
-    behind = scene.mist_curve.at(np.where(furthest < np.inf, furthest, holdout[y, x]) * slant)
-    # The share of the pixel that the mist takes for the world, and the part that really is.
+        other = padded[y + down, x + across]
+        is_by_world |= other == np.inf
+        furthest = np.where(other < np.inf, np.maximum(furthest, other), furthest)
+    behind = scene.mist_curve.at(furthest * slant)
+    # The share of the pixel that the mist takes for the world, and the part that is not.
     unwritten = ((scene.mist[y, x] - behind) / np.maximum(1 - behind, 1e-6)).clip(0, 1)
-    held_out = np.where(furthest < np.inf, unwritten, np.minimum(coverage[y, x], unwritten))
+    has_world = is_by_world & (unwritten > coverage[y, x] + 1 / _SAMPLES)
+    held_out = np.where(has_world, coverage[y, x], unwritten)
     mist = scene.mist.copy()
     mist[y, x] -= held_out * (1 - scene.mist_curve.at(holdout[y, x] * slant))
     return replace(scene, depth=depth, mist=mist)
