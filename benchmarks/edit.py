@@ -85,8 +85,10 @@ def time_tools() -> None:
     import bpy
     import gpu
 
-    if hasattr(gpu, "init"):  # a view cannot be aimed without a context
-        gpu.init()
+    if not hasattr(gpu, "init"):
+        print("Timing the tools needs bpy 5.2 or later, to aim a view without a window")
+        return
+    gpu.init()
     gs_addon.register()
     garden = read_capture("garden")
     run_tools(garden[::200], report=lambda *_: None)  # compiles

@@ -59,7 +59,10 @@ def test_shadows_follow_markers_after_saving_and_go_with_the_capture(bpy, tmp_pa
 
     add(bpy, sheet())
     scene = f12.stage(bpy, ABOVE, world=(0.2, 0.2, 0.2))
-    cube_in_the_sun(bpy, (-0.5, 0, 1.2), 0.5)
+    cube = cube_in_the_sun(bpy, (-0.5, 0, 1.2), 0.5)
+    for frame in (2, 1):
+        cube.location.y = frame - 1
+        cube.keyframe_insert("location", frame=frame)
     catch_shadows(bpy)
     render.remove(scene)
     render.ensure(scene)
@@ -73,7 +76,7 @@ def test_shadows_follow_markers_after_saving_and_go_with_the_capture(bpy, tmp_pa
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
     bpy.ops.render.render(animation=True)
     first, second = (np.asarray(Image.open(tmp_path / f"frame000{n}.png")) / 255 for n in (1, 2))
-    assert first[32, 44, 0] < 0.35 and second[32, 19, 0] < 0.35
+    assert first[32, 44, 0] < 0.35 and second[50, 19, 0] < 0.35 < second[32, 19, 0]
     bpy.data.objects.remove(bpy.data.objects["capture"])
     bpy.context.view_layer.update()
     assert len(bpy.data.scenes) == 1

@@ -6,6 +6,7 @@ from bpy.props import BoolProperty, FloatProperty, IntProperty
 from mathutils import Vector
 
 from ...core import feedback
+from ...core.arrays import Array
 from ...core.errors import SplatError
 from ...core.transform import transformed
 from .. import attributes, selection
@@ -20,22 +21,19 @@ _COLOUR = "Color"
 
 @group(".Splats Surface")
 def _surface(graph: Graph) -> None:
-    """A skin around coloured points that are one cell apart, drawn tight over them."""
-    points, cell = graph.input("Geometry", "Geometry"), graph.input("Cell", "Float")
-    cloud = graph.add("GeometryNodeMeshToPoints", points)[0]
-    volume = graph.add("GeometryNodePointsToVolume", cloud, Radius=cell * 1.25)[0]
+    """A skin around coloured points that are one unit apart, drawn tight over them."""
+    cloud = graph.add("GeometryNodeMeshToPoints", graph.input("Geometry", "Geometry"))[0]
+    volume = graph.add("GeometryNodePointsToVolume", cloud, Radius=1.25)[0]
     node = volume.socket.node
     if "Resolution Mode" in node.inputs:  # from Blender 5.0
         node.inputs["Resolution Mode"].default_value = "Size"
     else:
         node.resolution_mode = "VOXEL_SIZE"
-    graph.tree.links.new(cell.socket, node.inputs["Voxel Size"])
+    node.inputs["Voxel Size"].default_value = 1
     skin = graph.add("GeometryNodeVolumeToMesh", volume, Threshold=0.01)[0]
 
-    position, normal = (
-        graph.add("GeometryNodeInputPosition")[0],
-        graph.add("GeometryNodeInputNormal")[0],
-    )
+    position = graph.add("GeometryNodeInputPosition")[0]
+    normal = graph.add("GeometryNodeInputNormal")[0]
     skin, nearest = graph.capture(skin, graph.add("GeometryNodeSampleNearest", cloud)[0])
     colour = graph.sample(cloud, graph.read(_COLOUR, "FLOAT_COLOR")[0], nearest, "FLOAT_COLOR")
     skin = graph.store(skin, None, _COLOUR, colour, "FLOAT_COLOR")
@@ -112,7 +110,7 @@ def _mesh_corners(context: bpy.types.Context) -> list[Vector]:
 
 
 def _mesh_of(
-    context: bpy.types.Context, points: np.ndarray, colours: np.ndarray, cell: float
+    context: bpy.types.Context, points: Array, colours: Array, cell: float
 ) -> bpy.types.Mesh:
     source = bpy.data.meshes.new("Splat Surface")
     source.vertices.add(len(points))
@@ -123,7 +121,7 @@ def _mesh_of(
     stand_in = bpy.data.objects.new(source.name, source)
     context.scene.collection.objects.link(stand_in)
     try:
-        add_modifier(stand_in, _surface(), Cell=1.0)
+        add_modifier(stand_in, _surface())
         mesh = bpy.data.meshes.new_from_object(
             stand_in.evaluated_get(context.evaluated_depsgraph_get())
         )

@@ -80,9 +80,7 @@ class OBJECT_OT_gaussian_splat_reduce(base.Tool, Background, bpy.types.Operator)
         from ...fit import refit
 
         self._target, self._written = obj.session_uid, _state_of(obj)
-        status = self.start(context, lambda watch: refit(smaller, original, watch=watch))
-        self._has_shown = True  # even a Refit that is stopped at once needs its undo step
-        return status
+        return self.start(context, lambda watch: refit(smaller, original, watch=watch))
 
     def show(self, _context: bpy.types.Context, splats: Splats, final: bool) -> None:
         obj = next((o for o in bpy.data.objects if o.session_uid == self._target), None)

@@ -15,7 +15,7 @@ from ..render import compositors, tree
 from ..reporting import reporting
 from . import base, proxy
 
-_MARK = "gaussian_splat_shadows"  # a custom property of the second scene
+_MARK = "gaussian_splat_shadows"  # a custom property of the second scene and of our catchers
 _LINKED = "gaussian_splat_has_shadows"  # and one of a compositor node
 _PASS = "Shadow Catcher"
 _SAMPLES, _SAMPLES_WITHOUT_DENOISER = 8, 32
@@ -41,7 +41,8 @@ def shadow_scene(scene: bpy.types.Scene) -> bpy.types.Scene | None:
 
 def catcher_of(obj: bpy.types.Object, scene: bpy.types.Scene) -> bpy.types.Object | None:
     second = shadow_scene(scene)
-    return next((c for c in second.objects if c.parent == obj), None) if second else None
+    objects = second.objects if second else ()
+    return next((each for each in objects if _MARK in each and each.parent == obj), None)
 
 
 def _new_scene(scene: bpy.types.Scene) -> bpy.types.Scene:
@@ -62,7 +63,7 @@ def _can_denoise() -> bool:
 
 def _add_catcher(obj: bpy.types.Object, surface: bpy.types.Object, second: bpy.types.Scene) -> None:
     catcher = bpy.data.objects.new(f"{obj.name} Shadow Catcher", surface.data)
-    catcher.parent, catcher.is_shadow_catcher = obj, True
+    catcher.parent, catcher.is_shadow_catcher, catcher[_MARK] = obj, True, True
     catcher.matrix_parent_inverse = surface.matrix_parent_inverse
     catcher.matrix_basis = surface.matrix_basis
     # The meshes are lit as if the capture were not there, so its roofs must not shade its floors.
@@ -118,7 +119,7 @@ def _follow(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
 
 def _tidy(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
     for catcher in list(second.objects):
-        if not (catcher.parent and scene in catcher.parent.users_scene):
+        if _MARK in catcher and not (catcher.parent and scene in catcher.parent.users_scene):
             bpy.data.objects.remove(catcher)
     if not second.objects:
         _remove(scene, second)
