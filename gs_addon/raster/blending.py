@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core import jit, model, pool
+from ..core import jit, model
 from ..core.arrays import Array
 from ..core.camera import Camera
 from . import lanes
@@ -70,12 +70,8 @@ def blend(
     inputs = projected.shapes, projected.colours, NO_IMAGE if scene_depth is None else scene_depth
     outputs = picture.rgba, picture.depth, picture.transmittance, picture.last
     sums = NO_IMAGE.ravel() if weights is None else weights
-
-    def work(job: tuple[int, int]) -> None:
-        starts = lists.starts[job[0] : job[1] + 1]
-        _blend(lists.first + job[0], across, starts, lists.entries, *inputs, *outputs, sums)
-
-    pool.run(work, lists.jobs)
+    listed = lists.first, across, lists.starts, lists.entries
+    lists.share(lambda counter: _blend(counter, *listed, *inputs, *outputs, sums))
 
 
 @jit.inline
@@ -160,6 +156,7 @@ def open_blocks(blocks: int, clear: Lanes, limits: Lanes, depth: float) -> int:
 
 @jit.kernel
 def _blend(
+    counter: Array,
     first: int,
     across: int,
     starts: Array,
@@ -182,7 +179,10 @@ def _blend(
     touched = np.empty(_BATCH, np.int64)
     extras = depth_image.size + last_image.size + weights.size > 0
 
-    for tile in range(len(starts) - 1):
+    for _ in range(len(starts)):
+        tile = lanes.take_next(counter)
+        if tile >= len(starts) - 1:
+            break
         left, top = (first + tile) % across * TILE, (first + tile) // across * TILE
         size = min(TILE, rgba.shape[1] - left), min(TILE, rgba.shape[0] - top)
         start, stop = starts[tile], starts[tile + 1]

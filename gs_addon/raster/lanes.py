@@ -220,6 +220,17 @@ def lowest_bit(_typing: Any, number: Any) -> Any:
 
 
 @intrinsic
+def take_next(_typing: Any, counter: Any) -> Any:
+    """Add one to an int64 array's first item and give what it was, safely among threads."""
+
+    def lower(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", data, _I64(1), "monotonic")
+
+    return types.int64(counter), lower
+
+
+@intrinsic
 def prefetch(_typing: Any, array: Any, item: Any) -> Any:
     """Start loading an item of a contiguous array, counted as if it were flat, into the cache."""
 

@@ -1,9 +1,11 @@
 """Stage 1: each splat becomes an ellipse on the screen, with a depth and a colour."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from functools import partial
+from itertools import accumulate, chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +14,7 @@ from ..core import crop, jit, model, pool
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
-from .shading import shade
+from .shading import shader
 
 TILE = 32  # pixels along a tile's side
 
@@ -81,13 +83,18 @@ def pinhole_of(camera: Camera) -> Pinhole:
 def project(instances: Sequence[Instance], camera: Camera) -> Projected:
     """Splats that are cropped, out of view, too faint or not finite get an empty box."""
     pinhole = pinhole_of(camera)
-    return project_with(instances, camera, 8, lambda _, *arrays: _project(pinhole, *arrays))
+    return project_with(
+        instances, camera, 8, lambda _, controls: partial(_project, pinhole, controls)
+    )
 
 
 def project_with(
-    instances: Sequence[Instance], camera: Camera, columns: int, kernel: Callable[..., None]
+    instances: Sequence[Instance],
+    camera: Camera,
+    columns: int,
+    kernel_for: Callable[[Instance, Controls], Callable[..., None]],
 ) -> Projected:
-    """Run a kernel like `_project` over all cores. Its first argument is the instance."""
+    """Run each instance's kernel on all cores, with `_project`'s arguments from `to_view` on."""
     starts = list(accumulate((len(instance.splats) for instance in instances), initial=0))
     count = starts[-1]
     out = Projected(
@@ -99,30 +106,32 @@ def project_with(
         boxes=np.empty((count, 4), np.uint16),
     )
 
-    def work(job: tuple[Instance, int, slice]) -> None:
-        instance, start, rows = job
+    def jobs_of(instance: Instance, start: int) -> list[Callable[[], None]]:
+        # Jobs hold Python's lock until their kernel starts, so what they share is worked out here.
         splats, look = instance.splats, instance.look
-        placed = slice(start + rows.start, start + rows.stop)
         to_view = np.asarray(camera.world_to_view @ instance.object_to_world, np.float64)
         if not np.isfinite(to_view).all():
-            out.boxes[placed] = 0
-            return
-        opacities = splats.opacities[rows]
-        if look.crops:
-            opacities = opacities * crop.kept(splats.means[rows], look.crops)
+            out.boxes[start : start + len(splats)] = 0
+            return []
         variance = model.MIP_FILTER if look.antialiased else model.CLASSIC_FILTER
         controls = Controls(float(look.size), float(look.opacity), variance, bool(look.antialiased))
-        source = splats.means[rows], splats.scales[rows], splats.quats[rows], opacities
-        boxes = out.boxes[placed]
-        kernel(instance, controls, to_view, *source, out.shapes[placed], out.depths[placed], boxes)
-        shade(instance, to_view, camera.orthographic, rows, boxes, out.colours[placed])
+        kernel, shade = (
+            kernel_for(instance, controls),
+            shader(instance, to_view, camera.orthographic),
+        )
 
-    jobs = [
-        (instance, start, rows)
-        for instance, (start, stop) in zip(instances, pairwise(starts), strict=True)
-        for rows in pool.split(stop - start, 1 << 13, per_core=6)
-    ]
-    pool.run(work, jobs)
+        def work(rows: slice) -> None:
+            placed = slice(start + rows.start, start + rows.stop)
+            opacities, boxes = splats.opacities[rows], out.boxes[placed]
+            if look.crops:
+                opacities = opacities * crop.kept(splats.means[rows], look.crops)
+            source = splats.means[rows], splats.scales[rows], splats.quats[rows], opacities
+            kernel(to_view, *source, out.shapes[placed], out.depths[placed], boxes)
+            shade(rows, boxes, out.colours[placed])
+
+        return [partial(work, rows) for rows in pool.split(len(splats), 1 << 13, per_core=6)]
+
+    pool.run(operator.call, chain.from_iterable(map(jobs_of, instances, starts)))
     return out
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core import jit, model, pool
+from ..core import jit, model
 from ..core.arrays import Array
 from . import blending, lanes
 from .blending import BLOCKS, NO_IMAGE, Picture, block_pixels, slot
@@ -31,12 +31,8 @@ def blend(
     rays = np.empty((0, 0, 3), np.float32) if camera.rays is None else camera.rays
     view = grid(camera)[0], pinhole_of(camera), rays, _WINDOW if per_pixel else 0
     inputs = projected.shapes, projected.colours, NO_IMAGE if scene_depth is None else scene_depth
-
-    def work(job: tuple[int, int]) -> None:
-        listed = lists.first + job[0], lists.starts[job[0] : job[1] + 1], lists.entries
-        _blend(*view, *listed, *inputs, picture.rgba, picture.depth)
-
-    pool.run(work, lists.jobs)
+    listed, outputs = (lists.first, lists.starts, lists.entries), (picture.rgba, picture.depth)
+    lists.share(lambda counter: _blend(counter, *view, *listed, *inputs, *outputs))
 
 
 @jit.inline
@@ -153,6 +149,7 @@ def _add(state: Lanes, block: int, splat: Lanes) -> None:
 
 @jit.kernel
 def _blend(
+    counter: Array,
     across: int,
     camera: Pinhole,
     rays: Array,
@@ -175,7 +172,10 @@ def _blend(
     dot_gain = camera.fx * camera.fy / _DOT_SPREAD
     zero, endless = lanes.full(0), lanes.full(np.inf)
 
-    for tile in range(len(starts) - 1):
+    for _ in range(len(starts)):
+        tile = lanes.take_next(counter)
+        if tile >= len(starts) - 1:
+            break
         left, top = (first + tile) % across * TILE, (first + tile) // across * TILE
         size = min(TILE, rgba.shape[1] - left), min(TILE, rgba.shape[0] - top)
         for block in range(BLOCKS):

@@ -12,7 +12,8 @@ A splat is a few linear functions of the ray d, which is a unit vector in a pano
 densest along each ray.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,13 +55,13 @@ def project(instances: Sequence[Instance], camera: Camera, per_pixel: bool) -> P
         tiles = np.tile(np.array([0xFFFF, 0xFFFF, 0, 0], np.uint16), (_ROWS, 2 * _ROWS, 1))
         _tiles_by_direction(camera.rays, tiles)
 
-    def kernel(instance: Instance, controls: Controls, *arrays: Array) -> None:
+    def kernel_for(instance: Instance, controls: Controls) -> Callable[..., None]:
         mode = _Mode(camera.rays is not None, per_pixel, bool(holds_discs(instance.splats)))
         if mode.discs:
             controls = controls._replace(filter=_DISC_FILTER, antialiased=False)
-        _project(pinhole, mode, tiles, controls, *arrays)
+        return partial(_project, pinhole, mode, tiles, controls)
 
-    return p.project_with(instances, camera, COLUMNS, kernel)
+    return p.project_with(instances, camera, COLUMNS, kernel_for)
 
 
 @jit.inline

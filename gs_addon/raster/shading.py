@@ -1,18 +1,20 @@
 """The colour of each splat, as the camera sees it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..core import harmonics, jit
 from ..core.arrays import Array
 from ..core.instance import Instance
 
+Shade = Callable[[slice, Array, Array], None]
+
 _fill_basis = jit.inline(harmonics.fill_basis)
 
 
-def shade(
-    instance: Instance, to_view: Array, orthographic: bool, rows: slice, boxes: Array, out: Array
-) -> None:
-    """Set `out` to the colours of these rows of an instance, where their box is not empty."""
+def shader(instance: Instance, to_view: Array, orthographic: bool) -> Shade:
+    """A function of rows, their boxes and `out`. It sets the colours of those that have a box."""
     splats, look = instance.splats, instance.look
     degree = min(splats.degree, look.degree)
     # The direction to a splat is its centre times the last value, plus the first three.
@@ -21,7 +23,8 @@ def shade(
         to_object = np.linalg.pinv(to_view[:3, :3])
         towards[:3] = to_object[:, 2] if orthographic else to_object @ to_view[:3, 3]
         towards[3] = not orthographic
-    _shade(splats.means[rows], splats.sh[rows], degree, towards, look.colour_matrix, boxes, out)
+    fixed = degree, towards, look.colour_matrix
+    return lambda rows, boxes, out: _shade(splats.means[rows], splats.sh[rows], *fixed, boxes, out)
 
 
 @jit.kernel

@@ -4,7 +4,7 @@ Splats are dealt to tiles as they come, and each list is then sorted on its own.
 sort inside one core's cache, and leaves no step that only one core can do.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from ..core import jit, pool
 from ..core.arrays import Array
 from ..core.camera import Camera
+from . import lanes
 from .projection import TILE, Projected
 
 _ENTRIES_PER_SPLAT = 4
@@ -30,6 +31,14 @@ class TileLists:
     starts: Array  # (tiles + 1,) int64: tile `first + t` has entries[starts[t] : starts[t + 1]]
     entries: Array  # uint32 rows of `Projected`
     jobs: list[tuple[int, int]]  # ranges of t that take about equally long, for `pool.run`
+
+    def share(self, work: Callable[[Array], object]) -> None:
+        """Run a kernel on each core. It gets a counter, to `lanes.take_next` its tiles from.
+
+        That keeps the cores even to the last tile, with one Python call each.
+        """
+        counter = np.zeros(1, np.int64)
+        pool.run(work, [counter] * min(len(self.jobs), pool.worker_count()))
 
 
 def grid(camera: Camera) -> tuple[int, int]:
@@ -85,8 +94,9 @@ def _fill(
     ends = np.searchsorted(cost, [0] + [share.stop for share in shares]).tolist()
     jobs = [(a, b) for a, b in pairwise(ends) if a < b]
     keys = projected.depths.view(np.uint32)  # positive floats sort as their bits do
-    pool.run(lambda job: _sort(keys, starts[job[0] : job[1] + 1], entries), jobs)
-    return TileLists(first, starts, entries, jobs)
+    lists = TileLists(first, starts, entries, jobs)
+    lists.share(lambda counter: _sort(counter, keys, starts, entries))
+    return lists
 
 
 @jit.kernel
@@ -132,7 +142,7 @@ def _deal(boxes: Array, offset: int, across: int, first: int, ends: Array, entri
 
 
 @jit.kernel
-def _sort(keys: Array, starts: Array, entries: Array) -> None:
+def _sort(counter: Array, keys: Array, starts: Array, entries: Array) -> None:
     """A stable radix sort of each list, over only the bits in which its keys differ."""
     longest = 0
     for tile in range(len(starts) - 1):
@@ -140,7 +150,10 @@ def _sort(keys: Array, starts: Array, entries: Array) -> None:
     items, spare = np.empty(longest, np.int64), np.empty(longest, np.int64)
     places = np.empty(1 << _MAX_DIGIT, np.uint32)
 
-    for tile in range(len(starts) - 1):
+    for _ in range(len(starts)):
+        tile = lanes.take_next(counter)
+        if tile >= len(starts) - 1:
+            break
         listed = entries[starts[tile] : starts[tile + 1]]
         count = len(listed)
         least, most = 1 << 32, 0

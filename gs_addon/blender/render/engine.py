@@ -42,6 +42,8 @@ class GaussianSplatEngine(bpy.types.RenderEngine):
 
     def _render_layer(self, scene: bpy.types.Scene, layer: str) -> None:
         source, current = helper.source_of(scene), job.current()
+        if current and not source:  # the scene of `failure.stop_render`
+            raise SplatError("The render was stopped, because its splats failed")
         if not (source and current):
             raise SplatError("The Gaussian Splats engine only serves the compositor")
         for name, (channels, _) in helper.passes(scene).items():
