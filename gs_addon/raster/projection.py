@@ -129,7 +129,7 @@ def project_with(
             kernel(to_view, *source, out.shapes[placed], out.depths[placed], boxes)
             shade(rows, boxes, out.colours[placed])
 
-        return [partial(work, rows) for rows in pool.split(len(splats), 1 << 13, per_core=6)]
+        return [partial(work, rows) for rows in pool.split(len(splats), 1 << 13, per_core=3)]
 
     pool.run(operator.call, chain.from_iterable(map(jobs_of, instances, starts)))
     return out

@@ -6,6 +6,7 @@ import pytest
 from support import read_png
 
 SPOTS = [(-0.7, 0, 0.4), (0.5, 1, -0.3), (0.3, -1, 0.5)]
+CLOSE_SPOTS = [(-1.2, -3, 0.5), (1, -3, -0.6), (0.3, -3.5, 0.5)]
 
 
 def add_markers(bpy, spots=SPOTS, radius=0.08):
@@ -88,7 +89,14 @@ def test_flat_cameras(bpy, settings):
 )
 def test_panoramic_cameras(bpy, settings):
     configure(f12.stage(bpy, samples=32), {"type": "PANO"} | settings)
-    assert_same_places(bpy, [(-1.2, -3, 0.5), (1, -3, -0.6), (0.3, -3.5, 0.5)], radius=0.15)
+    assert_same_places(bpy, CLOSE_SPOTS, radius=0.15)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["EQUIRECTANGULAR", "FISHEYE_EQUISOLID"])
+def test_panoramic_cameras_in_eevee(bpy, kind):
+    configure(f12.stage(bpy, engine="EEVEE", samples=8), {"type": "PANO", "panorama_type": kind})
+    assert_same_places(bpy, CLOSE_SPOTS, radius=0.15)
 
 
 def test_a_mesh_cuts_a_panorama_by_distance(bpy):

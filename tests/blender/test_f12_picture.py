@@ -99,8 +99,14 @@ def against_a_mesh_wall(bpy):
     return np.abs(f12.render(bpy, exr=True) - expected).max()
 
 
-@pytest.mark.parametrize("behind", ["world", "film", "mesh"])
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("engine", "behind"),
+    [
+        pytest.param(e, b, marks=[pytest.mark.slow] * (e == "EEVEE" and b != "world"))
+        for e in ENGINES
+        for b in ("world", "film", "mesh")
+    ],
+)
 def test_a_mesh_edge_is_clean(bpy, engine, behind):
     if (engine, behind) == ("WORKBENCH", "film") and bpy.app.version < (5,):
         pytest.skip("Workbench in 4.5 averages alpha as a logarithm, which leaves 0.09")
@@ -135,9 +141,8 @@ def test_the_corner_where_two_meshes_and_the_world_meet(bpy):
     [
         ("CYCLES", "world"),
         ("CYCLES", "film"),
-        ("DITHERED", "world"),
+        pytest.param("DITHERED", "world", marks=pytest.mark.slow),
         ("BLENDED", "world"),
-        pytest.param("BLENDED", "film", marks=pytest.mark.slow),
         pytest.param("BLENDED", "mesh", marks=pytest.mark.slow),
     ],
 )

@@ -126,6 +126,52 @@ def test_a_copy_of_the_scene_renders_its_own_splats(bpy, scene):
         assert_shows(f12.render(bpy, scene=scene.name), expected())
 
 
+def test_a_scene_with_splats_composited_in_one_without(bpy, scene):
+    from gs_addon.blender.render import compositors
+
+    main = bpy.data.scenes.new("main")
+    with bpy.context.temp_override(scene=main):
+        f12.stage(bpy)
+        compositors.ensure(main)
+        next(node for node in tree_of(main)[0].nodes if node.type == "R_LAYERS").scene = scene
+        assert_shows(f12.render(bpy, scene="main"), expected())
+
+
+def test_a_linked_tree_is_left_as_it_is(bpy, tmp_path):
+    from gs_addon.blender.render import compositors
+
+    if bpy.app.version < (5,):
+        pytest.skip("a scene's tree can be linked from 5.0")
+    scene = f12.stage(bpy)
+    compositors.ensure(scene)
+    tree, _ = tree_of(scene)
+    next(node for node in tree.nodes if node.type == "R_LAYERS").scene = None
+    bpy.data.libraries.write(path := str(tmp_path / "trees.blend"), {tree})
+    with bpy.data.libraries.load(path, link=True) as (_, wanted):
+        wanted.node_groups = [tree.name]
+    setattr(*compositors.slots(scene)[0], wanted.node_groups[0])
+    f12.add(bpy, SPLATS)
+    assert_shows(f12.render(bpy), expected())
+    assert (tree_of(scene)[0], len(tree_of(scene)[0].nodes)) == (wanted.node_groups[0], 2)
+
+
+def test_effects_that_read_their_group_input(bpy):
+    if bpy.app.version < (5, 3):
+        pytest.skip("scenes have a stack of effects from 5.3")
+    scene = f12.stage(bpy)
+    for name in ("first", "second"):
+        tree = bpy.data.node_groups.new(name, "CompositorNodeTree")
+        for side in ("INPUT", "OUTPUT"):
+            tree.interface.new_socket("Image", in_out=side, socket_type="NodeSocketColor")
+        kinds = ("NodeGroupInput", "CompositorNodeInvert", "NodeGroupOutput")
+        source, invert, output = map(tree.nodes.new, kinds)
+        tree.links.new(source.outputs[0], invert.inputs["Color"])
+        tree.links.new(invert.outputs[0], output.inputs[0])
+        scene.compositor_effects.new(name).node_group = tree
+    f12.add(bpy, SPLATS)
+    assert_shows(f12.render(bpy), expected())
+
+
 def test_instances_controls_and_render_visibility(bpy, scene):
     obj = scene.objects["capture"]
     obj.gaussian_splat.opacity = 0.5
@@ -237,7 +283,7 @@ def test_only_what_changes_is_read_and_sorted_again(bpy, scene, tmp_path, monkey
     assert_shows(read_png(tmp_path / "3.png"), expected(0.75 if scripted else 0))
 
 
-def test_a_video_through_a_scene_strip(bpy, scene, tmp_path):
+def test_a_video_and_a_scene_strip_with_its_own_camera(bpy, scene, tmp_path):
     obj = scene.objects["capture"]
     for frame in (1, 2):
         obj.location.x = frame - 1
@@ -255,9 +301,12 @@ def test_a_video_through_a_scene_strip(bpy, scene, tmp_path):
     edit.frame_end, edit.render.filepath = 4, str(tmp_path / "#")
     strips = edit.sequence_editor_create().strips
     strips.new_movie("film", render.filepath, 1, 1)
-    strips.new_scene("live", scene, 2, 3)
+    other = scene.camera.copy()
+    other.location.x = 0.5
+    scene.collection.objects.link(other)
+    strips.new_scene("live", scene, 2, 3).scene_camera = other
     bpy.ops.render.render(animation=True, scene=edit.name)
-    for frame, shift in enumerate([0, 1, 0, 1], 1):
+    for frame, shift in enumerate([0, 1, -0.5, 0.5], 1):
         assert psnr(read_png(tmp_path / f"{frame}.png")[..., :3], expected(shift)) > 48
 
 

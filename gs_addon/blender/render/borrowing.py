@@ -44,8 +44,8 @@ class Loans(ExitStack):
         own = getattr(owner, name)
         if own == value:
             return
-        self.callback(_put_back, owner, name, own)
         setattr(owner, name, value)
+        self.callback(_put_back, owner, name, own)
         block = owner.id_data
         if block and not block.is_embedded_data and not isinstance(own, bpy.types.ID):
             self._noted.append((block.id_type, block.name, owner.path_from_id(name), own))

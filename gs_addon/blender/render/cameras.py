@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.camera import Camera
 from ...core.errors import SplatError
+from .. import compat
 from . import lenses
 
 
@@ -41,7 +42,9 @@ def camera_of(
     camera = Camera.from_opengl(np.linalg.inv(to_world), np.array(projection), width, height)
     if obj.type == "CAMERA":
         camera = replace(camera, near=obj.data.clip_start, far=obj.data.clip_end)
-        if obj.data.type in {"PANO", "CUSTOM"} and render.engine == "CYCLES":
+        in_eevee = "EEVEE" in render.engine and compat.HAS_EEVEE_PANORAMAS
+        bends = {"PANO", "CUSTOM"} if render.engine == "CYCLES" else {"PANO"} if in_eevee else ()
+        if obj.data.type in bends:
             aspect = width * render.pixel_aspect_x / (height * render.pixel_aspect_y)
             camera = _panoramic(camera, obj.data, aspect, is_stereo=bool(view))
         if view and render.views_format == "STEREO_3D":

@@ -30,6 +30,7 @@ class Job:
     error: Exception | None = None  # from a handler, where raising it would stop nothing
 
 
+_rendering: list[bpy.types.Scene] = []  # with splats or without, outermost first
 _jobs: list[Job] = []  # more than one while a sequencer renders a scene strip
 
 
@@ -77,7 +78,11 @@ def _show_a_rendered_layer(
     rendered = [layer.name for layer in scene.view_layers if layer.use]
     if scene.render.use_single_layer and bpy.context.scene == scene:
         rendered = [bpy.context.view_layer.name]
-    if len(sources) == 1 and rendered and sources[0].layer not in rendered:
+    if (
+        [node.scene for node in sources] == [scene]
+        and rendered
+        and sources[0].layer not in rendered
+    ):
         loans.callback(tree.splice, scene)
         loans.set(sources[0], "layer", rendered[0])
         tree.splice(scene)
@@ -86,6 +91,7 @@ def _show_a_rendered_layer(
 @persistent
 def _start(scene: bpy.types.Scene, _: object = None) -> None:
     scene = scene.original
+    _rendering.append(scene)
 
     def start() -> None:
         if helper.is_helper(scene) or scene.gaussian_splat_render.removed or _of(scene):
@@ -111,6 +117,20 @@ def _before_frame(scene: bpy.types.Scene, _: object = None) -> None:
             stale.unlink()
 
 
+def _camera_of(scene: bpy.types.Scene) -> bpy.types.Object:
+    """A scene strip can choose another camera than the scene's."""
+    for outer in _rendering[:-1]:
+        for strip in outer.sequence_editor.strips_all if outer.sequence_editor else ():
+            if strip.type == "SCENE" and strip.scene == scene and not strip.mute:
+                if hasattr(strip, "left_handle"):
+                    frames = range(strip.left_handle, strip.right_handle)
+                else:
+                    frames = range(strip.frame_final_start, strip.frame_final_end)
+                if strip.scene_camera and outer.frame_current in frames:
+                    return strip.scene_camera
+    return scene.camera
+
+
 @persistent
 def _record(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     """The evaluated scene is gone by the time that our engine runs."""
@@ -122,13 +142,14 @@ def _record(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
         if key in job.takes:
             job.takes[key].add_moment(depsgraph)
         elif key in job.wanted:
-            job.takes[key] = Take(depsgraph, job.scene, job.fixed_clouds)
+            job.takes[key] = Take(depsgraph, _camera_of(key[0]), job.scene, job.fixed_clouds)
     except Exception as error:  # noqa: BLE001
         job.error = error
 
 
 @persistent
 def _finish(scene: bpy.types.Scene, _: object = None) -> None:
+    _rendering[:] = [each for each in _rendering if each != scene.original]
     if job := _of(scene):
         main_thread.call(lambda: _end(job))
 

@@ -1,4 +1,4 @@
-"""The ray of each pixel, for the panoramic lenses of Cycles."""
+"""The ray of each pixel, for Blender's panoramic lenses."""
 
 import math
 

@@ -41,6 +41,7 @@ class Take:
     def __init__(
         self,
         depsgraph: bpy.types.Depsgraph,
+        camera: bpy.types.Object,
         composited_in: bpy.types.Scene,
         fixed_clouds: dict[int, Splats],
     ) -> None:
@@ -48,7 +49,7 @@ class Take:
         scene, evaluated = depsgraph.scene, depsgraph.scene_eval
         render, settings = evaluated.render, evaluated.gaussian_splat_render
         self._camera, self._format, self._reader = (
-            scene.camera,
+            camera,
             composited_in.render,
             _FrameReader(fixed_clouds),
         )

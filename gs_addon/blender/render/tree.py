@@ -41,6 +41,8 @@ def splice(scene: bpy.types.Scene, known: bool = False) -> None:
         if not tree.is_editable:
             continue
         for node in list(tree.nodes):
+            if node.type == "R_LAYERS" and not node.scene:
+                node.scene = scene  # which Blender takes it to mean
             rendered = _rendered_by(node, scene)
             # Later effects get the earlier ones' picture through their group input.
             if not rendered or (node.type == "GROUP_INPUT" and tree != first):
