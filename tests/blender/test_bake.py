@@ -1,7 +1,10 @@
 """Bake to Splats, as a script calls it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from PIL import Image
 from support import look_at, psnr, read_png
 
 
@@ -66,11 +69,21 @@ def test_a_bake_looks_like_the_render_and_changes_no_setting(bpy, tmp_path):
     assert scene.cycles.samples == 32 and bpy.data.filepath == ""
 
 
-def test_instances_are_baked_without_their_source(bpy):
+def test_instances_are_baked_without_their_source_and_find_their_textures(bpy, tmp_path):
     cycles_scene(bpy)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scène.blend"))
+    Image.new("RGB", (2, 2), (0, 255, 0)).save(tmp_path / "green.png")
     source = bpy.data.collections.new("Source")
     bpy.context.scene.collection.children.link(source)
     ball = add_ball(bpy, (1, 1, 1), (0, 0, 0))
+    material = ball.active_material
+    if not material.node_tree:
+        material.use_nodes = True
+    texture = material.node_tree.nodes.new("ShaderNodeTexImage")
+    texture.image = bpy.data.images.load("//green.png")
+    material.node_tree.links.new(
+        texture.outputs[0], material.node_tree.nodes["Material Output"].inputs[0]
+    )
     bpy.context.scene.collection.objects.unlink(ball)
     source.objects.link(ball)
     bpy.ops.object.collection_instance_add(collection="Source", location=(2.2, 0, 0))
@@ -79,6 +92,20 @@ def test_instances_are_baked_without_their_source(bpy):
     centres = np.array([baked.matrix_world @ point.co for point in baked.data.points])
     assert np.abs(np.linalg.norm(centres - (2.2, 0, 0), axis=1) - 0.95).max() < 0.2
     assert not bpy.data.objects["Source"].hide_render
+    red, green, blue, _ = picture_of(baked, look_at((2.2, -4, 0), (2.2, 0, 0)))[60, 80]
+    assert green > max(red, blue) + 0.2 and texture.image.filepath == "//green.png"
+
+
+def test_a_failed_render_is_reported_and_leaves_nothing(bpy, tmp_path, monkeypatch):
+    from gs_addon.blender.bake import studio
+
+    (tmp_path / "fails.py").write_text("raise MemoryError('no room')")
+    monkeypatch.setattr(studio, "_SCRIPT", tmp_path / "fails.py")
+    ball = add_ball(bpy, (1, 1, 1), (0, 0, 0))
+    with pytest.raises(RuntimeError, match="Rendering the views failed: MemoryError: no room"):
+        bpy.ops.object.gaussian_splat_bake()
+    assert list(bpy.data.objects) == [ball] and not ball.hide_render
+    assert not list(Path(bpy.app.tempdir).glob("*/scene.blend"))
 
 
 @pytest.mark.slow

@@ -194,7 +194,7 @@ def test_a_killed_fit_resumes_to_the_same_file(tmp_path, capsys):
     assert fit(tmp_path, *options, output="whole.ply") == 0
     # This one saves soon after it starts, and then waits to be killed.
     script = """if True:
-        import sys, time
+        import itertools, sys, time, types
         from gs_addon.cli import fit, main
         from gs_addon.fit.checkpoint import Checkpoint
         save = Checkpoint.save
@@ -203,7 +203,9 @@ def test_a_killed_fit_resumes_to_the_same_file(tmp_path, capsys):
             if self._trainer.steps_done:
                 print("saved", flush=True)
                 time.sleep(60)
-        Checkpoint.save, fit._SAVE_SECONDS = save_and_wait, 0.15
+        Checkpoint.save = save_and_wait
+        # Its clock moves on at each look, so that the save falls at the same step on any machine.
+        fit.time = types.SimpleNamespace(monotonic=itertools.count(0, 0.02).__next__)
         main(sys.argv[1:])"""
     command = [sys.executable, "-c", script, "fit", tmp_path, "-o", tmp_path / "out.ply", *options]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
