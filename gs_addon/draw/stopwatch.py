@@ -2,61 +2,46 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 from . import opengl
+from .quality import Detail
 
-_SECONDS_BETWEEN_WAITS = 2.0
-
-
-class WaitingStopwatch:
-    """Waits for the GPU before and after the work. That stalls Blender, so it is done seldom."""
-
-    def __init__(self) -> None:
-        self._last_wait = -_SECONDS_BETWEEN_WAITS
-        self._reading: tuple[Any, float] | None = None
-
-    def run(
-        self, work: Callable[[], None], wait: Callable[[], None], tag: Any, urgent: bool
-    ) -> None:
-        if not urgent and time.perf_counter() - self._last_wait < _SECONDS_BETWEEN_WAITS:
-            work()
-            return
-        wait()
-        started = time.perf_counter()
-        work()
-        wait()
-        self._last_wait = time.perf_counter()
-        self._reading = (tag, self._last_wait - started)
-
-    def take(self) -> tuple[Any, float] | None:
-        """The tag and the seconds of a run that has been timed since the last call."""
-        reading, self._reading = self._reading, None
-        return reading
+_SECONDS_BETWEEN = 2.0
 
 
-class QueryStopwatch:
-    """Uses an OpenGL timer query, whose result arrives a frame or two later at no cost."""
+class Stopwatch:
+    """On OpenGL it uses a timer query. Elsewhere it has to wait for the GPU before and after.
+
+    Either holds Blender up, the query less so, and so only one run in many is timed.
+    """
 
     def __init__(self) -> None:
-        self._running: tuple[Any, opengl.TimerQuery] | None = None
+        self._timed_at = -_SECONDS_BETWEEN
+        self._pending: tuple[Detail, Callable[[], float | None]] | None = None
 
     def run(
-        self, work: Callable[[], None], wait: Callable[[], None], tag: Any, urgent: bool
+        self, work: Callable[[], None], wait: Callable[[], None], detail: Detail, urgent: bool
     ) -> None:
-        if self._running:
+        if self._pending or not (urgent or time.perf_counter() > self._timed_at + _SECONDS_BETWEEN):
             work()
             return
-        self._running = (tag, opengl.TimerQuery())
-        with self._running[1].timing():
+        if opengl.is_in_use():
+            query = opengl.TimerQuery()
+            with query.timing():
+                work()
+            self._pending = detail, query.take_seconds
+        else:
+            wait()
+            started = time.perf_counter()
             work()
+            wait()
+            seconds = time.perf_counter() - started
+            self._pending = detail, lambda: seconds
+        self._timed_at = time.perf_counter()
 
-    def take(self) -> tuple[Any, float] | None:
-        if self._running is None or (seconds := self._running[1].take_seconds()) is None:
+    def take(self) -> tuple[Detail, float] | None:
+        """The detail and the seconds of a run whose timing has come in since the last call."""
+        if self._pending is None or (seconds := self._pending[1]()) is None:
             return None
-        tag, self._running = self._running[0], None
-        return tag, seconds
-
-
-def new_stopwatch() -> WaitingStopwatch | QueryStopwatch:
-    return QueryStopwatch() if opengl.is_in_use() else WaitingStopwatch()
+        detail, self._pending = self._pending[0], None
+        return detail, seconds

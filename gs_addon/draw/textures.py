@@ -23,8 +23,11 @@ def new_texture(
         texture = GPUTexture((width, height), layers=layers, format=kind, **data)
     except RuntimeError as error:
         raise SplatError(_NO_MEMORY) from error
-    if opengl.is_in_use() and opengl.ran_out_of_memory():
-        raise SplatError(_NO_MEMORY)
+    # Asking stalls the driver, so we check only the large one: the atlas.
+    if layers and texels is None and opengl.is_in_use():
+        texture.clear(format="FLOAT", value=(0, 0, 0, 0))  # drivers allocate at the first use
+        if opengl.ran_out_of_memory():
+            raise SplatError(_NO_MEMORY)
     return texture
 
 

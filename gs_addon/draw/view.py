@@ -13,7 +13,7 @@ from .layout import pack_mask
 from .quality import FULL, GUIDE, Detail, Governor
 from .shot import Shot, Viewpoint
 from .sorter import Order, Pace, Sorter
-from .stopwatch import new_stopwatch
+from .stopwatch import Stopwatch
 
 REST_SECONDS = 0.07  # without a change, after which the view is at rest
 
@@ -33,7 +33,7 @@ class View:
         self.paints = 0
         self.paint_seconds = 0.0
         self._painter = painter
-        self._stopwatch = new_stopwatch()
+        self._stopwatch = Stopwatch()
         self._backdrop = Backdrop()
         self._canvases: dict[Detail, Canvas] = {}
         self._shot: Shot | None = None
@@ -61,15 +61,15 @@ class View:
             self._show(self.painting)  # painting now would only hold up the right order
         elif order := self.sorter.order:
             detail = self.governor.detail if budget and pace is not Pace.RESTING else FULL
-            # The first paint includes compiling the programs.
-            self._show(self._paint(shot, order, detail, timed=self.paints > 0))
+            needs_timing = bool(budget) and self.governor.is_unsure
+            self._show(self._paint(shot, order, detail, needs_timing))
         if changed:
             self._changed_at = time.perf_counter()  # only now, since a slow frame is not a rest
 
     def draw_finished(self, shot: Shot) -> None:
         """Draw in the right order and in full detail, however long that takes."""
         order = self.sorter.finish(shot.lineup, shot.viewpoint.camera)
-        self._show(self._paint(shot, order, FULL, timed=False))
+        self._show(self._paint(shot, order, FULL, needs_timing=False))
 
     @property
     def detail(self) -> Detail:
@@ -96,7 +96,7 @@ class View:
         shot, _order, canvas, guide = self.painting = painting
         composite(self._painter, canvas, guide, shot, self._backdrop.texture)
 
-    def _paint(self, shot: Shot, order: Order, detail: Detail, timed: bool) -> Painting:
+    def _paint(self, shot: Shot, order: Order, detail: Detail, needs_timing: bool) -> Painting:
         last = self.painting
         if last and not (shot.same_as(last.shot) and order is last.order):
             last = None
@@ -120,8 +120,8 @@ class View:
                 with_surface = surroundings.has_depth and target is guide
                 target.paint(self._painter, shot._replace(lineup=lineup), order.pages, with_surface)
 
-        if timed:
-            is_urgent = self.governor.is_unsure and detail == self.governor.detail
+        if self.paints:  # the first includes compiling the programs
+            is_urgent = needs_timing and detail == self.governor.detail
             self._stopwatch.run(paint, canvas.wait, detail, is_urgent)
         else:
             paint()

@@ -33,3 +33,9 @@ def test_detail_falls_only_as_far_as_needed_and_comes_back():
     governor = Governor()
     assert levels_used(lambda scale, frame: 0.008 * scale**2, governor) == list(LEVELS[:2])
     assert levels_used(lambda scale, frame: 0.002 * scale**2, governor, start=20)[-1] == FULL
+
+
+def test_detail_is_kept_where_lowering_it_would_save_little():
+    assert levels_used(lambda scale, frame: 0.03 + 0.002 * scale**2) == list(LEVELS[:2])
+    heavier = levels_used(lambda scale, frame: 0.03 + (frame > 600) * 0.2 * scale**2)
+    assert heavier[-1].scale < LEVELS[1].scale
