@@ -98,7 +98,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
     )
     degree: IntProperty(
         name="Degree",
-        description="Highest degree of the spherical harmonics to use, with 0 for no view-dependent color",
+        description="Highest degree of harmonics to use, with 0 for no view-dependent color",
         default=MAX_DEGREE,
         min=0,
         max=MAX_DEGREE,

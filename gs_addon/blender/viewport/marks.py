@@ -1,5 +1,7 @@
 """Draws the 3D cursor and object origins again. Blender draws them before the splats cover them."""
 
+from collections.abc import Sequence
+
 import bpy
 import gpu
 import numpy as np
@@ -35,7 +37,7 @@ def _ring(
     place: Vector,
     radius: float,
     width: float,
-    colours: list[tuple[float, ...]],
+    colours: Sequence[tuple[float, ...]],
 ) -> None:
     """One straight piece for each colour."""
     centre = location_3d_to_region_2d(context.region, context.region_data, place)
