@@ -77,7 +77,7 @@ class Atlas:
         if layers > most_layers:
             raise SplatError("These splats do not fit in this graphics card's largest texture")
         height = -(-needed // layers)
-        texture = textures.new_texture(ATLAS_WIDTH, height, layers=layers)
+        texture = textures.new_large_array(ATLAS_WIDTH, height, layers)
         start = 0
         for owner, rows in kept.items():
             _copy(self.texture, rows, texture, start)

@@ -1,14 +1,29 @@
 """What the `gpu` module lacks on OpenGL. PyOpenGL is never imported on another back end."""
 
 import ctypes
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import gpu
 
+_TOTAL_AVAILABLE_MEMORY_NVX = 0x9048
+
 
 def is_in_use() -> bool:
     return bool(gpu.platform.backend_type_get() == "OPENGL")
+
+
+def video_memory() -> float:
+    """Bytes, or infinity where the driver does not say."""
+    from OpenGL.raw.GL.VERSION.GL_1_1 import glGetIntegerv
+
+    if "GL_NVX_gpu_memory_info" not in gpu.capabilities.extensions_get():
+        return math.inf
+    _take_errors()
+    kilobytes = ctypes.c_int()
+    glGetIntegerv(_TOTAL_AVAILABLE_MEMORY_NVX, ctypes.byref(kilobytes))
+    return 1024 * kilobytes.value or math.inf
 
 
 def ran_out_of_memory() -> bool:

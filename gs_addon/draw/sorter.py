@@ -18,6 +18,7 @@ from .lineup import Lineup
 from .textures import new_texture
 
 MOST_SPLATS = 1 << 28  # counting every instance; the order alone is then 1 GB
+_WIDEST_TURN = 0.25  # radians between two sorts; more is a jump, which says nothing of the next
 _SAME_DEPTH = 2e-6  # Blender's float32 view matrix wavers by less than this while panning
 
 
@@ -69,6 +70,7 @@ class Sorter:
         self._worker = worker
         self._job: Future[Order] | None = None
         self._arriving: Order | None = None
+        self._turning_from: Array | None = None  # the planes at the last sort, if it was in motion
 
     @property
     def is_behind(self) -> bool:
@@ -95,7 +97,8 @@ class Sorter:
         if self._job is None and not (self._arriving and pace is Pace.MOVING):
             newest, planes = self._arriving or self.order, lineup.depth_planes(camera)
             if not (newest and newest.fits(lineup, planes)):
-                self._start(lineup, planes)
+                self._start(lineup, _led(planes, self._turning_from, pace))
+                self._turning_from = planes if pace is Pace.MOVING else None
 
     def finish(self, lineup: Lineup, camera: Camera) -> Order:
         """Wait for the right order, for a picture that is saved rather than navigated."""
@@ -113,6 +116,15 @@ class Sorter:
         missing = [splats for splats, _ in lineup.clouds if splats not in self._atlas]
         self._job = self._worker.submit(_pack_and_sort, lineup, planes, missing)
         self.sorts += 1
+
+
+def _led(planes: Array, earlier: Array | None, pace: Pace) -> Array:
+    """Aim ahead of a turning view, since an order takes one round to arrive and serves the next."""
+    if pace is not Pace.MOVING or earlier is None or earlier.shape != planes.shape:
+        return planes
+    turn = planes - earlier
+    is_smooth = np.linalg.norm(turn[:, :3]) < _WIDEST_TURN * np.linalg.norm(planes[:, :3])
+    return planes + 1.5 * turn if is_smooth else planes
 
 
 def _pack_and_sort(lineup: Lineup, planes: Array, missing: list[Splats]) -> Order:

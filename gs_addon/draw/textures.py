@@ -20,14 +20,19 @@ def new_texture(
     if texels is not None:
         data["data"] = Buffer("FLOAT", texels.size, texels.view(np.float32).reshape(-1))
     try:
-        texture = GPUTexture((width, height), layers=layers, format=kind, **data)
+        return GPUTexture((width, height), layers=layers, format=kind, **data)
     except RuntimeError as error:
         raise SplatError(_NO_MEMORY) from error
-    # Asking stalls the driver, so we check only the large one: the atlas.
-    if layers and texels is None and opengl.is_in_use():
-        texture.clear(format="FLOAT", value=(0, 0, 0, 0))  # drivers allocate at the first use
-        if opengl.ran_out_of_memory():
-            raise SplatError(_NO_MEMORY)
+
+
+def new_large_array(width: int, height: int, layers: int) -> GPUTexture:
+    """With checks that `gpu` does not make on OpenGL. They stall the driver, so they are rare."""
+    # NVIDIA's driver grants a texture of any size, and reports nothing.
+    if opengl.is_in_use() and 16 * width * height * layers > opengl.video_memory():
+        raise SplatError(_NO_MEMORY)
+    texture = new_texture(width, height, layers=layers)
+    if opengl.is_in_use() and opengl.ran_out_of_memory():
+        raise SplatError(_NO_MEMORY)
     return texture
 
 

@@ -126,10 +126,10 @@ def test_clouds_that_come_and_go_past_a_low_texture_limit(with_rig, monkeypatch)
 
 def test_running_out_of_video_memory_gives_a_message(with_gpu):
     def work():
-        from gs_addon.draw.textures import new_texture
+        from gs_addon.draw.textures import new_large_array
 
         with pytest.raises(SplatError, match="video memory"):
-            new_texture(16384, 16384, layers=2048)
+            new_large_array(16384, 16384, 2048)
 
     with_gpu(work)
 
