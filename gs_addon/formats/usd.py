@@ -40,11 +40,11 @@ def read(path: Path) -> Stream:
         if not prims:
             raise SplatError(f"it holds no Gaussian splats ({_TYPE})")
         guards.check_count(sum(len(_values(prim, "positions")) for prim in prims))
+        up_axis = "Z" if UsdGeom.GetStageUpAxis(stage) == "Z" else "Y"
         to_metres = np.diag([UsdGeom.GetStageMetersPerUnit(stage)] * 3 + [1])
         parts = [placed(_splats_of(prim), to_metres @ _matrix_of(prim)) for prim in prims]
     except Tf.ErrorException as error:
         raise SplatError(f"the file is damaged ({_cause(error)})") from error
-    up_axis = "Z" if UsdGeom.GetStageUpAxis(stage) == "Z" else "Y"
     return Stream.of(replace(join(parts), up_axis=up_axis))
 
 
