@@ -1,7 +1,7 @@
 """Converting beside splat-transform, and each format's size against its rendered quality.
 
-SPLAT_TRANSFORM or PATH leads to splat-transform. Its clustering of playbot's harmonics takes many
-minutes, so that runs only with GS_BENCHMARK_SLOW=1.
+SPLAT_TRANSFORM or PATH leads to splat-transform. Its clustering of playbot's harmonics takes half
+an hour, so that runs only with GS_BENCHMARK_SLOW=1.
 """
 
 import os
@@ -29,7 +29,7 @@ ENDINGS = ("ply", "compressed.ply", "splat", "spz", "sog", "glb", "usdc")
 OURS = [sys.executable, "-m", "gs_addon", "convert"]
 
 
-def seconds(command: list[str], source: Path, target: Path, runs: int = 2) -> float:
+def seconds(command: list[str], source: Path, target: Path, runs: int = 3) -> float:
     """The best of some runs of the whole command, start-up included."""
     times = []
     for _ in range(runs):

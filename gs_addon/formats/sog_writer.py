@@ -40,10 +40,7 @@ def write(splats: Splats, path: Path) -> None:
 
     def compress(index: slice) -> None:
         name = names[index.start]
-        # More effort finds repeats, which the other pictures are too noisy to have.
-        effort = 30 if name.startswith(("means_u", "shN")) else 10
-        options: dict[str, str | int] = {"compression": f"lossless:{effort}", "webp:method": 1}
-        images.write(path.with_name(name), pictures[name], **options)
+        images.write(path.with_name(name), pictures[name], **_effort(name, pictures[name]))
 
     with feedback.stage(0.7, 1):
         blocks.run(compress, len(names), 1)
@@ -51,6 +48,14 @@ def write(splats: Splats, path: Path) -> None:
         for name in names:
             archive.write(path.with_name(name), name)
         archive.writestr("meta.json", json.dumps(meta, separators=(",", ":")))
+
+
+def _effort(name: str, picture: Array) -> dict[str, str | int]:
+    """WebP's settings. Most of the pictures are too noisy to repay any effort."""
+    has_repeats = name in ("means_u.webp", "shN_labels.webp")
+    is_small_and_coloured = name in ("sh0.webp", "shN_centroids.webp") and picture.size < 1 << 22
+    quality, method = (70, 4) if is_small_and_coloured else (30 if has_repeats else 10, 1)
+    return {"compression": f"lossless:{quality}", "webp:method": method}
 
 
 def _blank(count: int) -> Array:
