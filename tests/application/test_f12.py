@@ -1,10 +1,13 @@
 """F12 in the application, where the render and its handlers run on a thread of their own."""
 
+import subprocess
+
 import numpy as np
 import pytest
 import reference_model
+from application_driver import LAUNCHER
 from f12 import FRONT
-from support import psnr, random_splats, read_png
+from support import ROOT, psnr, random_splats, read_png
 
 from gs_addon.core.instance import Instance
 
@@ -81,7 +84,7 @@ def test_progress_shows_and_escape_stops_the_splats(shot):
     assert not shot.get("any('Gaussian splats, 90%' in status for status in statuses)")
 
 
-def test_a_failure_stops_the_render(shot):
+def test_a_failure_stops_the_render_and_fails_a_farms_task(shot, tmp_path):
     shot.run(
         "scene.camera.data.type = 'PANO'; scene.camera.data.stereo.use_spherical_stereo = True"
     )
@@ -90,3 +93,16 @@ def test_a_failure_stops_the_render(shot):
     assert wait_for_end(shot) == "cancel"
     assert "Spherical Stereo cannot show splats" in shot.console
     shot.xdotool("key", "Escape")
+
+    def render_in_background():
+        blend = str(tmp_path / "shot.blend")
+        shot.run("bpy.ops.wm.save_as_mainfile(filepath=blend, copy=True)", blend=blend)
+        enable = "import sys; sys.path.insert(0, '.'); import gs_addon; gs_addon.register()"
+        command = ["bash", LAUNCHER, "-b", "--factory-startup", "--python-expr", enable, blend]
+        command += ["-o", tmp_path / "#", "-e", "1", "-a"]
+        status = subprocess.run(command, cwd=ROOT, timeout=180, check=False).returncode
+        return status, [path.name for path in tmp_path.glob("*.png")]
+
+    assert render_in_background() == (1, [])
+    shot.run("scene.render.use_multiview, scene.camera.data.type = False, 'PERSP'")
+    assert render_in_background() == (0, ["1.png"])

@@ -129,6 +129,14 @@ def test_a_blurred_mesh_edge_is_clean(bpy, engine):
     assert against_a_mesh_wall(bpy) < 0.05
 
 
+def test_a_mesh_edge_against_a_floor_seen_at_a_grazing_angle(bpy):
+    f12.stage(bpy, samples=64, world=SKY)
+    f12.panel(bpy, turn=0.1, half=(0.6, 0.1)).location.z = -0.35
+    floor = f12.panel(bpy, (1, 1, 0), y=51, half=(500, 50))
+    floor.rotation_euler.x, floor.location.z = np.pi / 2, -1.2
+    assert against_a_mesh_wall(bpy) < 0.05
+
+
 def test_the_corner_where_two_meshes_and_the_world_meet(bpy):
     f12.stage(bpy, samples=64, world=SKY)
     f12.panel(bpy, turn=0.3)

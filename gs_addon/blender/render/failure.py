@@ -1,6 +1,8 @@
 """Makes sure that a frame whose splats failed is not taken for a finished one."""
 
+import atexit
 import logging
+import os
 from contextlib import suppress
 
 import bpy
@@ -29,6 +31,8 @@ def report(error: Exception) -> None:
 
     if not bpy.app.background:
         main_thread.call(show)
+    elif bpy.app.binary_path:  # `blender -b` would exit with 0, and a farm would not notice
+        atexit.register(os._exit, 1)
 
 
 def stop_render() -> None:

@@ -6,32 +6,30 @@ from .. import compat, ownership
 from . import contents, job, upkeep
 
 
-class GS_OT_compositor_add(bpy.types.Operator):
-    """Add the compositor nodes that put splats into renders"""
-
-    bl_idname = "gaussian_splat.compositor_add"
-    bl_label = "Add to Compositor"
+class _ChangesCompositor:
     bl_options = {"REGISTER", "UNDO"}
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         return context.scene.is_editable and not job.is_running()
+
+
+class GS_OT_compositor_add(_ChangesCompositor, bpy.types.Operator):
+    """Add the compositor nodes that put splats into renders"""
+
+    bl_idname = "gaussian_splat.compositor_add"
+    bl_label = "Add to Compositor"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         upkeep.ensure(context.scene)
         return {"FINISHED"}
 
 
-class GS_OT_compositor_remove(bpy.types.Operator):
+class GS_OT_compositor_remove(_ChangesCompositor, bpy.types.Operator):
     """Remove the add-on's compositor nodes and helper data. Renders then show no splats"""
 
     bl_idname = "gaussian_splat.compositor_remove"
     bl_label = "Remove from Compositor"
-    bl_options = {"REGISTER", "UNDO"}
-
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        return context.scene.is_editable and not job.is_running()
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         upkeep.remove(context.scene)

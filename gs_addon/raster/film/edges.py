@@ -79,6 +79,12 @@ def _is_even(mist: Array, x: int, y: int, base: float) -> bool:
 
 
 @jit.inline
+def _middle(near: float, far: float) -> float:
+    """The depth that tells a near surface from a far one, which may stretch a long way."""
+    return min(near * 1.1, (near + far) / 2)
+
+
+@jit.inline
 def _purest(x: int, y: int, depth: Array, ranges: Array, low: float, high: float) -> Pixel:
     """A close pixel in a range of depths, with its neighbours in it too if possible."""
     best, best_x, best_y = -1, x, y
@@ -93,9 +99,9 @@ def _purest(x: int, y: int, depth: Array, ranges: Array, low: float, high: float
 
 
 @jit.inline
-def _share_by_colour(mixed: Array, near: Array, far: Array, if_alike: bool) -> float:
+def _share_by_colour(mixed: Array, near: Array, far: Array, if_alike: float) -> float:
     """Where a colour lies on the way from the far one to the near one."""
-    along, length = 1e-6 * if_alike, 1e-6
+    along, length = 1e-5 * if_alike, 1e-5
     for c in range(4):
         along += (mixed[c] - far[c]) * (near[c] - far[c])
         length += (near[c] - far[c]) ** 2
@@ -165,14 +171,27 @@ def separate(
             if not far > near * STEP:
                 continue
 
-            middle = min(near * 1.5, (near + far) / 2)
-            back = rgba[_purest(x, y, depth, ranges, middle, np.inf)]
+            own = 1.0 * depth[y, x]
+            if far < np.inf and abs(2 / own - 1 / near - 1 / far) < (1 / near - 1 / far) / 2:
+                # One sloping surface. Two cuts in the pixel smooth the line where it meets splats.
+                coverage[y, x] = 0.5
+                near_depth[y, x], far_depth[y, x] = (2 * own + near) / 3, (2 * own + far) / 3
+                continue
+
+            middle = _middle(near, far)
+            back_at = _purest(x, y, depth, ranges, middle, np.inf)
+            back = rgba[back_at]
             if far == np.inf and settings.transparent and (share < 0 or rgba[y, x, 3] > 0):
                 # Only alpha follows EEVEE's blurs, but only mist sees holdouts.
                 share = min(max(rgba[y, x, 3], -1.0 if settings.blurred else share), 1.0)
-            if share < 0:
-                front = rgba[_purest(x, y, depth, ranges, 0.0, middle)]
-                share = _share_by_colour(rgba[y, x], front, back, depth[y, x] < middle)
+            if share < 0 or far < np.inf:
+                front_at = _purest(x, y, depth, ranges, 0.0, middle)
+                # The mist misleads where the far surface is seen at a grazing angle.
+                gap = least[back_at] - near
+                front_range = most[front_at] - least[front_at]
+                if share < 0 or most[back_at] - least[back_at] > gap / 20 > front_range:
+                    guess = share if share >= 0 else 1.0 * (depth[y, x] < middle)
+                    share = _share_by_colour(rgba[y, x], rgba[front_at], back, guess)
 
             if not NONE < share < 1 - NONE:
                 if share <= NONE:
@@ -205,10 +224,12 @@ def split_corners(
     """Where two surfaces meet the world in one pixel: the further one's share and colour."""
     for i in range(len(pixels)):
         y, x = divmod(pixels[i], depth.shape[1])
-        middle = (ranges[0, y, x] + ranges[1, y, x]) / 2.0
+        middle = _middle(1.0 * ranges[0, y, x], 1.0 * ranges[1, y, x])
         front = rgba[_purest(x, y, depth, ranges, 0.0, middle)]
         back = rgba[_purest(x, y, depth, ranges, middle, 1e30)]
-        share = 1 - _share_by_colour(meshes[i], front, back, not middle < depth[y, x] < np.inf)
+        share = 1 - _share_by_colour(meshes[i], front, back, 1.0 - (middle < depth[y, x] < np.inf))
         shares[i] = min(max(share, NONE), 1 - NONE)
         for c in range(4):
-            far[i, c] = min(back[c], meshes[i, c] / shares[i])
+            # What neither neighbour explains goes to both surfaces alike.
+            colour = meshes[i, c] + (1 - shares[i]) * (back[c] - front[c])
+            far[i, c] = min(max(colour, 0), meshes[i, c] / shares[i])
