@@ -67,6 +67,27 @@ def test_the_f12_key_and_render_single_layer(shot, tmp_path):
     assert_shows(shot, tmp_path / "frame.png", 1)
 
 
+def test_deleting_the_capture_takes_the_helper_out_and_undo_brings_it_back(shot, tmp_path):
+    shot.run("bpy.ops.object.select_all(action='DESELECT'); capture.select_set(True)")
+    shot.run("bpy.ops.ed.undo_push()")
+    shot.xdotool("key", "Delete")
+    shot.wait_for("len(bpy.data.scenes) == 1 and not bpy.data.node_groups")
+    shot.xdotool("key", "ctrl+z")
+    shot.wait_for("'capture' in bpy.context.scene.objects")
+    shot.run("scene = bpy.context.scene")
+    shot.xdotool("key", "F12")
+    assert_shows(shot, tmp_path / "frame.png", 0)
+
+
+def test_opening_a_file_during_a_render_returns_the_preferences(shot):
+    shot.run("scene.cycles.samples, scene.render.resolution_percentage = 100_000, 800")
+    shot.run("scene.cycles.use_adaptive_sampling = False")
+    shot.xdotool("key", "F12")
+    shot.wait_for("bool(cache_folder())")
+    shot.run("reset()")
+    shot.run("scene = bpy.context.scene")
+
+
 def test_progress_shows_and_escape_stops_the_splats(shot):
     shot.run(
         """
