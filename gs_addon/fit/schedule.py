@@ -81,9 +81,7 @@ class Settings:
     def reset_steps(self) -> list[int]:
         """Those of the `control_steps` that also reset opacity."""
         controls = self.control_steps
-        count = (
-            min(self.steps // _STEPS_PER_RESET, _MAX_RESETS)
-            if controls and self.opacity_resets
-            else 0
-        )
+        if not (controls and self.opacity_resets):
+            return []
+        count = min(self.steps // _STEPS_PER_RESET, _MAX_RESETS)
         return [controls[len(controls) * (k + 1) // (count + 1)] for k in range(count)]
