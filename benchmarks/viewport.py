@@ -88,6 +88,7 @@ class Bench:
         self.stage = Stage()
         self.view: View | None = None
         self.handler_seconds: list[float] = []
+        self.frame_seconds: list[float] = []
 
     def frame(
         self, viewpoint: Viewpoint, budget: float | None = None, whole: bool = False
@@ -114,24 +115,31 @@ class Bench:
             size = (WIDTH, HEIGHT) if whole else (1, 1)
             return read_pixels(gpu.state.active_framebuffer_get(), *size)[::-1, :, :3]
 
+    def paced_frame(self, viewpoint: Viewpoint, budget: float | None, whole: bool = False) -> Array:
+        """Frames come no faster than on a 60 Hz screen."""
+        started = time.perf_counter()
+        pixels = self.frame(viewpoint, budget, whole)
+        self.frame_seconds.append(seconds := time.perf_counter() - started)
+        # The application draws without the GIL, but a script holds it, so the sorter is owed time.
+        is_sorting = self.view and self.view.sorter.is_behind and not self.view.sorter.has_news
+        time.sleep(max(FRAME_SECONDS - seconds, seconds if is_sorting else 0, 0))
+        return pixels
+
     def orbit_ms(self, frames: int, budget: float | None = None, warm_up: int = 3) -> float:
-        """The median frame. Frames come no faster than on a 60 Hz screen."""
-        seconds = []
-        for frame, viewpoint in zip(range(warm_up + frames), orbit(self.scene), strict=False):
-            if frame == warm_up:
-                self.handler_seconds.clear()
-            started = time.perf_counter()
-            self.frame(viewpoint, budget)
-            seconds.append(time.perf_counter() - started)
-            time.sleep(max(0, FRAME_SECONDS - seconds[-1]))
-        return float(np.median(seconds[warm_up:])) * 1e3
+        """The median frame."""
+        for viewpoint in islice(orbit(self.scene), warm_up + frames):
+            self.paced_frame(viewpoint, budget)
+        del self.frame_seconds[:-frames], self.handler_seconds[:-frames]
+        return float(np.median(self.frame_seconds)) * 1e3
 
     def moving_pictures(self, budget: float | None = None) -> dict[Viewpoint, Array]:
         """Frames from the middle of an orbit, with nothing but the splats in them."""
         self.show_surroundings(False)
+        if self.view:
+            self.rest_ms(next(orbit(self.scene)), budget)
         pictures = {}
         for frame, viewpoint in enumerate(islice(orbit(self.scene), SCORED_FRAMES[-1] + 1)):
-            picture = self.frame(viewpoint, budget, whole=frame in SCORED_FRAMES)
+            picture = self.paced_frame(viewpoint, budget, whole=frame in SCORED_FRAMES)
             if frame in SCORED_FRAMES:
                 pictures[viewpoint] = picture
         return pictures
