@@ -3,13 +3,14 @@
 Attributes are addressed by name, so this also works in a USD from before that schema.
 """
 
+import os
 import re
 import struct
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
-from pxr import Sdf, Tf, Usd, UsdGeom, UsdUtils, Vt
+from pxr import Ar, Sdf, Tf, Usd, UsdGeom, UsdUtils, Vt
 
 from ..core.arrays import Array
 from ..core.errors import SplatError
@@ -28,9 +29,9 @@ _TIME = Usd.TimeCode.EarliestTime()
 
 
 def read(path: Path) -> Stream:
-    _check_table(path)
     try:
-        stage = Usd.Stage.Open(str(path))
+        layers = _checked_layers(path.resolve())
+        stage = Usd.Stage.Open(layers[0])
         prims = [
             prim
             for prim in stage.Traverse(Usd.TraverseInstanceProxies())
@@ -46,6 +47,27 @@ def read(path: Path) -> Stream:
     except Tf.ErrorException as error:
         raise SplatError(f"the file is damaged ({_cause(error)})") from error
     return Stream.of(replace(join(parts), up_axis=up_axis))
+
+
+def _checked_layers(path: Path) -> list[Sdf.Layer]:
+    """A file and all that it draws on, each checked before USD gets to follow its name."""
+    identifiers, layers = [str(path)], []
+    for identifier in identifiers:
+        file = Ar.SplitPackageRelativePathOuter(identifier)[0]
+        _check_table(
+            guards.inside(path.parent, os.path.relpath(file, path.parent)) if layers else path
+        )
+        if held := Sdf.Layer.Find(identifier):  # the file may have changed since then
+            held.Reload(force=True)
+        if not (layer := Sdf.Layer.FindOrOpen(identifier)):
+            raise SplatError(f"the file is damaged (USD cannot open {Path(identifier).name})")
+        layers.append(layer)
+        for name in filter(None, layer.GetCompositionAssetDependencies()):
+            if PureWindowsPath(name).anchor or ":" in name:
+                guards.inside(path.parent, name)  # refuses it
+            named = str(Path(file).parent / layer.ComputeAbsolutePath(name))
+            identifiers += [] if named in identifiers else [named]
+    return layers
 
 
 def _check_table(path: Path) -> None:

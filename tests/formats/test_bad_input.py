@@ -156,3 +156,21 @@ def test_random_damage_gives_usable_splats_or_a_message(request, tmp_path, endin
             assert str(error).startswith(str(path))
         else:
             assert all(np.isfinite(array).all() for array in splats.arrays()[:5])
+
+
+def test_usd_follows_names_only_inside_its_folder(tmp_path):
+    scene = tmp_path / "scene" / "scene.usda"
+    (scene.parent / "parts").mkdir(parents=True)
+    for path in (tmp_path / "outside.usdc", scene.parent / "parts" / "inside.usdz"):
+        gs_addon.write(random_splats(7), path)
+
+    def referring_to(name):
+        scene.write_text(f'#usda 1.0\ndef "Part" (references = @{name}@) {{}}\n')
+        return scene
+
+    assert len(gs_addon.read(referring_to("./parts/inside.usdz"))) == 7
+    for name in ("../outside.usdc", tmp_path / "outside.usdc"):
+        with pytest.raises(gs_addon.SplatError, match="outside its folder"):
+            gs_addon.read(referring_to(name))
+    with pytest.raises(gs_addon.SplatError, match=r"gone\.usd.*missing"):
+        gs_addon.read(referring_to("gone.usd"))
