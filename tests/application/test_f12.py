@@ -67,6 +67,22 @@ def test_the_f12_key_and_render_single_layer(shot, tmp_path):
     assert_shows(shot, tmp_path / "frame.png", 1)
 
 
+def test_the_view_layer_for_edges_comes_and_goes(shot):
+    shot.run(
+        """
+        bpy.ops.mesh.primitive_monkey_add()
+        scene.render.engine, scene.render.film_transparent = "BLENDER_WORKBENCH", False
+        films = []
+        note = lambda _, graph: films.append(graph.scene_eval.render.film_transparent)
+        bpy.app.handlers.frame_change_post.append(note)
+        """
+    )
+    shot.xdotool("key", "F12")
+    assert wait_for_end(shot) == "complete"
+    assert shot.get("films[:2]") == [False, True]
+    assert shot.get("(len(scene.view_layers), scene.render.film_transparent)") == (1, False)
+
+
 def test_deleting_the_capture_takes_the_helper_out_and_undo_brings_it_back(shot, tmp_path):
     shot.run("bpy.ops.object.select_all(action='DESELECT'); capture.select_set(True)")
     shot.run("bpy.ops.ed.undo_push()")

@@ -108,8 +108,6 @@ def against_a_mesh_wall(bpy):
     ],
 )
 def test_a_mesh_edge_is_clean(bpy, engine, behind):
-    if (engine, behind) == ("WORKBENCH", "film") and bpy.app.version < (5,):
-        pytest.skip("Workbench in 4.5 averages alpha as a logarithm, which leaves 0.09")
     scene = f12.stage(bpy, engine=engine, samples=64 if engine == "CYCLES" else 16, world=SKY)
     scene.render.film_transparent = behind == "film"
     if behind == "mesh":
@@ -118,15 +116,88 @@ def test_a_mesh_edge_is_clean(bpy, engine, behind):
     assert against_a_mesh_wall(bpy) < 0.05
 
 
-@pytest.mark.parametrize("engine", ["CYCLES", pytest.param("EEVEE", marks=pytest.mark.slow)])
-def test_a_blurred_mesh_edge_is_clean(bpy, engine):
-    scene = f12.stage(bpy, engine=engine, samples=64 if engine == "CYCLES" else 8, world=SKY)
-    scene.render.use_motion_blur, scene.render.film_transparent = True, engine == "EEVEE"
+@pytest.mark.parametrize("colour", [(1, 0, 0), (0.13, 0.2, 0.97)])
+def test_workbench_meshes_thinner_than_a_pixel_or_of_the_worlds_colour(bpy, colour):
+    f12.stage(bpy, engine="WORKBENCH", samples=32, world=SKY)
+    for index, half in enumerate((0.004, 0.01, 0.2)):
+        f12.panel(bpy, colour, turn=0.3, half=(half, 0.8), x=index - 1)
+    assert against_a_mesh_wall(bpy) < 0.05
+    inside = f12.render(bpy, exr=True)[32, 78, :3]
+    assert inside == pytest.approx(colour, rel=0.03, abs=1e-4)
+
+
+def test_edges_come_from_the_meshes_that_the_view_layer_shows(bpy):
+    scene = f12.stage(bpy, engine="WORKBENCH", samples=32, world=SKY)
+    f12.panel(bpy, turn=0.3)
+    outer, inner = bpy.data.collections.new("outer"), bpy.data.collections.new("inner")
+    scene.collection.children.link(outer)
+    outer.children.link(inner)
+    inner.objects.link(excluded := f12.panel(bpy, x=1))
+    scene.collection.objects.unlink(excluded)
+    scene.view_layers[0].layer_collection.children["outer"].children["inner"].exclude = True
+    assert against_a_mesh_wall(bpy) < 0.05
+    assert len(scene.view_layers) == 1
+
+
+def test_render_single_layer_has_no_edges_of_the_last_render(bpy):
+    f12.stage(bpy, engine="WORKBENCH", samples=32, world=SKY)
+    panel = f12.panel(bpy, turn=0.3)
+    f12.add(bpy, f12.wall(GREEN))
+    f12.render(bpy)
+    panel.location.x = 0.5
+    single = f12.render(bpy, exr=True, layer="ViewLayer")
+    np.testing.assert_allclose(single, f12.render(bpy, exr=True), atol=0.1)
+
+
+def moving_panel(bpy):
+    bpy.context.scene.render.use_motion_blur = True
     panel = f12.panel(bpy, turn=0.3)
     for frame in (0, 1, 2):
         panel.location.x = frame - 1
         panel.keyframe_insert("location", frame=frame)
+
+
+@pytest.mark.parametrize(
+    ("engine", "film"),
+    [("CYCLES", False), ("EEVEE", False), pytest.param("EEVEE", True, marks=pytest.mark.slow)],
+)
+def test_a_blurred_mesh_edge_is_clean(bpy, engine, film):
+    scene = f12.stage(bpy, engine=engine, samples=64 if engine == "CYCLES" else 4, world=SKY)
+    scene.render.film_transparent = film
+    moving_panel(bpy)
     assert against_a_mesh_wall(bpy) < 0.05
+
+
+@pytest.mark.slow
+def test_a_mesh_out_of_focus_in_eevee_is_clean_and_pixels_without_splats_stay(bpy):
+    """EEVEE's blur changes with what is behind, so a mesh wall is no measure here."""
+    scene = f12.stage(bpy, engine="EEVEE", samples=4, world=SKY)
+    dof = scene.camera.data.dof
+    dof.use_dof, dof.focus_distance, dof.aperture_fstop = True, 5, 0.03
+    f12.panel(bpy, turn=0.3)
+    bare = f12.render(bpy, exr=True)
+    scene.render.film_transparent = True
+    mesh = f12.render(bpy, exr=True)
+    scene.render.film_transparent = False
+    wall = f12.add(bpy, f12.wall(GREEN))
+    wanted = mesh + (1 - mesh[..., 3:]) * (*f12.linear(GREEN), 1)
+    np.testing.assert_allclose(f12.render(bpy, exr=True), wanted, atol=0.02)
+
+    wall.scale.x, wall.location.x = 1e-3, -0.8
+    picture = f12.render(bpy, exr=True)
+    assert np.abs(picture - bare)[:, :48].max() > 0.5
+    np.testing.assert_array_equal(picture[:, 48:], bare[:, 48:])
+
+
+@pytest.mark.slow
+def test_fog_does_not_hide_splats_under_eevees_blur(bpy):
+    world = f12.stage(bpy, engine="EEVEE", world=SKY).world.node_tree
+    fog = world.nodes.new("ShaderNodeVolumeScatter")
+    fog.inputs["Density"].default_value = 0.02
+    world.links.new(fog.outputs[0], world.nodes["World Output"].inputs["Volume"])
+    moving_panel(bpy)
+    f12.add(bpy, f12.wall(GREEN))
+    assert f12.render(bpy)[4, 4, :3] == pytest.approx(GREEN, abs=0.02)
 
 
 def test_a_mesh_edge_against_a_floor_seen_at_a_grazing_angle(bpy):

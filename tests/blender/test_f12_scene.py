@@ -243,9 +243,29 @@ def test_render_single_layer_is_never_stale(bpy, scene, by_argument):
     scene.objects["capture"].location.x = 0.5
     scene.render.use_single_layer = not by_argument
     before = state(bpy)
-    picture = f12.render(bpy, layer="ViewLayer") if by_argument else f12.render(bpy)
-    assert_shows(picture, expected(0.5))
+    options = {"layer": "ViewLayer"} if by_argument else {}
+    assert_shows(f12.render(bpy, **options), expected(0.5))
     assert state(bpy) == before
+
+
+def test_other_scripts_hear_of_one_render(bpy, scene):
+    heard = []
+    bpy.app.handlers.render_init.append(lambda scene, _: heard.append(("init", scene.name)))
+    bpy.app.handlers.render_complete.append(lambda scene, _: heard.append(("done", scene.name)))
+    bpy.ops.render.render()
+    assert heard == [("init", "Scene"), ("done", "Scene")]
+
+
+def test_a_failure_under_single_layer_is_magenta(bpy, scene, monkeypatch, caplog):
+    from gs_addon.blender.render import frame
+
+    before = state(bpy)
+    with monkeypatch.context() as patch:
+        patch.setattr(frame, "draw", Mock(side_effect=MemoryError))
+        assert (f12.render(bpy, layer="ViewLayer") == (1, 0, 1, 1)).all()
+    assert "MemoryError" in caplog.text
+    assert state(bpy) == before
+    assert_shows(f12.render(bpy, layer="ViewLayer"), expected())
 
 
 @pytest.mark.parametrize("option", ["", "use_persistent_data", "use_single_layer"])
@@ -330,7 +350,10 @@ def test_a_failure_stops_the_render_and_returns_the_settings(
     assert_shows(f12.render(bpy), expected())
 
 
-def test_a_file_saved_during_a_render_opens_with_the_users_settings(bpy, scene, tmp_path):
+@pytest.mark.parametrize("engine", ["CYCLES", "WORKBENCH"])
+def test_a_file_saved_during_a_render_opens_with_the_users_settings(bpy, scene, tmp_path, engine):
+    f12.stage(bpy, engine=engine)
+    f12.panel(bpy)
     path, before = str(tmp_path / "during.blend"), state(bpy)
 
     def save(*_):

@@ -6,7 +6,7 @@ compositor tree. So Blender renders the user's scene, then calls our engine, the
 `upkeep` keeps the `helper` and the nodes in the `tree`. For the length of a render, `job` switches
 on the passes that we need, and records a `take` of each view layer. The `engine` draws that over
 the passes that Blender left in its `cache_file`.
-`single_layer` covers renders that skip the helper.
+`single_layer` covers renders that skip the helper, and `coverage` those whose passes miss edges.
 """
 
 from . import engine, job, main_thread, panel, settings, single_layer, upkeep

@@ -5,7 +5,7 @@ import numpy as np
 
 from ...core import feedback
 from ...core.errors import SplatError
-from . import cache_file, cameras, failure, helper, job
+from . import cache_file, cameras, coverage, failure, helper, job
 
 
 class _CancelledError(Exception):
@@ -74,6 +74,9 @@ def fill(
     for index, view in enumerate(views):
         with feedback.stage(index / len(views), (index + 1) / len(views)):
             cached = cache_file.read(current.folder, source.name, layer, view)
+            if twin := coverage.twin_of(source, layer):
+                again = cache_file.read(current.folder, source.name, twin, view)
+                cached |= {"meshes": again["rgba"]} if again else {}  # not under Single Layer
             sorter = current.sorters.setdefault((source, layer, view), Sorter())
             images = frame.draw(take, view, cached, current.wanted[source, layer], sorter)
         for name, image in images.items():

@@ -15,10 +15,12 @@ from ...raster.film.exposure import Aperture, Exposure, Moment
 from ...raster.film.layers import Rendered
 from ...raster.film.sorter import Sorter
 from ...raster.film.triangles import rasterise, with_holdouts
+from .. import compat
 from . import helper, view_transform
 from .take import Take
 
 _BACKGROUND_DEPTH = np.float32(1e10)  # as in Blender's own pass
+_WORKBENCH_AVERAGES_LOG_ALPHA = compat.NEEDS_USE_NODES  # both ended with 5.0
 
 
 def draw(
@@ -68,27 +70,48 @@ def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
     # EEVEE in 4.5 gives the world about the depth of the clip end.
     end = min(camera.far * 0.99, 1e9)
     depth = np.where((depth > 0) & (depth < end), depth, np.float32(np.inf))
+    rgba = cached.get("meshes", cached["rgba"])
+    transparent = take.transparent or "meshes" in cached
+    if transparent and take.engine == "BLENDER_WORKBENCH":
+        rgba = _with_workbench_coverage(rgba)
     scene = Rendered(
-        cached["rgba"],
+        rgba,
         depth,
-        take.transparent,
+        transparent,
+        on_opaque_film=cached["rgba"] if "meshes" in cached else None,
         mist=cached.get("mist") if take.mist else None,
         mist_curve=MistCurve(*take.mist or ()),
-        world=None if take.transparent else cached.get("world"),
+        world=None if transparent else cached.get("world"),
         blurred=bool(take.aperture or take.shutter),
     )
-    if take.transparent and (mist := scene.mist) is not None:
-        clear = 1 - scene.rgba[..., 3]
-        if take.engine == "CYCLES":
-            # Shadow catchers and transparent glass are solid to the mist, but not to the film.
-            scene = replace(scene, mist=np.maximum(mist, clear))
-        elif scene.blurred and "blended" not in cached:
-            # EEVEE blurs the picture afterwards, and not the mist. Its holdouts are wholly clear.
-            on_meshes = np.where(clear < 1, np.maximum(mist, clear), mist)
-            scene = replace(scene, mist=np.where(depth < np.inf, on_meshes, clear))
+    if transparent:
+        scene = _with_alpha_in_mist(scene, take.engine, cached.get("blended"))
     if camera.rays is None and take.holdout_meshes is not None and len(take.holdout_meshes):
         scene = with_holdouts(scene, take.holdout_meshes, camera, take.filter_width)
     if camera.rays is None and take.blended is not None and len(take.blended):
         blended_depth, _ = rasterise(take.blended, camera, take.filter_width)
         scene = replace(scene, blended=cached.get("blended"), blended_depth=blended_depth)
+    return scene
+
+
+def _with_workbench_coverage(rgba: Array) -> Array:
+    alpha = np.log2(1 + rgba[..., 3]) if _WORKBENCH_AVERAGES_LOG_ALPHA else rgba[..., 3]
+    # Its sums are of half floats, which can leave a solid mesh at 0.99.
+    return np.dstack([rgba[..., :3], np.where(alpha > 0.98, np.float32(1), alpha)])
+
+
+def _with_alpha_in_mist(scene: Rendered, engine: str, blended: Array | None) -> Rendered:
+    """Edges are found by the mist, but on transparent film alpha sometimes knows better."""
+    clear, mist = 1 - scene.rgba[..., 3], scene.mist
+    if blended is not None:  # which is a layer of its own
+        clear = (clear / np.maximum(1 - blended[..., 3], 1e-6)).clip(0, 1)
+    if mist is None:  # alpha is a mist that starts beyond every surface
+        return replace(scene, mist=clear, mist_curve=MistCurve(start=1e30))
+    if engine == "CYCLES":
+        # Shadow catchers and transparent glass are solid to the mist, but not to the film.
+        return replace(scene, mist=np.maximum(mist, clear))
+    if scene.blurred:
+        # EEVEE blurs the picture afterwards, and not the mist. Its holdouts are wholly clear.
+        on_meshes = np.where(clear < 1, np.maximum(mist, clear), mist)
+        return replace(scene, mist=np.where(scene.depth < np.inf, on_meshes, clear))
     return scene

@@ -8,7 +8,7 @@ import bpy
 from bpy.app.handlers import persistent
 
 from ...core.splats import Splats
-from . import borrowing, compositors, contents, helper, main_thread, tree
+from . import borrowing, compositors, contents, coverage, helper, main_thread, tree
 from .take import Take
 
 
@@ -64,6 +64,10 @@ def _prepare(job: Job) -> None:
         layers = [layer for layer in source.view_layers if (source, layer.name) in job.wanted]
         borrowing.passes(loans, source, layers)
         borrowing.visibility(loans, source)
+        if coverage.is_needed(source):
+            loans.callback(coverage.remove_twins, source)
+            for layer in layers:
+                coverage.add_twin(source, layer)
         drawer = helper.find(source)
         helper.copy_views(drawer, source)
         for layer in drawer.view_layers:
@@ -139,6 +143,7 @@ def _record(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
         return
     key = (scene.original, depsgraph.view_layer.name)
     try:
+        coverage.clear_film(depsgraph)
         if key in job.takes:
             job.takes[key].add_moment(depsgraph)
         elif key in job.wanted:
@@ -165,6 +170,7 @@ def _end(job: Job) -> None:
 def _after_load(*_: object) -> None:
     for scene in bpy.data.scenes if not _jobs else ():
         borrowing.return_noted(scene)
+        coverage.remove_twins(scene)
 
 
 _HANDLERS = {

@@ -1,11 +1,13 @@
 """Render Single Layer, which skips every other scene and composites their last results.
 
-So such a render starts by having each helper make a blank result. Blender says "Compositing" just
-before it reads them, and that is when we fill them in. It holds a lock meanwhile, which is why the
-helper cannot simply be rendered then.
+Nothing tells a handler that the operator was given a `layer`, so every render starts by having each
+helper make a blank result. If the helper has not replaced it when Blender says "Compositing", just
+before it reads them, we fill it in. Blender holds a lock meanwhile, which is why the helper cannot
+simply be rendered then.
 """
 
-import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import bpy
 from bpy.app.handlers import persistent
@@ -13,18 +15,19 @@ from bpy.app.handlers import persistent
 from . import cameras, engine, failure, helper, job, main_thread
 
 
-def _may_be_single(scene: bpy.types.Scene) -> bool:
-    """The operator's `layer` has the same effect. A needless yes only costs a moment."""
-    windows = bpy.context.window_manager.windows
-    running = (operator for window in windows for operator in window.modal_operators)
-    # When a script calls the operator, its own text is the only trace of the arguments.
-    constants = (c for frame, _ in traceback.walk_stack(None) for c in frame.f_code.co_consts)
-    keywords = (c for c in constants if isinstance(c, tuple))
-    return (
-        scene.render.use_single_layer
-        or any(op.bl_idname == "RENDER_OT_render" and op.properties.layer for op in running)
-        or any("layer" in names for names in keywords)
-    )
+@contextmanager
+def _without_handlers() -> Iterator[None]:
+    """Other people's scripts would take a blank result for the end of the user's render."""
+    names = (n for n in dir(bpy.app.handlers) if n.startswith(("render_", "frame_change_")))
+    lists = [getattr(bpy.app.handlers, name) for name in names]
+    kept = [handlers.copy() for handlers in lists]
+    for handlers in lists:
+        handlers.clear()
+    try:
+        yield
+    finally:
+        for handlers, own in zip(lists, kept, strict=True):
+            handlers[:0] = own
 
 
 @persistent
@@ -35,8 +38,6 @@ def _start(scene: bpy.types.Scene, _: object = None) -> None:
 
 
 def _make_blank_results(current: job.Job) -> None:
-    if not _may_be_single(current.scene):
-        return
     render = current.scene.render
     size = cameras.border_of(render)[2:] if render.use_crop_to_border else cameras.full_size(render)
     current.wants_blank_results = True
@@ -44,7 +45,8 @@ def _make_blank_results(current: job.Job) -> None:
         for source in {source for source, _ in current.wanted}:
             drawer = helper.find(source)
             drawer.render.resolution_x, drawer.render.resolution_y = size
-            bpy.ops.render.render(scene=drawer.name)
+            with _without_handlers():
+                bpy.ops.render.render(scene=drawer.name)
     finally:
         current.wants_blank_results = False
 

@@ -71,7 +71,7 @@ def develop(
     out = Developed(gathered("change"))
     out.holdout = np.empty((*scene.depth.shape, 1), np.float32) if request.holdouts else None
     # Alpha Over hides the scene by one alpha, and that of the furthest layer is the greatest.
-    _as_over(out.over, scene.rgba, sums[0].alpha, out.holdout)
+    _as_over(out.over, scene.picture, sums[0].alpha, out.holdout)
     first = bool(request.holdouts)
     out.mattes = {name: values[..., [first + i]] for i, name in enumerate(request.mattes)}
     if request.colour:

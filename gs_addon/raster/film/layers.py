@@ -23,6 +23,7 @@ class Rendered:
     rgba: Array  # (height, width, 4)
     depth: Array  # (height, width), infinite where there is only the world
     transparent: bool = False  # the world is left out of `rgba`
+    on_opaque_film: Array | None = None  # the picture itself, where `rgba` is a second render
     mist: Array | None = None  # (height, width)
     mist_curve: MistCurve = _PLAIN_MIST
     world: Array | None = None  # (height, width, 3): the world's part of `rgba`
@@ -30,6 +31,10 @@ class Rendered:
     # Surfaces that are in `rgba` but in none of the passes above, and the nearest one's depth.
     blended: Array | None = None  # (height, width, 4)
     blended_depth: Array | None = None
+
+    @property
+    def picture(self) -> Array:
+        return self.rgba if self.on_opaque_film is None else self.on_opaque_film
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +82,8 @@ def split(scene: Rendered, camera: Camera) -> list[Layer]:
         clear[front.pixels] -= front.weights
         for layer in layers:
             layer.weights[:] *= clear[layer.pixels]
+    if scene.on_opaque_film is not None:
+        far += (scene.on_opaque_film - scene.rgba).reshape(-1, 4) / layers[0].weights
     return [layer for layer in layers + in_front if len(layer.weights)]
 
 
