@@ -29,14 +29,15 @@ _TIME = Usd.TimeCode.EarliestTime()
 
 
 def read(path: Path) -> Stream:
+    if path.suffix.lower() == ".usdz" != path.suffix and Usd.GetVersion() < (0, 26):
+        raise SplatError("the USD of Blender 4.5 needs the ending .usdz in lower case")
     try:
         layers = _checked_layers(path.resolve())
         stage = Usd.Stage.Open(layers[0])
         prims = [
             prim
             for prim in stage.Traverse(Usd.TraverseInstanceProxies())
-            if prim.GetTypeName() == _TYPE
-            and UsdGeom.Imageable(prim).ComputeVisibility(_TIME) != UsdGeom.Tokens.invisible
+            if prim.GetTypeName() == _TYPE and _is_visible(prim)
         ]
         if not prims:
             raise SplatError(f"it holds no Gaussian splats ({_TYPE})")
@@ -88,6 +89,13 @@ def _check_table(path: Path) -> None:
 def _cause(error: Exception) -> str:
     """USD's first remark, without the place in its source."""
     return re.sub(r"\s+", " ", error.args[0].commentary)[:200]
+
+
+def _is_visible(prim: Usd.Prim) -> bool:
+    # Without the schema, USD does not count the prim's own visibility.
+    own = prim.GetAttribute("visibility")
+    inherited = UsdGeom.Imageable(prim.GetParent()).ComputeVisibility(_TIME)
+    return UsdGeom.Tokens.invisible not in (own and own.Get(_TIME), inherited)
 
 
 def _matrix_of(prim: Usd.Prim) -> Array:

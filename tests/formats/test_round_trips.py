@@ -49,7 +49,11 @@ def through(splats, path):
 def test_what_is_written_reads_back(
     tmp_path_factory, ending, count, degree, seed, antialiased, up_axis
 ):
-    path = tmp_path_factory.getbasetemp() / f"Übung 猫.{ending.upper() if seed % 2 else ending}"
+    from pxr import Usd
+
+    may_be_upper = ending != "usdz" or Usd.GetVersion() >= (0, 26)  # not in Blender 4.5's USD
+    name = f"Übung 猫.{ending.upper() if seed % 2 and may_be_upper else ending}"
+    path = tmp_path_factory.getbasetemp() / name
     splats = replace(random_splats(count, degree, seed), antialiased=antialiased, up_axis=up_axis)
     read, warned = warnings_of(through, splats, path)
     target = formats.format_of(path)
