@@ -52,7 +52,8 @@ def read(path: Path) -> Stream:
 
 def _checked_layers(path: Path) -> list[Sdf.Layer]:
     """A file and all that it draws on, each checked before USD gets to follow its name."""
-    identifiers, layers = [str(path)], []
+    identifiers = [str(path)]
+    layers: list[Sdf.Layer] = []
     for identifier in identifiers:
         file = Ar.SplitPackageRelativePathOuter(identifier)[0]
         _check_table(

@@ -42,7 +42,7 @@ def region():
 
 def view():
     """Our drawing state for the viewport."""
-    return handlers.session.views[region().as_pointer()]
+    return handlers.session.views[region().as_pointer(), None]
 
 
 def reset():

@@ -226,6 +226,28 @@ def test_each_view_has_its_own_order(app):
         assert psnr(part[4:-4, 4:-4], reference[4:-4, 4:-4]) > 45
 
 
+def test_a_stereo_view_comes_to_rest_with_a_picture_for_each_eye(app):
+    show(app)
+    app.run(
+        """
+        bpy.ops.object.camera_add()
+        bpy.context.scene.camera = bpy.context.object
+        bpy.context.object.matrix_world = space().region_3d.view_matrix.inverted()
+        space().region_3d.view_perspective = "CAMERA"
+        bpy.context.scene.render.use_multiview = True
+        """
+    )
+    app.settle()
+    eyes = (
+        "[v.painting.shot.viewpoint.camera.world_to_view for v in handlers.session.views.values()]"
+    )
+    left, right = app.get(eyes)
+    assert np.abs(left - right).max() == pytest.approx(0.065, abs=0.001)
+    app.run("bpy.context.scene.render.use_multiview = False")
+    app.settle()
+    assert len(app.get(eyes)) == 1
+
+
 def test_a_second_window_draws_too(app):
     show(app)
     app.run("bpy.ops.screen.area_dupli('INVOKE_DEFAULT')")

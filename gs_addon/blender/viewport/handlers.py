@@ -56,9 +56,8 @@ def _after_scene() -> None:
 
 
 def _over_region() -> None:
-    if session:
-        if bpy.context.region.as_pointer() in session.views:
-            marks.draw(bpy.context)
+    if session and session.drawn_here(bpy.context):
+        marks.draw(bpy.context)
         statistics.draw(bpy.context, session)
 
 

@@ -14,10 +14,9 @@ _FONT = 0
 
 
 def lines(context: bpy.types.Context, session: Session) -> list[str]:
-    key = context.region.as_pointer()
-    if key in session.failures:
-        return [session.failures[key].message]
-    view = session.views.get(key)
+    view = session.drawn_here(context)
+    if isinstance(view, str):
+        return [view]
     if view is None or not context.space_data.overlay.show_overlays:
         return []
     order = view.sorter.order
