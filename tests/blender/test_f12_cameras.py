@@ -95,6 +95,8 @@ def test_panoramic_cameras(bpy, settings):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["EQUIRECTANGULAR", "FISHEYE_EQUISOLID"])
 def test_panoramic_cameras_in_eevee(bpy, kind):
+    if bpy.app.version < (5, 3):
+        pytest.skip("EEVEE has panoramas from 5.3")
     configure(f12.stage(bpy, engine="EEVEE", samples=8), {"type": "PANO", "panorama_type": kind})
     assert_same_places(bpy, CLOSE_SPOTS, radius=0.15)
 

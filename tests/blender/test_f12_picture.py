@@ -155,6 +155,7 @@ def moving_panel(bpy):
     for frame in (0, 1, 2):
         panel.location.x = frame - 1
         panel.keyframe_insert("location", frame=frame)
+    return panel
 
 
 @pytest.mark.parametrize(
@@ -165,6 +166,13 @@ def test_a_blurred_mesh_edge_is_clean(bpy, engine, film):
     scene = f12.stage(bpy, engine=engine, samples=64 if engine == "CYCLES" else 4, world=SKY)
     scene.render.film_transparent = film
     moving_panel(bpy)
+    assert against_a_mesh_wall(bpy) < 0.05
+
+
+@pytest.mark.slow
+def test_a_holdout_mesh_blurs_in_eevee(bpy):
+    f12.stage(bpy, engine="EEVEE", samples=4, world=SKY)
+    moving_panel(bpy).is_holdout = True
     assert against_a_mesh_wall(bpy) < 0.05
 
 
@@ -200,12 +208,27 @@ def test_fog_does_not_hide_splats_under_eevees_blur(bpy):
     assert f12.render(bpy)[4, 4, :3] == pytest.approx(GREEN, abs=0.02)
 
 
+def add_floor(bpy):
+    floor = f12.panel(bpy, (1, 1, 0), y=51, half=(500, 50))
+    floor.rotation_euler.x, floor.location.z = np.pi / 2, -1.2
+
+
 def test_a_mesh_edge_against_a_floor_seen_at_a_grazing_angle(bpy):
     f12.stage(bpy, samples=64, world=SKY)
     f12.panel(bpy, turn=0.1, half=(0.6, 0.1)).location.z = -0.35
-    floor = f12.panel(bpy, (1, 1, 0), y=51, half=(500, 50))
-    floor.rotation_euler.x, floor.location.z = np.pi / 2, -1.2
+    add_floor(bpy)
     assert against_a_mesh_wall(bpy) < 0.05
+
+
+@pytest.mark.parametrize("engine", ["CYCLES", pytest.param("EEVEE", marks=pytest.mark.slow)])
+def test_motion_blur_shows_no_band_of_a_hidden_floor_round_a_still_mesh(bpy, engine):
+    scene = f12.stage(bpy, engine=engine, samples=64 if engine == "CYCLES" else 8, world=SKY)
+    scene.render.use_motion_blur = True
+    f12.panel(bpy, turn=0.3)
+    beside = f12.render(bpy, exr=True)[..., 0] < SKY[0] + 1e-3
+    add_floor(bpy)
+    f12.add(bpy, f12.wall(GREEN))
+    assert np.abs(f12.render(bpy, exr=True)[beside, :3] - f12.linear(GREEN)).max() < 0.05
 
 
 def test_the_corner_where_two_meshes_and_the_world_meet(bpy):

@@ -74,6 +74,7 @@ def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
     transparent = take.transparent or "meshes" in cached
     if transparent and take.engine == "BLENDER_WORKBENCH":
         rgba = _with_workbench_coverage(rgba)
+    blurred = bool(take.aperture or take.shutter)
     scene = Rendered(
         rgba,
         depth,
@@ -82,7 +83,8 @@ def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
         mist=cached.get("mist") if take.mist else None,
         mist_curve=MistCurve(*take.mist or ()),
         world=None if transparent else cached.get("world"),
-        blurred=bool(take.aperture or take.shutter),
+        blurred=blurred,
+        scattered=blurred and take.engine == "CYCLES",
     )
     if transparent:
         scene = _with_alpha_in_mist(scene, take.engine, cached.get("blended"))
@@ -112,6 +114,9 @@ def _with_alpha_in_mist(scene: Rendered, engine: str, blended: Array | None) -> 
         return replace(scene, mist=np.maximum(mist, clear))
     if scene.blurred:
         # EEVEE blurs the picture afterwards, and not the mist. Its holdouts are wholly clear.
-        on_meshes = np.where(clear < 1, np.maximum(mist, clear), mist)
-        return replace(scene, mist=np.where(scene.depth < np.inf, on_meshes, clear))
+        world, on_holdouts = clear, mist
+        if scene.on_opaque_film is not None:  # where nothing else is clear
+            world = on_holdouts = np.maximum(clear - (1 - scene.on_opaque_film[..., 3]), 0)
+        on_meshes = np.where(clear < 1, np.maximum(mist, world), on_holdouts)
+        return replace(scene, mist=np.where(scene.depth < np.inf, on_meshes, world))
     return scene

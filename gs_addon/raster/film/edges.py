@@ -32,6 +32,7 @@ class MistCurve(NamedTuple):
 class Settings(NamedTuple):
     transparent: bool
     blurred: bool
+    radius: int  # of the `depth_ranges`
     furthest: float  # the greatest finite depth in the picture
     # A pixel's distance is its depth times the length of (x - cx) / fx, (y - cy) / fy, 1.
     cx: float
@@ -82,6 +83,17 @@ def _is_even(mist: Array, x: int, y: int, base: float) -> bool:
 def _middle(near: float, far: float) -> float:
     """The depth that tells a near surface from a far one, which may stretch a long way."""
     return min(near * 1.1, (near + far) / 2)
+
+
+@jit.inline
+def _slope(depth: Array, x: int, y: int) -> float:
+    """The change of 1 / depth across and down a pixel, on the sides where there is no edge."""
+    height, width = depth.shape
+    own = 1 / depth[y, x]
+    left, right = depth[y, abs(x - 1) % width], depth[y, x + 1 if x + 1 < width else x - 1]
+    up, down = depth[abs(y - 1) % height, x], depth[y + 1 if y + 1 < height else y - 1, x]
+    across = min(abs(1 / left - own), abs(1 / right - own))
+    return across + min(abs(1 / up - own), abs(1 / down - own))
 
 
 @jit.inline
@@ -172,7 +184,9 @@ def separate(
                 continue
 
             own = 1.0 * depth[y, x]
-            if far < np.inf and abs(2 / own - 1 / near - 1 / far) < (1 / near - 1 / far) / 2:
+            span = 1 / near - 1 / far
+            is_midway = far < np.inf and abs(2 / own - 1 / near - 1 / far) < span / 2
+            if is_midway and span < 3 * settings.radius * _slope(depth, x, y):
                 # One sloping surface. Two cuts in the pixel smooth the line where it meets splats.
                 coverage[y, x] = 0.5
                 near_depth[y, x], far_depth[y, x] = (2 * own + near) / 3, (2 * own + far) / 3
@@ -180,6 +194,11 @@ def separate(
 
             middle = _middle(near, far)
             back_at = _purest(x, y, depth, ranges, middle, np.inf)
+            local = own if own > middle else 1.0 * depth[back_at]
+            if share >= 0 and middle < local < far < np.inf:
+                # The far surface slopes, and this is nearer to its depth here.
+                far, far_mist = local, _mist_at(curve, local * slant)
+                share = min(max((far_mist - seen) / max(far_mist - near_mist, 1e-9), 0.0), 1.0)
             back = rgba[back_at]
             if far == np.inf and settings.transparent and (share < 0 or rgba[y, x, 3] > 0):
                 # Only alpha follows EEVEE's blurs, but only mist sees holdouts.

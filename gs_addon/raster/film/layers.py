@@ -27,7 +27,8 @@ class Rendered:
     mist: Array | None = None  # (height, width)
     mist_curve: MistCurve = _PLAIN_MIST
     world: Array | None = None  # (height, width, 3): the world's part of `rgba`
-    blurred: bool = False  # by the lens or the shutter, which scatters the depth samples
+    blurred: bool = False  # by the lens or the shutter
+    scattered: bool = False  # the depth samples are, by that blur
     # Surfaces that are in `rgba` but in none of the passes above, and the nearest one's depth.
     blended: Array | None = None  # (height, width, 4)
     blended_depth: Array | None = None
@@ -97,7 +98,7 @@ def _find_edges(scene: Rendered, rgba: Array, camera: Camera) -> tuple[Array, ..
     depth = scene.depth
     parts = [(rows.start, rows.stop) for rows in pool.split(len(depth), 32, per_core=4)]
     ranges = np.empty((3, *depth.shape), np.float32)
-    radius = 3 if scene.blurred else 1
+    radius = 3 if scene.scattered else 1
     furthest = max(pool.run(lambda rows: depth_ranges(*rows, depth, radius, ranges), parts))
 
     focal = (
@@ -105,9 +106,8 @@ def _find_edges(scene: Rendered, rgba: Array, camera: Camera) -> tuple[Array, ..
         if camera.orthographic or camera.rays is not None
         else (camera.fx, camera.fy)
     )
-    settings = Settings._make(
-        [scene.transparent, scene.blurred, *map(float, (furthest, camera.cx, camera.cy, *focal))]
-    )
+    numbers = map(float, (furthest, camera.cx, camera.cy, *focal))
+    settings = Settings._make([scene.transparent, scene.blurred, radius, *numbers])
     mist = np.empty((0, 0), np.float32) if scene.mist is None else scene.mist
     world = np.empty((0, 0, 3), np.float32) if scene.world is None else scene.world
     inputs = rgba, depth, ranges, _nearest_around(ranges[0]), mist, scene.mist_curve, world
