@@ -115,6 +115,11 @@ def test_appended_and_linked_objects_render(bpy, scene, tmp_path, link):
     assert_shows(f12.render(bpy), expected())
 
 
+def test_a_slash_in_the_scenes_name(bpy, scene):
+    scene.name = "Shot 1/2"
+    assert_shows(f12.render(bpy), expected())
+
+
 def test_a_copy_of_the_scene_renders_its_own_splats(bpy, scene):
     bpy.ops.scene.new(type="FULL_COPY")
     copy = bpy.data.scenes["Scene.001"]

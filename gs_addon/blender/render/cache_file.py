@@ -50,16 +50,16 @@ def read(folder: Path, scene: str, layer: str, view: str) -> dict[str, Array]:
 
 
 def _find(folder: Path, scene: str) -> Path:
-    """The name is cached_RR_<file>_<scene>_<hash>.exr, with unsafe characters replaced."""
+    """The name is cached_RR_<file>_<scene>_<hash>.exr, with a folder for each slash in it."""
 
     def plain(text: str) -> str:
         return re.sub(r"[\W_]", "_", text)
 
-    files = folder.glob("cached_RR_*.exr")
-    ours = [path for path in files if plain(path.stem.rpartition("_")[0]).endswith(plain(scene))]
+    files = folder.rglob("*.exr")
+    ours = [path for path in files if plain(str(path).rpartition("_")[0]).endswith(plain(scene))]
     if not ours:
         raise SplatError(f"Blender wrote no render cache for {scene!r}. Is {folder} full?")
-    return min(ours, key=lambda path: len(path.name))
+    return min(ours, key=lambda path: len(str(path)))
 
 
 def _channels(

@@ -117,7 +117,7 @@ def _start(scene: bpy.types.Scene, _: object = None) -> None:
 def _before_frame(scene: bpy.types.Scene, _: object = None) -> None:
     if job := _of(scene):
         job.takes.clear()
-        for stale in job.folder.glob("cached_RR_*.exr") if job.wanted else ():
+        for stale in job.folder.rglob("*.exr") if job.wanted else ():
             stale.unlink()
 
 
