@@ -10,6 +10,7 @@ HAS_POINT_CLOUD_RESIZE = VERSION >= (5, 0)
 HAS_COMPOSITING_NODE_GROUP = VERSION >= (5, 0)  # before, the tree is `scene.node_tree`
 HAS_COMPOSITOR_EFFECTS = VERSION >= (5, 3)
 HAS_EEVEE_PANORAMAS = VERSION >= (5, 3)
+WORKBENCH_AVERAGES_LOG_ALPHA = VERSION < (5, 0)
 
 
 def is_native(cloud: bpy.types.PointCloud) -> bool:

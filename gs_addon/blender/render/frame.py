@@ -20,7 +20,6 @@ from . import helper, view_transform
 from .take import Take
 
 _BACKGROUND_DEPTH = np.float32(1e10)  # as in Blender's own pass
-_WORKBENCH_AVERAGES_LOG_ALPHA = compat.NEEDS_USE_NODES  # both ended with 5.0
 
 
 def draw(
@@ -97,7 +96,7 @@ def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
 
 
 def _with_workbench_coverage(rgba: Array) -> Array:
-    alpha = np.log2(1 + rgba[..., 3]) if _WORKBENCH_AVERAGES_LOG_ALPHA else rgba[..., 3]
+    alpha = np.log2(1 + rgba[..., 3]) if compat.WORKBENCH_AVERAGES_LOG_ALPHA else rgba[..., 3]
     # Its sums are of half floats, which can leave a solid mesh at 0.99.
     return np.dstack([rgba[..., :3], np.where(alpha > 0.98, np.float32(1), alpha)])
 
