@@ -33,6 +33,9 @@ scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES"
 scene.render.resolution_percentage, scene.render.filepath = 10, picture
 bpy.ops.render.render(write_still=True)
 assert "extensions" in sys.modules["numba"].__file__
+bpy.ops.mesh.primitive_cube_add(location=(9, 0, 0))
+bpy.ops.object.gaussian_splat_bake(views=4, resolution=24, samples=1, steps=2)
+assert bpy.context.object.name == "Cube Splats" and len(bpy.context.object.data.points) > 100
 assert "gs_addon" not in sys.modules
 from bl_ext.user_default.gs_addon.gs_addon.draw import programs
 assert (programs.FOLDER / "splat.vert.glsl").exists()

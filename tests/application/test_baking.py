@@ -1,5 +1,9 @@
 """Bake to Splats from the interface: in the background, with a preview, and stopped by Esc."""
 
+from support import random_splats
+
+import gs_addon
+
 SCENE = """
     from gs_addon.blender.bake.background import running
     scene = bpy.context.scene
@@ -49,3 +53,23 @@ def test_stopping_while_views_render_leaves_nothing(app):
     press_bake(app, samples=1000)
     app.run("reset()")  # as opening another file does
     assert app.get("not running and not list(Path(bpy.app.tempdir).glob('*/scene.blend'))")
+
+
+def test_refit_runs_from_the_reduce_dialog_and_undo_takes_both_back(app, tmp_path):
+    gs_addon.write(random_splats(2000), tmp_path / "a.ply")
+    app.run("from gs_addon.blender.bake.background import running")
+    app.run("bpy.ops.import_scene.gaussian_splat(filepath=path)", path=str(tmp_path / "a.ply"))
+    app.run("bpy.ops.ed.undo_push()")
+    app.xdotool("mousemove", 480, 270)
+    app.run("bpy.ops.object.gaussian_splat_reduce('INVOKE_DEFAULT', True, refit=True)")
+    app.xdotool("mousemove", 482, 272)
+    app.xdotool("key", "Return")
+    app.wait_for("len(running) == 1")
+    colour = "bpy.context.object.data.attributes['radiance:base'].data[0].color[:]"
+    app.run(f"first = {colour}")
+    app.wait_for(f"{colour} != first")
+    app.xdotool("key", "Escape")
+    app.wait_for("not running")
+    assert app.get("len(bpy.context.object.data.points)") == 500
+    app.xdotool("key", "ctrl+z")
+    app.wait_for("len(bpy.context.object.data.points) == 2000")

@@ -1,5 +1,6 @@
 """Bake to Splats, as a script calls it."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -141,3 +142,62 @@ def test_what_cannot_be_baked_is_refused_with_its_cause(bpy):
     with pytest.raises(RuntimeError, match='Save or pack the image "Paint"'):
         bpy.ops.object.gaussian_splat_bake()
     assert len(bpy.data.objects) == 2
+
+
+BRIEF = {"views": 4, "resolution": 24, "samples": 1, "steps": 1}
+
+
+def reopen(bpy, path, use_scripts):
+    bpy.ops.wm.save_as_mainfile(filepath=str(path))
+    bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=use_scripts)
+    bpy.context.view_layer.update()
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_files_python_runs_for_a_bake_only_if_the_user_allowed_it(bpy, tmp_path, trusted):
+    cycles_scene(bpy)
+    text, trace = bpy.data.texts.new("rig.py"), tmp_path / "trace.txt"
+    text.write(f"open({str(trace)!r}, 'a').write('x')")
+    text.use_module = True
+    ball = add_ball(bpy, (1, 1, 1), (0, 0, 0))
+    ball.driver_add("location", 0).driver.expression = "len(bpy.data.texts) * 5"
+    reopen(bpy, tmp_path / "rig.blend", use_scripts=trusted)
+    assert not bpy.context.preferences.filepaths.use_scripts_auto_execute
+    bpy.ops.object.gaussian_splat_bake(**BRIEF)
+    assert bpy.context.object.location.x == pytest.approx(5 * trusted, abs=0.1)
+    assert trace.read_text() == "xx" if trusted else not trace.exists()
+
+
+@pytest.mark.slow
+def test_a_driver_that_the_file_cannot_carry_is_refused(bpy, tmp_path):
+    add_ball(bpy, (1, 1, 1), (0, 0, 0))
+    reopen(bpy, tmp_path / "rig.blend", use_scripts=True)
+    bpy.app.driver_namespace["typed_in_the_console"] = lambda: 0.5
+    driver = bpy.data.materials["Ball"].driver_add("diffuse_color", 0).driver
+    driver.expression = "typed_in_the_console()"
+    with pytest.raises(RuntimeError, match=r'driver on diffuse_color\[0\] of "Ball" needs Python'):
+        bpy.ops.object.gaussian_splat_bake(**BRIEF)
+
+
+@pytest.mark.slow
+def test_a_simulation_is_refused_until_it_is_baked(bpy):
+    scene = cycles_scene(bpy)
+    group = bpy.data.node_groups.new("Drift", "GeometryNodeTree")
+    for side in ("INPUT", "OUTPUT"):
+        group.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+    kinds = ("SimulationInput", "SetPosition", "SimulationOutput")
+    start, move, end = (group.nodes.new(f"GeometryNode{kind}") for kind in kinds)
+    start.pair_with_output(end)
+    move.inputs["Offset"].default_value = (1, 0, 0)
+    chain = group.nodes.new("NodeGroupInput"), start, move, end, group.nodes.new("NodeGroupOutput")
+    for source, target in pairwise(chain):
+        group.links.new(source.outputs["Geometry"], target.inputs["Geometry"])
+    add_ball(bpy, (1, 1, 1), (0, 0, 0)).modifiers.new("Drift", "NODES").node_group = group
+    scene.frame_end = 4
+    for frame in range(1, 5):
+        scene.frame_set(frame)
+    with pytest.raises(RuntimeError, match="Bake its simulation"):
+        bpy.ops.object.gaussian_splat_bake(**BRIEF)
+    bpy.ops.object.simulation_nodes_cache_bake(selected=True)
+    bpy.ops.object.gaussian_splat_bake(**BRIEF)
+    assert bpy.context.object.location.x == pytest.approx(4, abs=0.1)

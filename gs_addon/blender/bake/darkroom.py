@@ -5,12 +5,64 @@ It stands alone, since the add-on may not be enabled there. Its last argument is
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
+
+REFUSAL = "refusal.txt"  # says why the copy does not look like the user's scene
+
+
+def python_drivers() -> dict[str, bool]:
+    """Whether each driver that needs Python has worked so far, by its owner and its property."""
+    found = {}
+    for block in bpy.data.user_map():
+        for owner in (block, getattr(block, "node_tree", None)):
+            for curve in getattr(getattr(owner, "animation_data", None), "drivers", ()):
+                driver = curve.driver
+                if driver.type == "SCRIPTED" and not (curve.mute or driver.is_simple_expression):
+                    name = f'{curve.data_path}[{curve.array_index}] of "{block.name_full}"'
+                    found[name] = driver.is_valid
+    return found
+
+
+def shapes(depsgraph: bpy.types.Depsgraph, names: set[str]) -> dict[str, list[list[float]]]:
+    """The mean and the spread of what each named object shows, in the world."""
+    points: dict[str, list[Any]] = {name: [] for name in names}
+    for placed in depsgraph.object_instances:
+        obj = placed.object
+        name = (placed.parent if placed.is_instance else obj).original.name_full
+        if name not in names:
+            continue
+        local = np.array(obj.bound_box)
+        if obj.type == "MESH" and not placed.is_instance and obj.data.vertices:
+            local = np.empty((len(obj.data.vertices), 3), np.float32)
+            obj.data.vertices.foreach_get("co", local.ravel())
+        matrix = np.array(placed.matrix_world)
+        points[name].append(local @ matrix[:3, :3].T + matrix[:3, 3])
+    joined = {name: np.concatenate(parts or [np.zeros((1, 3))]) for name, parts in points.items()}
+    return {name: [each.mean(0).tolist(), each.std(0).tolist()] for name, each in joined.items()}
+
+
+def difference(layer: bpy.types.ViewLayer, order: dict[str, Any]) -> str | None:
+    """What the user's Blender had in its memory alone, and how to get that into the file."""
+    for name, works in python_drivers().items():
+        if order["drivers"].get(name) and not works:
+            return (
+                f"The driver on {name} needs Python that is not saved with the file. "
+                "Put that in a registered text, or replace the driver with its value"
+            )
+    for name, shape in shapes(layer.depsgraph, set(order["shapes"])).items():
+        wanted = np.array(order["shapes"][name])
+        if np.abs(shape - wanted).max() > 2e-3 * wanted[1].max():
+            return (
+                f'"{name}" would not look as it does now. Bake its simulation into the file, '
+                "key its changed properties, or apply its modifiers"
+            )
+    return None
 
 
 def isolate(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, names: set[str]) -> None:
@@ -103,6 +155,9 @@ def main(folder: Path) -> None:
     for obj in scene.objects:
         obj.hide_render &= obj.name_full not in order["objects"]  # as an earlier bake left it
     layer.update()
+    if problem := difference(layer, order):
+        (folder / REFUSAL).write_text(problem, "utf-8")
+        os._exit(1)  # bpy 4.5 can hang while the interpreter exits
     isolate(scene, layer, set(order["objects"]))
     prepare(scene, layer, order)
     for index, view in enumerate(order["views"]):

@@ -19,8 +19,9 @@ from ...core.arrays import Array
 from ...core.camera import Camera
 from ...core.errors import SplatError
 from ...formats import images
+from . import darkroom, scripts
 
-_SCRIPT = Path(__file__).with_name("darkroom.py")
+_SCRIPT = Path(darkroom.__file__)
 
 
 class Studio:
@@ -41,16 +42,17 @@ class Studio:
             dir=bpy.app.tempdir, ignore_cleanup_errors=True
         )
         self._folder = Path(self._temporary.name)
+        names = [obj.name_full for obj in objects]
         order = {
             "scene": context.scene.name_full,
             "layer": context.view_layer.name,
-            "objects": [obj.name_full for obj in objects],
+            "objects": names,
             "size": cameras[0].width,
             "samples": samples,
             "views": [_describe(camera) for camera in cameras],
-            # The copy is trusted as far as the user trusts files in general.
-            "scripts": context.preferences.filepaths.use_scripts_auto_execute
-            and not bpy.app.autoexec_fail,
+            "scripts": scripts.are_allowed(),
+            "drivers": darkroom.python_drivers(),
+            "shapes": darkroom.shapes(context.evaluated_depsgraph_get(), set(names)),
         }
         (self._folder / "order.json").write_text(json.dumps(order))
         copy = str(self._folder / "scene.blend")
@@ -75,7 +77,7 @@ class Studio:
                         if depths.exists():
                             break
                         if has_ended:
-                            raise SplatError(f"Rendering the views failed: {_cause(log)}")
+                            raise SplatError(_cause(log))
                         time.sleep(0.05)
                     rgba = images.read(depths.with_suffix(".png"))
                     rgba[..., :3] *= rgba[..., 3:]
@@ -94,5 +96,8 @@ def _describe(camera: Camera) -> dict[str, object]:
 
 
 def _cause(log: Path) -> str:
+    if (refusal := log.with_name(darkroom.REFUSAL)).exists():
+        return refusal.read_text("utf-8")
     lines = log.read_text(errors="replace").strip().splitlines()
-    return next((line for line in reversed(lines) if "Error" in line), "Blender stopped early")
+    last = next((line for line in reversed(lines) if "Error" in line), "Blender stopped early")
+    return f"Rendering the views failed: {last}"
