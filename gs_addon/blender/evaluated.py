@@ -1,6 +1,7 @@
 """Finds the splats in an evaluated scene, for the viewport and for renders alike."""
 
 from collections.abc import Callable, Container, Iterator
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 import bpy
@@ -73,5 +74,9 @@ class Reader(GeometryCache[Splats]):
                 stored[owner] = look_of(evaluated), sequence.splats_to_draw(evaluated, depsgraph)
             look, frame = stored[owner]
             splats = self.get(obj) if frame is None else frame
-            yield placed, Instance(splats, np.array(placed.matrix_world, np.float64), look)
+            matrix = np.array(placed.matrix_world, np.float64)
+            # Animators hide things by scaling them to zero, where the filter would leave a dot.
+            if not matrix[:3, :3].any():
+                look = replace(look, opacity=0)
+            yield placed, Instance(splats, matrix, look)
         self.drop_unused()

@@ -13,6 +13,7 @@ from bpy.props import (
     IntProperty,
     PointerProperty,
 )
+from mathutils import Matrix
 
 from ..core.instance import Crop, Look
 from ..core.model import DISPLAY_GAMMA, MAX_DEGREE
@@ -154,6 +155,16 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
     crops: CollectionProperty(type=GaussianSplatCrop)
 
 
+def _to_world(obj: bpy.types.Object) -> Matrix:
+    """Blender does not keep `matrix_world` up to date for an object that is hidden or unlinked."""
+    is_on_path = obj.parent and obj.parent.type == "CURVE"
+    if obj.constraints or obj.rigid_body or obj.parent_type != "OBJECT" or is_on_path:
+        return obj.matrix_world
+    if obj.parent is None:
+        return obj.matrix_basis
+    return _to_world(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis
+
+
 def look_of(obj: bpy.types.Object) -> Look:
     """The controls of an object. Pass the evaluated one to have them animated."""
     settings = obj.gaussian_splat
@@ -169,7 +180,7 @@ def look_of(obj: bpy.types.Object) -> Look:
         display=settings.display,
         crops=tuple(
             Crop(
-                np.array(crop.object.matrix_world.inverted_safe() @ obj.matrix_world),
+                np.array(_to_world(crop.object).inverted_safe() @ _to_world(obj)),
                 sphere=crop.shape == "SPHERE",
                 erase=crop.keep == "OUTSIDE",
             )

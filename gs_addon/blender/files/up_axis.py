@@ -43,6 +43,8 @@ class OBJECT_OT_gaussian_splat_up_axis(bpy.types.Operator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         obj = context.object
+        if obj and not obj.is_editable:
+            cls.poll_message_set("The capture is linked from another file")
         return bool(obj and obj.is_editable and cloud.holds_splats(obj.data))
 
     def execute(self, context: bpy.types.Context) -> set[str]:

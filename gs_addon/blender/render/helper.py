@@ -101,8 +101,11 @@ def ensure(source: bpy.types.Scene, layer: str) -> bpy.types.Scene:
     _mend(helper)
     if layer not in helper.view_layers:
         helper.view_layers.new(layer)
-    # A new layer is filled in when first read, and 5.x crashes if it is evaluated before that.
-    _ = helper.view_layers[layer].objects.active
+    # A new layer or object leaves every scene's layers stale until they are read, and 5.x crashes
+    # if it evaluates a compositor that uses one before that.
+    for scene in bpy.data.scenes:
+        for each in scene.view_layers:
+            _ = each.objects.active
     return helper
 
 

@@ -40,6 +40,7 @@ def splice(scene: bpy.types.Scene, known: bool = False) -> None:
     for tree in compositors.trees(scene):
         if not tree.is_editable:
             continue
+        _close_gap(tree, scene)
         for node in list(tree.nodes):
             if node.type == "R_LAYERS" and not node.scene:
                 node.scene = scene  # which Blender takes it to mean
@@ -51,6 +52,7 @@ def splice(scene: bpy.types.Scene, known: bool = False) -> None:
                 _splice_after(node)
     for each in list(splices(scene)):
         if each.node.id_data.is_editable:
+            _renew_if_broken(each.node.node_tree)
             _feed(each)
 
 
@@ -104,6 +106,26 @@ def _move_links(old: bpy.types.NodeSocket, new: bpy.types.NodeSocket) -> None:
         old.id_data.links.new(new, target)
 
 
+def _close_gap(tree: bpy.types.NodeTree, scene: bpy.types.Scene) -> None:
+    """Deleting our group leaves the output with no link, and the render black."""
+    output = compositors.output_of(tree)
+    if not (output and output.inputs) or output.inputs[0].is_linked:
+        return
+    sources = [node for node in tree.nodes if _rendered_by(node, scene)]
+    if len(sources) == 1 and helper_nodes(tree) and not _groups(tree):
+        tree.links.new(sources[0].outputs[0], output.inputs[0])
+
+
+def _renew_if_broken(old: bpy.types.NodeTree) -> None:
+    """Blender 4.5 drops the links of Alpha Over when it opens a file from 5.x."""
+    inputs = (node for node in old.nodes if node.type == "GROUP_INPUT")
+    if not old.is_editable or any(node.outputs["Splats"].is_linked for node in inputs):
+        return
+    old.id_properties_clear()  # so that it no longer counts as ours
+    old.name += " (Old)"
+    old.user_remap(group.ensure())
+
+
 def _splice_after(source: bpy.types.Node) -> None:
     tree = source.id_data
     pairs = {"Image": source.outputs[0], "Alpha": source.outputs.get("Alpha")}
@@ -129,11 +151,14 @@ def _feed(splice: Splice) -> None:
     scene = helper.ensure(splice.scene, splice.layer)
     passes = _upstream(node.inputs["Splats"])
     if passes not in helper_nodes(tree):
+        spare = (n for n in helper_nodes(tree) if n.scene == scene and n.layer == splice.layer)
+        passes = next(spare, None)
+        for link in node.inputs["Splats"].links:
+            tree.links.remove(link)
+    if not passes:
         passes = tree.nodes.new("CompositorNodeRLayers")
         passes.label, passes.select, passes.show_preview = "Gaussian Splats", False, False
         passes[_MARK] = True
-        for link in node.inputs["Splats"].links:
-            tree.links.remove(link)
         source = _upstream(node.inputs["Image"]).location_absolute
         _place(passes, source.x, source.y - 460)
     # Only on a difference, since each assignment makes Blender update the tree.

@@ -35,6 +35,8 @@ class Tool:
         obj = capture_of(context)
         if obj is None:
             problem = "Select a Gaussian splat object"
+        elif obj.override_library:  # Blender would drop a crop or a selection on saving
+            problem = "The capture is a library override. Make it local first"
         elif not obj.is_editable or (cls.changes_splats and not obj.data.is_editable):
             problem = "The capture is linked from another file"
         elif cls.needs_own_splats and sequence.is_sequence(obj):
@@ -65,7 +67,8 @@ def as_shown(context: bpy.types.Context, obj: bpy.types.Object) -> Instance:
     """A `glimpse` after modifiers, with the object's place and look."""
     evaluated = obj.evaluated_get(context.evaluated_depsgraph_get())
     if not (cloud.holds_splats(evaluated.data) and len(evaluated.data.points)):
-        raise SplatError(f"The modifiers of {obj.name} leave no splats")
+        cause = " after its modifiers" if obj.modifiers else ""
+        raise SplatError(f"{obj.name} has no splats{cause}")
     return Instance(glimpse(evaluated.data), np.array(evaluated.matrix_world), look_of(evaluated))
 
 

@@ -15,6 +15,10 @@ _SHAPES = [("BOX", "Box", "", "CUBE", 0), ("SPHERE", "Sphere", "", "SPHERE", 1)]
 _STRAY_PERCENT = 0.2  # a new crop leaves these out, at each end of each axis
 _EMPTY_TYPES = {"BOX": "CUBE", "SPHERE": "SPHERE"}
 
+# Session IDs of the objects seen in a scene. A crop that came with a linked or appended capture may
+# be in none, without having been deleted.
+_seen: set[int] = set()
+
 
 def _set_shape(crop: bpy.types.PropertyGroup, shape: str) -> None:
     crop.shape = shape
@@ -123,6 +127,7 @@ class OBJECT_OT_gaussian_splat_crop_apply(base.Tool, bpy.types.Operator):
 
     bl_idname = "object.gaussian_splat_crop_apply"
     bl_label = "Apply Crops"
+    changes_splats = True
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
@@ -146,12 +151,20 @@ def _drop_deleted(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> Non
     if depsgraph.mode != "VIEWPORT" or not depsgraph.id_type_updated("COLLECTION"):
         return
     for obj in scene.objects if bpy.data.pointclouds else ():
+        _seen.add(obj.session_uid)
         crops = obj.gaussian_splat.crops if obj.type == "POINTCLOUD" and obj.is_editable else []
         for index in reversed(range(len(crops))):
-            if crops[index].object and not crops[index].object.users_collection:
+            shape = crops[index].object
+            if shape and shape.session_uid in _seen and not shape.users_collection:
                 # Not the object too, which this depsgraph still uses.
                 obj.gaussian_splat.crops.remove(index)
                 obj.update_tag(refresh={"OBJECT"})
+
+
+@persistent
+def _note_objects(*_args: object) -> None:
+    _seen.clear()
+    _seen.update(obj.session_uid for scene in bpy.data.scenes for obj in scene.objects)
 
 
 _register_classes, _unregister_classes = bpy.utils.register_classes_factory(
@@ -167,8 +180,10 @@ _register_classes, _unregister_classes = bpy.utils.register_classes_factory(
 def register() -> None:
     _register_classes()
     bpy.app.handlers.depsgraph_update_post.append(_drop_deleted)
+    bpy.app.handlers.load_post.append(_note_objects)
 
 
 def unregister() -> None:
+    bpy.app.handlers.load_post.remove(_note_objects)
     bpy.app.handlers.depsgraph_update_post.remove(_drop_deleted)
     _unregister_classes()

@@ -69,7 +69,7 @@ class OBJECT_OT_gaussian_splat_reduce(base.Tool, Background, bpy.types.Operator)
         upward = axes.nearest(np.array(obj.matrix_world)[2, :3])  # Refit looks from above
         original = replace(cloud.splats_of(obj), up_axis=upward)
         if self.count >= len(original) and self.degree == original.degree:
-            raise SplatError(f"The capture has only {len(original):,} splats already")
+            raise SplatError(f"The capture has no more splats than that: {len(original):,}")
         with feedback.stage(0, 0.95):
             smaller = reduced(original.up_to_degree(self.degree), self.count)
         with feedback.stage(0.95, 1):

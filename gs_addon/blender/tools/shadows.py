@@ -10,14 +10,14 @@ from bpy.app.handlers import persistent
 from bpy.props import BoolProperty
 
 from ...core.errors import SplatError
-from .. import render
+from .. import cloud, render, selection
 from ..render import compositors, tree
 from ..reporting import reporting
 from . import base, proxy
 
 _MARK = "gaussian_splat_shadows"  # a custom property of the second scene and of our catchers
 _LINKED = "gaussian_splat_has_shadows"  # and one of a compositor node
-_PASS = "Shadow Catcher"
+_PASS, _LABEL = "Shadow Catcher", "Shadows on Splats"
 _SAMPLES, _SAMPLES_WITHOUT_DENOISER = 8, 32
 
 # What the second scene must share with the user's, by the path of the owner.
@@ -77,16 +77,18 @@ def _nodes_of(node_tree: bpy.types.NodeTree, second: bpy.types.Scene) -> list[bp
 
 
 def _link(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
-    """Each splat node is linked only once, so that the user can rewire it."""
+    """The user can rewire a splat node, but a deleted node of ours comes back."""
+    if not any(tree.splices(scene)) and any(map(tree.helper_nodes, compositors.trees(scene))):
+        tree.splice(scene)  # the render would do it, but too late for this link
     for splice in list(tree.splices(scene)):
         node_tree, socket = splice.node.id_data, splice.node.inputs["Shadow"]
-        if splice.scene != scene or socket.is_linked or _LINKED in splice.node:
+        node = next(iter(_nodes_of(node_tree, second)), None)
+        if splice.scene != scene or socket.is_linked or (node and _LINKED in splice.node):
             continue
         splice.node[_LINKED] = True
-        node = next(iter(_nodes_of(node_tree, second)), None)
         if node is None:
             node = node_tree.nodes.new("CompositorNodeRLayers")
-            node.scene, node.label = second, "Shadows on Splats"
+            node.scene, node.label = second, _LABEL
             node.select = node.show_preview = False
             node.location = splice.node.location.x - 300, splice.node.location.y - 900
             second.view_layers[0].update_render_passes()
@@ -125,11 +127,46 @@ def _tidy(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
         _remove(scene, second)
 
 
+def _copy_for(scene: bpy.types.Scene, original: bpy.types.Scene) -> bpy.types.Scene:
+    """A full copy of a scene has other objects, which are known by their splats."""
+    second = _new_scene(scene)
+    parents = (each.parent for each in original.objects if _MARK in each and each.parent)
+    caught = {selection.signature(obj.data) for obj in parents if cloud.holds_splats(obj.data)}
+    for obj in scene.objects:
+        surface = cloud.holds_splats(obj.data) and proxy.proxy_of(obj)
+        if surface and selection.signature(obj.data) in caught:
+            _add_catcher(obj, surface, second)
+    return second
+
+
+def _mend_nodes(scene: bpy.types.Scene) -> None:
+    """A copied scene's node reads the original's shadows, and a deleted scene leaves its node."""
+    rendered = {splice.scene for splice in tree.splices(scene)}
+    for node_tree in compositors.trees(scene) if scene in rendered else ():
+        readers = [node for node in node_tree.nodes if node.type == "R_LAYERS"]
+        for node in readers if node_tree.is_editable else ():
+            if node.scene is None and node.label == _LABEL:
+                node_tree.nodes.remove(node)
+            elif node.scene and _MARK in node.scene and node.scene.background_set not in rendered:
+                node.scene = shadow_scene(scene) or _copy_for(scene, node.scene)
+
+
+def _delete_abandoned(scene: bpy.types.Scene) -> None:
+    in_use = {scene, *(window.scene for window in bpy.context.window_manager.windows)}
+    for each in list(bpy.data.scenes):
+        if _MARK in each and not each.background_set and each.is_editable and each not in in_use:
+            bpy.data.scenes.remove(each)
+
+
 @persistent
 def _before_update(scene: bpy.types.Scene, *_args: object) -> None:
     """Afterwards would be too late: the depsgraph then holds on to what `_tidy` deletes."""
+    if len(bpy.data.scenes) == 1 or bpy.app.is_job_running("RENDER"):
+        return
+    _mend_nodes(scene)
+    _delete_abandoned(scene)
     second = shadow_scene(scene)
-    if second and second.is_editable and not bpy.app.is_job_running("RENDER"):
+    if second and second.is_editable:
         _follow(scene, second)
         _link(scene, second)
         _tidy(scene, second)
