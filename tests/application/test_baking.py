@@ -73,3 +73,19 @@ def test_refit_runs_from_the_reduce_dialog_and_undo_takes_both_back(app, tmp_pat
     assert app.get("len(bpy.context.object.data.points)") == 500
     app.xdotool("key", "ctrl+z")
     app.wait_for("len(bpy.context.object.data.points) == 2000")
+
+
+def test_subdivision_text_and_instances_are_not_taken_for_lost_simulations(app):
+    app.run(SCENE)
+    app.run("""
+        monkey = bpy.context.object
+        monkey.modifiers.new("Smooth", "SUBSURF").levels = 2
+        bpy.data.collections.new("Source").objects.link(monkey)
+        bpy.ops.object.collection_instance_add(collection="Source", location=(0, 6, 0))
+        bpy.ops.object.text_add(location=(0, -4, 0))
+        bpy.ops.object.metaball_add(location=(4, -4, 0))
+        bpy.ops.object.select_all(action="SELECT")
+    """)
+    app.screenshot()
+    app.run("bpy.ops.object.gaussian_splat_bake(views=4, resolution=24, samples=1, steps=1)")
+    assert app.get("bpy.context.object.type") == "POINTCLOUD"

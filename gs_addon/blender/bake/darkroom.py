@@ -7,6 +7,7 @@ It stands alone, since the add-on may not be enabled there. Its last argument is
 import json
 import os
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -29,19 +30,25 @@ def python_drivers() -> dict[str, bool]:
     return found
 
 
+def _vertices(mesh: bpy.types.Mesh) -> Any:
+    places = np.empty((len(mesh.vertices), 3), np.float32)
+    mesh.vertices.foreach_get("co", places.ravel())
+    return places
+
+
 def shapes(depsgraph: bpy.types.Depsgraph, names: set[str]) -> dict[str, list[list[float]]]:
     """The mean and the spread of what each named object shows, in the world."""
     points: dict[str, list[Any]] = {name: [] for name in names}
+    extents = cache(lambda mesh: np.quantile(_vertices(mesh), [0, 1], axis=0))
     for placed in depsgraph.object_instances:
         obj = placed.object
         name = (placed.parent if placed.is_instance else obj).original.name_full
         if name not in names:
             continue
-        local = np.array(obj.bound_box)
-        if obj.type == "MESH" and not placed.is_instance and obj.data.vertices:
-            local = np.empty((len(obj.data.vertices), 3), np.float32)
-            obj.data.vertices.foreach_get("co", local.ravel())
-        matrix = np.array(placed.matrix_world)
+        local, matrix = np.array(obj.bound_box), np.array(placed.matrix_world)
+        # With GPU subdivision, which only the user's Blender has, a mesh's bounds are its cage's.
+        if obj.type == "MESH" and obj.data.vertices:
+            local = extents(obj.data) if placed.is_instance else _vertices(obj.data)
         points[name].append(local @ matrix[:3, :3].T + matrix[:3, 3])
     joined = {name: np.concatenate(parts or [np.zeros((1, 3))]) for name, parts in points.items()}
     return {name: [each.mean(0).tolist(), each.std(0).tolist()] for name, each in joined.items()}
