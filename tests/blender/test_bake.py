@@ -168,6 +168,15 @@ def test_a_files_python_runs_for_a_bake_only_if_the_user_allowed_it(bpy, tmp_pat
     assert trace.read_text() == "xx" if trusted else not trace.exists()
 
 
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_driver_that_blender_deems_harmless_does_not_make_a_file_trusted(bpy, tmp_path, trusted):
+    from gs_addon.blender.bake import scripts
+
+    add_ball(bpy, (1, 1, 1), (0, 0, 0)).driver_add("location", 0).driver.expression = "frame ** 2"
+    reopen(bpy, tmp_path / "rig.blend", use_scripts=trusted)
+    assert not bpy.app.autoexec_fail and scripts.are_allowed() == trusted
+
+
 @pytest.mark.slow
 def test_a_driver_that_the_file_cannot_carry_is_refused(bpy, tmp_path):
     add_ball(bpy, (1, 1, 1), (0, 0, 0))

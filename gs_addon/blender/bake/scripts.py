@@ -21,8 +21,8 @@ def are_allowed() -> bool:
 def _runs_a_driver() -> bool:
     scene = bpy.data.scenes.new("Auto Run")
     try:
-        scene.driver_add("audio_volume").driver.expression = "0 * bpy.app.version[0]"
+        scene.driver_add("audio_volume").driver.expression = "7 * bool(bpy.app)"
         scene.view_layers[0].update()
-        return scene.audio_volume == 0
+        return scene.audio_volume == 7  # a blocked driver gives 0
     finally:
         bpy.data.scenes.remove(scene)
