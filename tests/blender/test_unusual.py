@@ -217,3 +217,17 @@ def test_a_copied_scene_has_its_own_shadows_and_outlives_the_original(bpy, shado
     assert has_shadow(bpy, copy) and not has_shadow(bpy, shadowed)
     bpy.data.scenes.remove(shadowed)
     assert has_shadow(bpy, copy) and len(bpy.data.scenes) == 3
+
+
+def test_an_animated_crop_that_is_disabled_in_renders_still_moves(bpy):
+    scene = f12.stage(bpy)
+    crop = f12.add(bpy, f12.wall()).gaussian_splat.crops.add()
+    crop.object = f12.link(bpy, "crop", None)
+    for frame, x in ((2, 9), (1, 0)):
+        crop.object.location.x = x
+        crop.object.keyframe_insert("location", frame=frame)
+    crop.object.hide_render = crop.object.hide_viewport = True
+    assert f12.render(bpy)[..., 1].min() > 0.5
+    scene.frame_set(2)
+    assert f12.render(bpy)[..., 1].max() < 0.01
+    assert crop.object.hide_render

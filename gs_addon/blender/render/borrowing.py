@@ -141,6 +141,10 @@ def visibility(loans: Loans, scene: bpy.types.Scene) -> None:
     lights -= set(filter(sequence.is_sequence, lights))  # whose data is only their first file
     native = {obj.data for obj in lights}
     for obj in objects:
+        # Blender does not animate what is left out of the render, and an empty shows nothing.
+        for shape in (crop.object for crop in obj.gaussian_splat.crops):
+            if shape and shape.type == "EMPTY" and shape.instance_type == "NONE":
+                loans.set(shape, "hide_render", False)
         loans.set(obj, "visible_camera", False)
         for ray in ownership.SECONDARY_RAYS:
             loans.set(obj, ray, obj in lights)
