@@ -1,8 +1,9 @@
-/* `traits` is the outline to draw, the side to cull (1 back, -1 front), and whether it is in front. */
+/* `traits` is the outline to draw, the side to cull (1 back, -1 front), whether it is in front,
+ * and whether it counts only below the floor. */
 
 void main()
 {
-  if (traits.y == (gl_FrontFacing ? -1.0 : 1.0)) {
+  if (traits.y == (gl_FrontFacing ? -1.0 : 1.0) || (traits.w != 0.0 && height > 0.0)) {
     discard;
   }
   float nearest = traits.z != 0.0 ? range.x : depth;

@@ -1,7 +1,7 @@
 """Draws the depth of the scene's meshes, which cuts the splats.
 
 Blender's own depth can only be had by a slow trip through main memory, holds the floor grid, and is
-missing in Rendered shading without overlays.
+missing under a render engine without overlays.
 """
 
 from collections.abc import Iterable
@@ -22,6 +22,7 @@ class Occluder(NamedTuple):
     outline: int = 0  # 1 selected, 2 active
     culls_backs: bool = False
     in_front: bool = False
+    only_below_floor: bool = False
 
 
 def triangle_batch(attribute: str, vertices: Array, triangles: Array) -> GPUBatch:
@@ -46,7 +47,7 @@ class Occluders:
         if ordered:
             # A record is three rows of the matrix, then the traits that occluder.frag.glsl names.
             records = np.array([occluder.object_to_world for occluder in ordered], np.float32)
-            records[:, 3, :3] = [occluder[2:] for occluder in ordered]
+            records[:, 3] = [occluder[2:] for occluder in ordered]
             records[:, 3, 1] *= np.sign(np.linalg.det(records[:, :3, :3]))
             self._table = textures.new_table(records.reshape(-1, 4))
 

@@ -82,7 +82,8 @@ def occluder() -> GPUShader:
     info.depth_write("ANY")
     between = GPUStageInterfaceInfo("gs_occluder")
     between.smooth("FLOAT", "depth")
-    between.flat("VEC3", "traits")
+    between.smooth("FLOAT", "height")
+    between.flat("VEC4", "traits")
     return _raster(info, between, "occluder")
 
 

@@ -17,6 +17,7 @@ class MeshStyle(NamedTuple):
     culls_backs: bool  # all of them, in Solid shading
     heeds_materials: bool  # their culling, which Cycles ignores
     has_outlines: bool
+    has_floor: bool  # the grid, or one of its axes
 
 
 def read_batch(obj: bpy.types.Object) -> GPUBatch | None:

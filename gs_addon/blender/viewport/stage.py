@@ -91,12 +91,19 @@ class Stage:
                 continue
             if not _is_visible(placed, space):
                 continue
-            if obj.type != "MESH" or (
-                _has_depth(space) and not meshes.is_copied_exactly(obj, style)
+            is_exact = obj.type == "MESH" and (
+                not _has_depth(space) or meshes.is_copied_exactly(obj, style)
+            )
+            is_complete &= is_exact
+            # Blender's depth is of no use behind the floor grid, which we have to draw over.
+            if (
+                obj.type == "MESH"
+                and (is_exact or style.has_floor)
+                and (batch := self._meshes.get(obj))
             ):
-                is_complete = False
-            elif batch := self._meshes.get(obj):
-                occluders.append(meshes.occluder_of(placed, batch, style, depsgraph.view_layer))
+                occluder = meshes.occluder_of(placed, batch, style, depsgraph.view_layer)
+                below = occluder._replace(outline=0, only_below_floor=True)
+                occluders.append(occluder if is_exact else below)
             if len(occluders) == _MOST_OCCLUDERS and _has_depth(space):
                 is_complete = False
                 break
@@ -118,8 +125,13 @@ def _is_visible(placed: bpy.types.DepsgraphObjectInstance, space: bpy.types.Spac
 
 
 def _has_depth(space: bpy.types.SpaceView3D) -> bool:
-    """In Rendered shading, only the overlays fill Blender's depth buffer."""
-    return space.overlay.show_overlays or space.shading.type != "RENDERED"
+    """Under a render engine, only the overlays fill Blender's depth buffer."""
+    return space.overlay.show_overlays or space.shading.type in {"SOLID", "WIREFRAME"}
+
+
+def _has_floor(overlay: bpy.types.View3DOverlay) -> bool:
+    has_lines = overlay.show_floor or overlay.show_axis_x or overlay.show_axis_y
+    return overlay.show_overlays and has_lines
 
 
 def _mesh_style(space: bpy.types.SpaceView3D, depsgraph: bpy.types.Depsgraph) -> MeshStyle:
@@ -134,6 +146,7 @@ def _mesh_style(space: bpy.types.SpaceView3D, depsgraph: bpy.types.Depsgraph) ->
         has_outlines=overlay.show_overlays
         and overlay.show_outline_selected
         and (active is None or active.mode == "OBJECT"),
+        has_floor=_has_floor(overlay),
     )
 
 
@@ -152,12 +165,11 @@ def _surroundings(
         background = _as_shown(shading.background_color)
     elif not is_lit and shading.background_type == "WORLD" and scene.world:
         background = _as_shown(scene.world.color)
-    has_lines = overlay.show_floor or overlay.show_axis_x or overlay.show_axis_y
     return Surroundings(
         is_overlay=is_overlay,
         has_wires=overlay.show_overlays,
         has_solids=_has_depth(space) and not contents.is_complete,
-        has_floor=overlay.show_overlays and has_lines,
+        has_floor=_has_floor(overlay),
         background=tuple(min(channel, 1.0) for channel in background),
         is_lit=is_lit,
         is_tone_mapped=is_lit and scene.view_settings.view_transform.startswith(_TONE_MAPS),
