@@ -21,6 +21,7 @@ from gs_addon import Splats, raster
 from gs_addon.blender import cloud
 from gs_addon.blender.viewport import options
 from gs_addon.blender.viewport.stage import Stage
+from gs_addon.core import metrics
 from gs_addon.core.arrays import Array
 from gs_addon.core.instance import Instance
 from gs_addon.draw.canvas import Painter, read_pixels
@@ -161,7 +162,7 @@ class Bench:
 
 
 def psnr(a: Array, b: Array) -> float:
-    return float(-10 * np.log10(np.mean((a[..., :3].clip(0, 1) - b[..., :3].clip(0, 1)) ** 2)))
+    return metrics.psnr(a[..., :3].clip(0, 1), b[..., :3].clip(0, 1))
 
 
 def score(pictures: dict[Viewpoint, Array], truths: list[Array]) -> float:

@@ -30,7 +30,7 @@ class GeometryCache(Generic[Copy]):
 
     def forget_updated(self, depsgraph: bpy.types.Depsgraph, intact: Container[int] = ()) -> None:
         """`intact` has the session IDs of data known not to have changed, whatever is reported."""
-        for geometry, _transform, obj in updates_of(depsgraph):
+        for geometry, obj in updates_of(depsgraph):
             if not (geometry and isinstance(obj, bpy.types.Object)):
                 continue
             if obj.data is None or obj.modifiers or obj.data.session_uid not in intact:

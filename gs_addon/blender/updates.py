@@ -7,13 +7,9 @@ import bpy
 
 class Update(NamedTuple):
     geometry: bool
-    transform: bool
     original: bpy.types.ID
 
 
 def updates_of(depsgraph: bpy.types.Depsgraph) -> list[Update]:
     # In 5.x, asking an update for its `id` can turn the update into that ID, so that comes last.
-    return [
-        Update(update.is_updated_geometry, update.is_updated_transform, update.id.original)
-        for update in depsgraph.updates
-    ]
+    return [Update(update.is_updated_geometry, update.id.original) for update in depsgraph.updates]

@@ -102,8 +102,9 @@ class Stage:
                 and (batch := self._meshes.get(obj))
             ):
                 occluder = meshes.occluder_of(placed, batch, style, depsgraph.view_layer)
-                below = occluder._replace(outline=0, only_below_floor=True)
-                occluders.append(occluder if is_exact else below)
+                if not is_exact:
+                    occluder = occluder._replace(outline=0, only_below_floor=True)
+                occluders.append(occluder)
             if len(occluders) == _MOST_OCCLUDERS and _has_depth(space):
                 is_complete = False
                 break
