@@ -1,4 +1,4 @@
-"""Everything that imports bpy. Each part below has its own `register` and `unregister`."""
+"""Everything that imports bpy. Each part adds what it needs to the `Registry`."""
 
 import importlib.util
 from pathlib import Path
@@ -7,9 +7,10 @@ import bpy
 
 from ..core import cache, pool
 from . import bake, files, panel, render, settings, tools, viewport
+from .registry import Registry
 
 _BUNDLED = ("numba", "plyfile", "OpenGL")
-_PARTS = (settings, panel, files, viewport, render, tools, bake)
+_registry = Registry()
 
 
 def register() -> None:
@@ -21,11 +22,11 @@ def register() -> None:
     extension = __name__.removesuffix(".gs_addon.blender")
     if extension.startswith("bl_ext."):
         cache.root = Path(bpy.utils.extension_path_user(extension))
-    for part in _PARTS:
-        part.register()
+    with Registry() as registry:  # A failure half way leaves nothing behind.
+        registry.callback(pool.shut_down)
+        registry.add_parts(settings, panel, files, viewport, render, tools, bake)
+        _registry.push(registry.pop_all())
 
 
 def unregister() -> None:
-    for part in reversed(_PARTS):
-        part.unregister()
-    pool.shut_down()
+    _registry.close()

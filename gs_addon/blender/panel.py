@@ -5,6 +5,7 @@ import math
 import bpy
 
 from . import cloud, compat, ownership
+from .registry import Registry
 
 
 def _memory_text(size: int) -> str:
@@ -88,4 +89,5 @@ class GS_PT_viewport(_ControlsPanel, bpy.types.Panel):
         row.prop(options, "frame_rate")
 
 
-register, unregister = bpy.utils.register_classes_factory((GS_PT_splat, GS_PT_look, GS_PT_viewport))
+def register(registry: Registry) -> None:
+    registry.add_classes(GS_PT_splat, GS_PT_look, GS_PT_viewport)

@@ -11,11 +11,12 @@ import zlib
 import bpy
 import numpy as np
 from bpy.app.handlers import persistent
-from bpy.props import PointerProperty, StringProperty
+from bpy.props import StringProperty
 
 from ..core.arrays import Array
 from ..core.instance import Highlight
 from . import attributes, cloud, settings
+from .registry import Registry
 from .updates import updates_of
 
 EDIT_MODE_ATTRIBUTE = ".selection"  # when it is missing, Edit Mode counts all as selected
@@ -145,25 +146,13 @@ def _accept_modes(*_args: object) -> None:
                 _enter_edit_mode(obj)
 
 
-_HANDLERS = {
-    "depsgraph_update_post": _follow_mode,
-    "load_post": _accept_modes,
-    "undo_post": _accept_modes,
-    "redo_post": _accept_modes,
-}
-
-
-def register() -> None:
-    bpy.utils.register_class(GaussianSplatSelection)
-    bpy.types.Object.gaussian_splat_selection = PointerProperty(type=GaussianSplatSelection)
-    for name, handler in _HANDLERS.items():
-        getattr(bpy.app.handlers, name).append(handler)
-
-
-def unregister() -> None:
-    for name, handler in _HANDLERS.items():
-        getattr(bpy.app.handlers, name).remove(handler)
-    del bpy.types.Object.gaussian_splat_selection
-    bpy.utils.unregister_class(GaussianSplatSelection)
-    _highlights.clear()
-    _in_edit_mode.clear()
+def register(registry: Registry) -> None:
+    registry.callback(_highlights.clear)
+    registry.callback(_in_edit_mode.clear)
+    registry.add_settings(bpy.types.Object, "gaussian_splat_selection", GaussianSplatSelection)
+    registry.add_handlers(
+        depsgraph_update_post=_follow_mode,
+        load_post=_accept_modes,
+        undo_post=_accept_modes,
+        redo_post=_accept_modes,
+    )

@@ -15,7 +15,6 @@ from bpy.props import (
     CollectionProperty,
     FloatProperty,
     IntProperty,
-    PointerProperty,
     StringProperty,
 )
 
@@ -23,6 +22,7 @@ from ..core.errors import SplatError
 from ..core.splats import Splats
 from ..formats.sequence import AHEAD, Loader
 from . import cloud
+from .registry import Registry
 
 _NOTHING = Splats(
     np.empty((0, 3)), np.empty((0, 3)), np.empty((0, 4)), np.empty(0), np.empty((0, 1, 3))
@@ -186,27 +186,13 @@ class GS_PT_splat_sequence(bpy.types.Panel):
             layout.label(text="Modifiers do not affect a sequence", icon="ERROR")
 
 
-_HANDLERS = (
-    (bpy.app.handlers.save_pre, _before_saving),
-    (bpy.app.handlers.save_post, _after_saving),
-    (bpy.app.handlers.save_post_fail, _after_saving),
-    (bpy.app.handlers.load_pre, _before_loading),
-)
-_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    (GaussianSplatSequenceFile, GaussianSplatSequence, GS_PT_splat_sequence)
-)
-
-
-def register() -> None:
-    _register_classes()
-    bpy.types.Object.gaussian_splat_sequence = PointerProperty(type=GaussianSplatSequence)
-    for handlers, handler in _HANDLERS:
-        handlers.append(handler)
-
-
-def unregister() -> None:
-    for handlers, handler in _HANDLERS:
-        handlers.remove(handler)
-    del bpy.types.Object.gaussian_splat_sequence
-    _unregister_classes()
-    _loader.clear()
+def register(registry: Registry) -> None:
+    registry.callback(_loader.clear)
+    registry.add_classes(GaussianSplatSequenceFile, GS_PT_splat_sequence)
+    registry.add_settings(bpy.types.Object, "gaussian_splat_sequence", GaussianSplatSequence)
+    registry.add_handlers(
+        save_pre=_before_saving,
+        save_post=_after_saving,
+        save_post_fail=_after_saving,
+        load_pre=_before_loading,
+    )

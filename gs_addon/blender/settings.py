@@ -18,6 +18,7 @@ from mathutils import Matrix
 from ..core.instance import Crop, Look
 from ..core.model import DISPLAY_GAMMA, MAX_DEGREE
 from . import ownership
+from .registry import Registry
 
 # Raise this, and migrate on load, when the meaning of anything stored in a .blend changes.
 FORMAT_VERSION = 1
@@ -190,16 +191,6 @@ def look_of(obj: bpy.types.Object) -> Look:
     )
 
 
-_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    (GaussianSplatCrop, GaussianSplatSettings)
-)
-
-
-def register() -> None:
-    _register_classes()
-    bpy.types.Object.gaussian_splat = PointerProperty(type=GaussianSplatSettings)
-
-
-def unregister() -> None:
-    del bpy.types.Object.gaussian_splat
-    _unregister_classes()
+def register(registry: Registry) -> None:
+    registry.add_classes(GaussianSplatCrop)
+    registry.add_settings(bpy.types.Object, "gaussian_splat", GaussianSplatSettings)

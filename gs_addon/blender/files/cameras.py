@@ -12,6 +12,7 @@ from ...core import feedback
 from ...core.camera import Camera
 from ...formats.dataset import View
 from .. import cloud
+from ..registry import Registry
 from ..reporting import reporting
 from . import up_axis
 
@@ -101,11 +102,6 @@ def _menu(self: bpy.types.Menu, _context: bpy.types.Context) -> None:
     self.layout.operator(IMPORT_SCENE_OT_gaussian_splat_cameras.bl_idname, text=text)
 
 
-def register() -> None:
-    bpy.utils.register_class(IMPORT_SCENE_OT_gaussian_splat_cameras)
-    bpy.types.TOPBAR_MT_file_import.append(_menu)
-
-
-def unregister() -> None:
-    bpy.types.TOPBAR_MT_file_import.remove(_menu)
-    bpy.utils.unregister_class(IMPORT_SCENE_OT_gaussian_splat_cameras)
+def register(registry: Registry) -> None:
+    registry.add_classes(IMPORT_SCENE_OT_gaussian_splat_cameras)
+    registry.add_menu_entries(bpy.types.TOPBAR_MT_file_import, _menu)

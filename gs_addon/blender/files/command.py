@@ -2,7 +2,7 @@
 
 import bpy
 
-_handles: list[object] = []
+from ..registry import Registry
 
 
 def _main(argv: list[str]) -> int:
@@ -11,9 +11,6 @@ def _main(argv: list[str]) -> int:
     return main(argv)
 
 
-def register() -> None:
-    _handles.append(bpy.utils.register_cli_command("gs_addon", _main))
-
-
-def unregister() -> None:
-    bpy.utils.unregister_cli_command(_handles.pop())
+def register(registry: Registry) -> None:
+    handle = bpy.utils.register_cli_command("gs_addon", _main)
+    registry.callback(bpy.utils.unregister_cli_command, handle)

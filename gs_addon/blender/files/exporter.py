@@ -17,6 +17,7 @@ from ...core.splats import Splats
 from ...core.transform import join, transformed, with_up_axis
 from ...formats import guards
 from .. import cloud, sequence
+from ..registry import Registry
 from ..reporting import reporting
 from ..settings import look_of
 from . import up_axis
@@ -146,11 +147,6 @@ def _menu(self: bpy.types.Menu, _context: bpy.types.Context) -> None:
     self.layout.operator(EXPORT_SCENE_OT_gaussian_splat.bl_idname, text=text)
 
 
-def register() -> None:
-    bpy.utils.register_class(EXPORT_SCENE_OT_gaussian_splat)
-    bpy.types.TOPBAR_MT_file_export.append(_menu)
-
-
-def unregister() -> None:
-    bpy.types.TOPBAR_MT_file_export.remove(_menu)
-    bpy.utils.unregister_class(EXPORT_SCENE_OT_gaussian_splat)
+def register(registry: Registry) -> None:
+    registry.add_classes(EXPORT_SCENE_OT_gaussian_splat)
+    registry.add_menu_entries(bpy.types.TOPBAR_MT_file_export, _menu)

@@ -14,6 +14,7 @@ from ...core.transform import with_origin
 from ...formats.sequence import siblings
 from ...formats.stream import Stream
 from .. import cloud, render, sequence
+from ..registry import Registry
 from ..reporting import reporting
 from . import up_axis
 
@@ -143,16 +144,6 @@ def _menu(self: bpy.types.Menu, _context: bpy.types.Context) -> None:
     self.layout.operator(IMPORT_SCENE_OT_gaussian_splat.bl_idname, text=text)
 
 
-_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    (IMPORT_SCENE_OT_gaussian_splat, GS_FH_splat)
-)
-
-
-def register() -> None:
-    _register_classes()
-    bpy.types.TOPBAR_MT_file_import.append(_menu)
-
-
-def unregister() -> None:
-    bpy.types.TOPBAR_MT_file_import.remove(_menu)
-    _unregister_classes()
+def register(registry: Registry) -> None:
+    registry.add_classes(IMPORT_SCENE_OT_gaussian_splat, GS_FH_splat)
+    registry.add_menu_entries(bpy.types.TOPBAR_MT_file_import, _menu)

@@ -7,6 +7,7 @@ from mathutils import Matrix
 
 from ...core import axes
 from .. import cloud
+from ..registry import Registry
 
 _ITEMS = [(a, axes.label(a), f"{axes.label(a)} is up in the file") for a in axes.UP_AXES]
 
@@ -67,6 +68,5 @@ class GS_PT_splat_file(bpy.types.Panel):
             self.layout.label(text="Survey offset: {:.10g}, {:.10g}, {:.10g}".format(*origin))
 
 
-register, unregister = bpy.utils.register_classes_factory(
-    (OBJECT_OT_gaussian_splat_up_axis, GS_PT_splat_file)
-)
+def register(registry: Registry) -> None:
+    registry.add_classes(OBJECT_OT_gaussian_splat_up_axis, GS_PT_splat_file)

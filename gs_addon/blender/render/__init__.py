@@ -9,19 +9,12 @@ the passes that Blender left in its `cache_file`.
 `single_layer` covers renders that skip the helper, and `coverage` those whose passes miss edges.
 """
 
+from ..registry import Registry
 from . import engine, job, main_thread, panel, settings, single_layer, upkeep
 from .upkeep import ensure, remove
 
-__all__ = ["ensure", "register", "remove", "unregister"]
-
-_PARTS = (settings, engine, main_thread, job, single_layer, upkeep, panel)
+__all__ = ["ensure", "register", "remove"]
 
 
-def register() -> None:
-    for part in _PARTS:
-        part.register()
-
-
-def unregister() -> None:
-    for part in reversed(_PARTS):
-        part.unregister()
+def register(registry: Registry) -> None:
+    registry.add_parts(settings, engine, main_thread, job, single_layer, upkeep, panel)

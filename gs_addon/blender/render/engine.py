@@ -5,6 +5,7 @@ import numpy as np
 
 from ...core import feedback
 from ...core.errors import SplatError
+from ..registry import Registry
 from . import cache_file, cameras, coverage, failure, helper, job
 
 
@@ -89,4 +90,5 @@ def fill(
                 target.rect.foreach_set(np.ascontiguousarray(image[::-1]).ravel())
 
 
-register, unregister = bpy.utils.register_classes_factory((GaussianSplatEngine,))
+def register(registry: Registry) -> None:
+    registry.add_classes(GaussianSplatEngine)

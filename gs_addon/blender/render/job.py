@@ -8,6 +8,7 @@ import bpy
 from bpy.app.handlers import persistent
 
 from ...core.splats import Splats
+from ..registry import Registry
 from . import borrowing, compositors, contents, coverage, helper, main_thread, tree
 from .take import Take
 
@@ -173,25 +174,20 @@ def _after_load(*_: object) -> None:
         coverage.remove_twins(scene)
 
 
-_HANDLERS = {
-    "render_init": _start,
-    "render_pre": _before_frame,
-    "frame_change_post": _record,
-    "render_complete": _finish,
-    "render_cancel": _finish,
-    "load_post": _after_load,
-    "undo_post": _after_load,
-    "redo_post": _after_load,
-}
-
-
-def register() -> None:
-    for name, handler in _HANDLERS.items():
-        getattr(bpy.app.handlers, name).append(handler)
-
-
-def unregister() -> None:
-    for name, handler in _HANDLERS.items():
-        getattr(bpy.app.handlers, name).remove(handler)
+def _end_all() -> None:
     while _jobs:
         _end(_jobs[-1])
+
+
+def register(registry: Registry) -> None:
+    registry.callback(_end_all)
+    registry.add_handlers(
+        render_init=_start,
+        render_pre=_before_frame,
+        frame_change_post=_record,
+        render_complete=_finish,
+        render_cancel=_finish,
+        load_post=_after_load,
+        undo_post=_after_load,
+        redo_post=_after_load,
+    )

@@ -7,6 +7,8 @@ from queue import SimpleQueue
 
 import bpy
 
+from ..registry import Registry
+
 _POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 3
 
@@ -37,10 +39,6 @@ def _serve() -> float:
     return _POLL_SECONDS
 
 
-def register() -> None:
+def register(registry: Registry) -> None:
     bpy.app.timers.register(_serve, persistent=True)
-
-
-def unregister() -> None:
-    if bpy.app.timers.is_registered(_serve):
-        bpy.app.timers.unregister(_serve)
+    registry.own_timers(_serve)

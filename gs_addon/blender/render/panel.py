@@ -3,6 +3,7 @@
 import bpy
 
 from .. import compat, ownership
+from ..registry import Registry
 from . import contents, job, upkeep
 
 
@@ -79,6 +80,7 @@ class GS_PT_splat_render(bpy.types.Panel):
             row.prop(context.object.gaussian_splat_render, "light_scene")
 
 
-register, unregister = bpy.utils.register_classes_factory(
-    (GS_OT_compositor_add, GS_OT_compositor_remove, GS_PT_render, GS_PT_splat_render)
-)
+def register(registry: Registry) -> None:
+    registry.add_classes(
+        GS_OT_compositor_add, GS_OT_compositor_remove, GS_PT_render, GS_PT_splat_render
+    )

@@ -3,6 +3,8 @@
 import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, PointerProperty, StringProperty
 
+from ..registry import Registry
+
 
 class GaussianSplatSceneRender(bpy.types.PropertyGroup):
     order: EnumProperty(
@@ -56,18 +58,6 @@ class GaussianSplatObjectRender(bpy.types.PropertyGroup):
     own_visibility: StringProperty(options={"HIDDEN"})
 
 
-_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    (GaussianSplatSceneRender, GaussianSplatObjectRender)
-)
-
-
-def register() -> None:
-    _register_classes()
-    bpy.types.Scene.gaussian_splat_render = PointerProperty(type=GaussianSplatSceneRender)
-    bpy.types.Object.gaussian_splat_render = PointerProperty(type=GaussianSplatObjectRender)
-
-
-def unregister() -> None:
-    del bpy.types.Object.gaussian_splat_render
-    del bpy.types.Scene.gaussian_splat_render
-    _unregister_classes()
+def register(registry: Registry) -> None:
+    registry.add_settings(bpy.types.Scene, "gaussian_splat_render", GaussianSplatSceneRender)
+    registry.add_settings(bpy.types.Object, "gaussian_splat_render", GaussianSplatObjectRender)

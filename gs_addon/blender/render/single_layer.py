@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import bpy
 from bpy.app.handlers import persistent
 
+from ..registry import Registry
 from . import cameras, engine, failure, helper, job, main_thread
 
 
@@ -66,11 +67,5 @@ def _before_compositing(status: str, _: object = None) -> None:
                 failure.paint(current.blank_results[source].layers[layer])
 
 
-def register() -> None:
-    bpy.app.handlers.render_init.append(_start)
-    bpy.app.handlers.render_stats.append(_before_compositing)
-
-
-def unregister() -> None:
-    bpy.app.handlers.render_init.remove(_start)
-    bpy.app.handlers.render_stats.remove(_before_compositing)
+def register(registry: Registry) -> None:
+    registry.add_handlers(render_init=_start, render_stats=_before_compositing)

@@ -6,6 +6,7 @@ import bpy
 from bpy.app.handlers import persistent
 
 from .. import cloud, ownership
+from ..registry import Registry
 from ..updates import updates_of
 from . import compositors, contents, group, helper, job, tree
 
@@ -81,11 +82,5 @@ def _before_update(scene: bpy.types.Scene, _: object = None) -> None:
         group.remove_unused()
 
 
-def register() -> None:
-    bpy.app.handlers.depsgraph_update_pre.append(_before_update)
-    bpy.app.handlers.depsgraph_update_post.append(_after_update)
-
-
-def unregister() -> None:
-    bpy.app.handlers.depsgraph_update_pre.remove(_before_update)
-    bpy.app.handlers.depsgraph_update_post.remove(_after_update)
+def register(registry: Registry) -> None:
+    registry.add_handlers(depsgraph_update_pre=_before_update, depsgraph_update_post=_after_update)

@@ -1,6 +1,7 @@
 """The tools that clean up a capture and tie it into the scene, and their sidebar panel."""
 
 from .. import selection
+from ..registry import Registry
 from . import (
     cleaning,
     crops,
@@ -17,29 +18,21 @@ from . import (
     toolbar,
 )
 
-_PARTS = (
-    selection,
-    guard,
-    crops,
-    selecting,
-    gestures,
-    toolbar,
-    cleaning,
-    reducing,
-    placing,
-    deforming,
-    proxy,
-    shadows,
-    light,
-    panel,
-)
 
-
-def register() -> None:
-    for part in _PARTS:
-        part.register()
-
-
-def unregister() -> None:
-    for part in reversed(_PARTS):
-        part.unregister()
+def register(registry: Registry) -> None:
+    registry.add_parts(
+        selection,
+        guard,
+        crops,
+        selecting,
+        gestures,
+        toolbar,
+        cleaning,
+        reducing,
+        placing,
+        deforming,
+        proxy,
+        shadows,
+        light,
+        panel,
+    )

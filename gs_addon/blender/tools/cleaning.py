@@ -8,6 +8,7 @@ from ...core import feedback
 from ...edit import traits
 from ...edit.defaults import Floaters
 from .. import cloud, selection
+from ..registry import Registry
 from ..reporting import reporting
 from . import base
 
@@ -135,11 +136,10 @@ class OBJECT_OT_gaussian_splat_remove_floaters(_Changing, bpy.types.Operator):
         return {"FINISHED"}
 
 
-register, unregister = bpy.utils.register_classes_factory(
-    (
+def register(registry: Registry) -> None:
+    registry.add_classes(
         OBJECT_OT_gaussian_splat_delete,
         OBJECT_OT_gaussian_splat_separate,
         OBJECT_OT_gaussian_splat_recolor,
         OBJECT_OT_gaussian_splat_remove_floaters,
     )
-)

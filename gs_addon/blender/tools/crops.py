@@ -8,6 +8,7 @@ from mathutils import Matrix
 
 from ...core.errors import SplatError
 from .. import cloud, selection
+from ..registry import Registry
 from ..reporting import reporting
 from . import base
 
@@ -167,23 +168,11 @@ def _note_objects(*_args: object) -> None:
     _seen.update(obj.session_uid for scene in bpy.data.scenes for obj in scene.objects)
 
 
-_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    (
+def register(registry: Registry) -> None:
+    registry.add_classes(
         OBJECT_OT_gaussian_splat_crop_add,
         OBJECT_OT_gaussian_splat_crop_shape,
         OBJECT_OT_gaussian_splat_crop_remove,
         OBJECT_OT_gaussian_splat_crop_apply,
     )
-)
-
-
-def register() -> None:
-    _register_classes()
-    bpy.app.handlers.depsgraph_update_post.append(_drop_deleted)
-    bpy.app.handlers.load_post.append(_note_objects)
-
-
-def unregister() -> None:
-    bpy.app.handlers.load_post.remove(_note_objects)
-    bpy.app.handlers.depsgraph_update_post.remove(_drop_deleted)
-    _unregister_classes()
+    registry.add_handlers(depsgraph_update_post=_drop_deleted, load_post=_note_objects)

@@ -12,6 +12,7 @@ from ...core.arrays import Array
 from ...core.errors import SplatError
 from ...core.extent import bulk_box
 from .. import attributes, cloud
+from ..registry import Registry
 from ..reporting import reporting
 from . import base, graph, node_groups
 
@@ -114,6 +115,5 @@ def _distances(points: Array, bone: bpy.types.Bone) -> Array:
     return np.linalg.norm(offsets - along[:, None] * length, axis=1)
 
 
-register, unregister = bpy.utils.register_classes_factory(
-    (OBJECT_OT_gaussian_splat_add_transform, OBJECT_OT_gaussian_splat_follow)
-)
+def register(registry: Registry) -> None:
+    registry.add_classes(OBJECT_OT_gaussian_splat_add_transform, OBJECT_OT_gaussian_splat_follow)

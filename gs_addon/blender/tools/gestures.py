@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 import gpu
 import numpy as np
-from bpy.props import BoolProperty, CollectionProperty, EnumProperty, IntProperty, PointerProperty
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, IntProperty
 from gpu_extras.batch import batch_for_shader
 
 from ...core.arrays import Array
@@ -15,6 +15,7 @@ from ...core.errors import SplatError
 from ...core.instance import Instance
 from ...edit import regions
 from .. import selection
+from ..registry import Registry
 from . import base, selecting
 
 SHAPES = {"BOX": "Box", "LASSO": "Lasso", "BRUSH": "Brush"}
@@ -147,17 +148,8 @@ class OBJECT_OT_gaussian_splat_select_region(selecting.Selecting, _Options, bpy.
         draw_line([*points, points[0]])
 
 
-_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    (GaussianSplatGestureOptions, OBJECT_OT_gaussian_splat_select_region)
-)
-
-
-def register() -> None:
-    _register_classes()
-    options = PointerProperty(type=GaussianSplatGestureOptions)
-    bpy.types.WindowManager.gaussian_splat_gesture = options
-
-
-def unregister() -> None:
-    del bpy.types.WindowManager.gaussian_splat_gesture
-    _unregister_classes()
+def register(registry: Registry) -> None:
+    registry.add_classes(OBJECT_OT_gaussian_splat_select_region)
+    registry.add_settings(
+        bpy.types.WindowManager, "gaussian_splat_gesture", GaussianSplatGestureOptions
+    )

@@ -18,6 +18,7 @@ from ...core.arrays import Array
 from ...core.transform import transformed
 from ...edit import motion
 from .. import attributes, cloud, selection, sequence
+from ..registry import Registry
 from ..updates import updates_of
 
 _SAMPLES = 64
@@ -247,28 +248,17 @@ def _undone(*_args: object) -> None:
     _start_over()
 
 
-_HANDLERS = {
-    "depsgraph_update_pre": _note_new_objects,
-    "depsgraph_update_post": _updated,
-    "frame_change_post": _updated,
-    "load_post": _start_over,
-    "undo_post": _undone,
-    "redo_post": _undone,
-}
-
-
-def register() -> None:
-    for name, handler in _HANDLERS.items():
-        getattr(bpy.app.handlers, name).append(handler)
+def register(registry: Registry) -> None:
+    for memory in (_notes, _repairs, _known_clouds):
+        registry.callback(memory.clear)
+    registry.own_timers(_start_over, _after_drag)
+    registry.add_handlers(
+        depsgraph_update_pre=_note_new_objects,
+        depsgraph_update_post=_updated,
+        frame_change_post=_updated,
+        load_post=_start_over,
+        undo_post=_undone,
+        redo_post=_undone,
+    )
     _start_over()
     bpy.app.timers.register(_start_over)
-
-
-def unregister() -> None:
-    for name, handler in _HANDLERS.items():
-        getattr(bpy.app.handlers, name).remove(handler)
-    for timer in filter(bpy.app.timers.is_registered, (_start_over, _after_drag)):
-        bpy.app.timers.unregister(timer)
-    _notes.clear()
-    _repairs.clear()
-    _known_clouds.clear()

@@ -9,6 +9,7 @@ from ...core.arrays import Array
 from ...core.errors import SplatError
 from ...core.model import DISPLAY_GAMMA
 from ..evaluated import Reader
+from ..registry import Registry
 from ..render import view_transform
 from ..reporting import reporting
 from . import base
@@ -119,4 +120,5 @@ class OBJECT_OT_gaussian_splat_light(base.Tool, bpy.types.Operator):
         return {"FINISHED"}
 
 
-register, unregister = bpy.utils.register_classes_factory((OBJECT_OT_gaussian_splat_light,))
+def register(registry: Registry) -> None:
+    registry.add_classes(OBJECT_OT_gaussian_splat_light)

@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 
 from .. import selection
+from ..registry import Registry
 from . import base, gestures, proxy, shadows, toolbar
 
 
@@ -146,8 +147,8 @@ class GS_PT_tools_deform(_Section, bpy.types.Panel):
         _button(column, "add_transform", "Add Transform Modifier", "GEOMETRY_NODES")
 
 
-register, unregister = bpy.utils.register_classes_factory(
-    (
+def register(registry: Registry) -> None:
+    registry.add_classes(
         GS_PT_tools,
         GS_PT_tools_crop,
         GS_PT_tools_select,
@@ -155,4 +156,3 @@ register, unregister = bpy.utils.register_classes_factory(
         GS_PT_tools_scene,
         GS_PT_tools_deform,
     )
-)

@@ -9,6 +9,7 @@ from mathutils import Matrix, Vector
 from ...core.errors import SplatError
 from ...edit.level import levelling
 from .. import selection
+from ..registry import Registry
 from ..reporting import reporting
 from ..viewport import picking
 from . import base, gestures
@@ -136,10 +137,9 @@ class OBJECT_OT_gaussian_splat_measure(base.Tool, bpy.types.Operator):
             gestures.draw_line([start, (self._mouse[0] - region.x, self._mouse[1] - region.y)])
 
 
-register, unregister = bpy.utils.register_classes_factory(
-    (
+def register(registry: Registry) -> None:
+    registry.add_classes(
         OBJECT_OT_gaussian_splat_level,
         OBJECT_OT_gaussian_splat_set_scale,
         OBJECT_OT_gaussian_splat_measure,
     )
-)

@@ -10,6 +10,7 @@ from ...core.arrays import Array
 from ...core.errors import SplatError
 from ...core.transform import transformed
 from .. import attributes, selection
+from ..registry import Registry
 from ..reporting import reporting
 from . import base
 from .graph import Graph, add_modifier, group
@@ -190,4 +191,5 @@ collisions, snapping and holdouts"""
         return {"FINISHED"}
 
 
-register, unregister = bpy.utils.register_classes_factory((OBJECT_OT_gaussian_splat_proxy,))
+def register(registry: Registry) -> None:
+    registry.add_classes(OBJECT_OT_gaussian_splat_proxy)

@@ -13,6 +13,7 @@ from ...core.model import MAX_DEGREE
 from ...core.splats import Splats
 from .. import attributes, cloud
 from ..bake.background import Background
+from ..registry import Registry
 from ..reporting import reporting
 from . import base
 
@@ -90,4 +91,5 @@ class OBJECT_OT_gaussian_splat_reduce(base.Tool, Background, bpy.types.Operator)
         self._written = _state_of(obj)
 
 
-register, unregister = bpy.utils.register_classes_factory((OBJECT_OT_gaussian_splat_reduce,))
+def register(registry: Registry) -> None:
+    registry.add_classes(OBJECT_OT_gaussian_splat_reduce)

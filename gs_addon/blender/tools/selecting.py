@@ -11,6 +11,7 @@ from ...core.arrays import Array
 from ...core.instance import Instance
 from ...edit import traits
 from .. import selection
+from ..registry import Registry
 from ..reporting import reporting
 from . import base
 
@@ -180,12 +181,11 @@ class OBJECT_OT_gaussian_splat_select_connected(Selecting, bpy.types.Operator):
         return found
 
 
-register, unregister = bpy.utils.register_classes_factory(
-    (
+def register(registry: Registry) -> None:
+    registry.add_classes(
         OBJECT_OT_gaussian_splat_select_all,
         OBJECT_OT_gaussian_splat_select_color,
         OBJECT_OT_gaussian_splat_select_size,
         OBJECT_OT_gaussian_splat_select_opacity,
         OBJECT_OT_gaussian_splat_select_connected,
     )
-)

@@ -11,6 +11,7 @@ from bpy.props import BoolProperty
 
 from ...core.errors import SplatError
 from .. import cloud, render, selection
+from ..registry import Registry
 from ..render import compositors, tree
 from ..reporting import reporting
 from . import base, proxy
@@ -211,13 +212,6 @@ mesh if there is none"""
         return {"FINISHED"}
 
 
-def register() -> None:
-    bpy.utils.register_class(OBJECT_OT_gaussian_splat_shadows)
-    bpy.app.handlers.depsgraph_update_pre.append(_before_update)
-    bpy.app.handlers.render_init.append(_render_starts)
-
-
-def unregister() -> None:
-    bpy.app.handlers.render_init.remove(_render_starts)
-    bpy.app.handlers.depsgraph_update_pre.remove(_before_update)
-    bpy.utils.unregister_class(OBJECT_OT_gaussian_splat_shadows)
+def register(registry: Registry) -> None:
+    registry.add_classes(OBJECT_OT_gaussian_splat_shadows)
+    registry.add_handlers(depsgraph_update_pre=_before_update, render_init=_render_starts)

@@ -5,11 +5,10 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..registry import Registry
 from .gestures import SHAPES, draw_line
 
 _ICONS = {"BOX": "select_box", "LASSO": "select_lasso", "BRUSH": "select_paint"}
-
-_tools: list[type] = []
 
 
 def tool_id(shape: str) -> str:
@@ -68,15 +67,11 @@ def _tool(context_mode: str, shape: str) -> type:
     return type(f"{context_mode}_{shape}", (bpy.types.WorkSpaceTool,), members)
 
 
-def register() -> None:
+def register(registry: Registry) -> None:
     for mode in () if bpy.app.background else ("OBJECT", "EDIT_POINTCLOUD"):
         first, *others = tools = [_tool(mode, shape) for shape in SHAPES]
         bpy.utils.register_tool(first, separator=True, group=True)
         for tool in reversed(others):
             bpy.utils.register_tool(tool, after={tool_id("BOX")})
-        _tools.extend(tools)
-
-
-def unregister() -> None:
-    while _tools:
-        bpy.utils.unregister_tool(_tools.pop())
+        for tool in tools:
+            registry.callback(bpy.utils.unregister_tool, tool)

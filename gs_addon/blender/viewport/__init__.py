@@ -1,15 +1,8 @@
 """Splats in the 3D viewport: drawing, clicking and framing them, and playblasts."""
 
+from ..registry import Registry
 from . import handlers, navigation, options, playblast, shortcuts
 
-_PARTS = (options, handlers, navigation, shortcuts, playblast)
 
-
-def register() -> None:
-    for part in _PARTS:
-        part.register()
-
-
-def unregister() -> None:
-    for part in reversed(_PARTS):
-        part.unregister()
+def register(registry: Registry) -> None:
+    registry.add_parts(options, handlers, navigation, shortcuts, playblast)

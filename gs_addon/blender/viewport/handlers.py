@@ -9,6 +9,7 @@ import gpu
 from bpy.app.handlers import persistent
 
 from .. import settings
+from ..registry import Registry
 from . import marks, statistics
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ _POLL_SECONDS = 0.005
 
 session: Session | None = None
 _scene_colours: gpu.types.GPUFrameBuffer | None = None
-_draw_handles: list[Any] = []
 
 
 def open_session() -> Session:
@@ -74,24 +74,15 @@ def _scene_updated(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> N
         settings.adjusted_in_panel.clear()
 
 
-_HANDLERS = {
-    "depsgraph_update_post": _scene_updated,
-    "frame_change_post": _scene_updated,
-    "load_pre": close_session,
-}
-_DRAWERS = {"PRE_VIEW": _before_scene, "POST_VIEW": _after_scene, "POST_PIXEL": _over_region}
-
-
-def register() -> None:
-    for name, handler in _HANDLERS.items():
-        getattr(bpy.app.handlers, name).append(handler)
-    for when, drawer in _DRAWERS.items():
-        _draw_handles.append(bpy.types.SpaceView3D.draw_handler_add(drawer, (), "WINDOW", when))
-
-
-def unregister() -> None:
-    while _draw_handles:
-        bpy.types.SpaceView3D.draw_handler_remove(_draw_handles.pop(), "WINDOW")
-    for name, handler in _HANDLERS.items():
-        getattr(bpy.app.handlers, name).remove(handler)
-    close_session()
+def register(registry: Registry) -> None:
+    registry.callback(close_session)
+    registry.add_handlers(
+        depsgraph_update_post=_scene_updated,
+        frame_change_post=_scene_updated,
+        load_pre=close_session,
+    )
+    space = bpy.types.SpaceView3D
+    drawers = {"PRE_VIEW": _before_scene, "POST_VIEW": _after_scene, "POST_PIXEL": _over_region}
+    for when, drawer in drawers.items():
+        handle = space.draw_handler_add(drawer, (), "WINDOW", when)
+        registry.callback(space.draw_handler_remove, handle, "WINDOW")

@@ -15,6 +15,7 @@ from bpy.props import BoolProperty
 from mathutils import Vector
 
 from ...core.extent import bulk_box
+from ..registry import Registry
 from . import handlers, picking
 
 if TYPE_CHECKING:
@@ -225,22 +226,12 @@ def _draw_in_view_menu(menu: bpy.types.Menu, context: bpy.types.Context) -> None
         menu.layout.separator()
 
 
-_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    (
+def register(registry: Registry) -> None:
+    registry.add_classes(
         VIEW3D_OT_gaussian_splat_select,
         VIEW3D_OT_gaussian_splat_cursor,
         VIEW3D_OT_gaussian_splat_center,
         VIEW3D_OT_gaussian_splat_pivot,
         VIEW3D_OT_gaussian_splat_frame,
     )
-)
-
-
-def register() -> None:
-    _register_classes()
-    bpy.types.VIEW3D_MT_view.prepend(_draw_in_view_menu)
-
-
-def unregister() -> None:
-    bpy.types.VIEW3D_MT_view.remove(_draw_in_view_menu)
-    _unregister_classes()
+    registry.add_menu_entries(bpy.types.VIEW3D_MT_view, _draw_in_view_menu, first=True)

@@ -1,7 +1,9 @@
 """The viewport's options, as `Scene.gaussian_splat_view`."""
 
 import bpy
-from bpy.props import BoolProperty, IntProperty, PointerProperty
+from bpy.props import BoolProperty, IntProperty
+
+from ..registry import Registry
 
 _SHARE_OF_FRAME = 0.5  # the rest is left to Blender
 
@@ -36,11 +38,5 @@ def budget(scene: bpy.types.Scene) -> float | None:
     return _SHARE_OF_FRAME / options.frame_rate if options.use_adaptive_quality else None
 
 
-def register() -> None:
-    bpy.utils.register_class(GaussianSplatViewOptions)
-    bpy.types.Scene.gaussian_splat_view = PointerProperty(type=GaussianSplatViewOptions)
-
-
-def unregister() -> None:
-    del bpy.types.Scene.gaussian_splat_view
-    bpy.utils.unregister_class(GaussianSplatViewOptions)
+def register(registry: Registry) -> None:
+    registry.add_settings(bpy.types.Scene, "gaussian_splat_view", GaussianSplatViewOptions)

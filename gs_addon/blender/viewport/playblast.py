@@ -11,6 +11,7 @@ import bpy
 from bpy.props import BoolProperty
 
 from ...core.errors import SplatError
+from ..registry import Registry
 from ..reporting import reporting
 from . import handlers
 
@@ -154,11 +155,6 @@ def _draw_in_view_menu(menu: bpy.types.Menu, _context: bpy.types.Context) -> Non
         ).animation = True
 
 
-def register() -> None:
-    bpy.utils.register_class(VIEW3D_OT_gaussian_splat_playblast)
-    bpy.types.VIEW3D_MT_view.append(_draw_in_view_menu)
-
-
-def unregister() -> None:
-    bpy.types.VIEW3D_MT_view.remove(_draw_in_view_menu)
-    bpy.utils.unregister_class(VIEW3D_OT_gaussian_splat_playblast)
+def register(registry: Registry) -> None:
+    registry.add_classes(VIEW3D_OT_gaussian_splat_playblast)
+    registry.add_menu_entries(bpy.types.VIEW3D_MT_view, _draw_in_view_menu)

@@ -3,6 +3,8 @@
 import bpy
 from bpy.app.handlers import persistent
 
+from ..registry import Registry
+
 # Blender's operator: ours, and the options that ours understands.
 _STAND_INS = {
     "view3d.select": ("view3d.gaussian_splat_select", ("extend", "toggle")),
@@ -50,15 +52,9 @@ def _add_soon(*_args: object) -> None:
         bpy.app.timers.register(_add, first_interval=0.1, persistent=True)
 
 
-def register() -> None:
+def register(registry: Registry) -> None:
     if not bpy.app.background:
-        bpy.app.handlers.load_post.append(_add_soon)
+        registry.callback(_remove)
+        registry.own_timers(_add)
+        registry.add_handlers(load_post=_add_soon)
         _add_soon()
-
-
-def unregister() -> None:
-    if not bpy.app.background:
-        bpy.app.handlers.load_post.remove(_add_soon)
-        if bpy.app.timers.is_registered(_add):
-            bpy.app.timers.unregister(_add)
-        _remove()
