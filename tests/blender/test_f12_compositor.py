@@ -1,0 +1,105 @@
+"""Our nodes among the user's own."""
+
+import f12
+import numpy as np
+import pytest
+from shot import SPLATS, assert_shows, expected, tree_of
+
+
+def add_invert(scene):
+    tree, output = tree_of(scene)
+    invert = tree.nodes.new("CompositorNodeInvert")
+    tree.links.new(output.inputs[0].links[0].from_socket, invert.inputs["Color"])
+    tree.links.new(invert.outputs[0], output.inputs[0])
+    return invert
+
+
+def test_the_users_nodes_stay_downstream_and_get_their_link_back(bpy):
+    from gs_addon.blender.render import compositors
+
+    scene = f12.stage(bpy)
+    compositors.ensure(scene)
+    invert = add_invert(scene)
+    obj = f12.add(bpy, SPLATS)
+    assert np.abs(f12.render(bpy, exr=True)[..., :3] - (1 - f12.linear(expected()))).max() < 0.01
+    bpy.data.objects.remove(obj)
+    bpy.context.view_layer.update()
+    assert invert.inputs["Color"].links[0].from_node.scene == scene
+    assert len(tree_of(scene)[0].nodes) == 3
+
+
+def test_with_compositing_off_splats_render_and_the_users_nodes_do_not(bpy, scene):
+    invert = add_invert(scene)
+    scene.render.use_compositing = False
+    assert_shows(f12.render(bpy), expected())
+    assert not scene.render.use_compositing
+    assert invert.outputs[0].is_linked
+
+
+def test_deleted_or_bypassed_nodes_come_back(bpy, scene):
+    tree, output = tree_of(scene)
+    source = next(n for n in tree.nodes if n.type == "R_LAYERS" and n.scene == scene)
+    tree.links.new(source.outputs["Image"], output.inputs[0])
+    bpy.data.scenes.remove(bpy.data.scenes[1])
+    assert_shows(f12.render(bpy), expected())
+
+
+@pytest.mark.parametrize("by_button", [False, True])
+def test_removal_leaves_nothing(bpy, scene, by_button):
+    assert len(bpy.data.scenes) == 2
+    assert bpy.data.scenes[0] == scene
+    if by_button:
+        bpy.ops.gaussian_splat.compositor_remove()
+    else:
+        bpy.data.objects.remove(scene.objects["capture"])
+    assert not f12.render(bpy)[..., :3].any()
+    assert (len(bpy.data.scenes), len(bpy.data.cameras), len(bpy.data.node_groups)) == (1, 1, 0)
+    if by_button:
+        bpy.ops.gaussian_splat.compositor_add()
+        assert_shows(f12.render(bpy), expected())
+
+
+def test_a_scene_with_splats_composited_in_one_without(bpy, scene):
+    from gs_addon.blender.render import compositors
+
+    main = bpy.data.scenes.new("main")
+    with bpy.context.temp_override(scene=main):
+        f12.stage(bpy)
+        compositors.ensure(main)
+        next(node for node in tree_of(main)[0].nodes if node.type == "R_LAYERS").scene = scene
+        assert_shows(f12.render(bpy, scene="main"), expected())
+
+
+def test_a_linked_tree_is_left_as_it_is(bpy, tmp_path):
+    from gs_addon.blender.render import compositors
+
+    if bpy.app.version < (5,):
+        pytest.skip("a scene's tree can be linked from 5.0")
+    scene = f12.stage(bpy)
+    compositors.ensure(scene)
+    tree, _ = tree_of(scene)
+    next(node for node in tree.nodes if node.type == "R_LAYERS").scene = None
+    bpy.data.libraries.write(path := str(tmp_path / "trees.blend"), {tree})
+    with bpy.data.libraries.load(path, link=True) as (_, wanted):
+        wanted.node_groups = [tree.name]
+    setattr(*compositors.slots(scene)[0], wanted.node_groups[0])
+    f12.add(bpy, SPLATS)
+    assert_shows(f12.render(bpy), expected())
+    assert (tree_of(scene)[0], len(tree_of(scene)[0].nodes)) == (wanted.node_groups[0], 2)
+
+
+def test_effects_that_read_their_group_input(bpy):
+    if bpy.app.version < (5, 3):
+        pytest.skip("scenes have a stack of effects from 5.3")
+    scene = f12.stage(bpy)
+    for name in ("first", "second"):
+        tree = bpy.data.node_groups.new(name, "CompositorNodeTree")
+        for side in ("INPUT", "OUTPUT"):
+            tree.interface.new_socket("Image", in_out=side, socket_type="NodeSocketColor")
+        kinds = ("NodeGroupInput", "CompositorNodeInvert", "NodeGroupOutput")
+        source, invert, output = map(tree.nodes.new, kinds)
+        tree.links.new(source.outputs[0], invert.inputs["Color"])
+        tree.links.new(invert.outputs[0], output.inputs[0])
+        scene.compositor_effects.new(name).node_group = tree
+    f12.add(bpy, SPLATS)
+    assert_shows(f12.render(bpy), expected())

@@ -1,0 +1,39 @@
+"""What the `scene` fixture of tests/blender should render, and a look inside it."""
+
+import numpy as np
+import reference_model
+from f12 import FRONT
+from support import psnr, random_splats
+
+from gs_addon.core.instance import Instance, Look
+
+SPLATS = random_splats(60)
+
+
+def expected(*shifts, look=None):
+    matrices = [np.eye(4) + np.outer([x, 0, 0, 0], [0, 0, 0, 1]) for x in shifts or [0]]
+    instances = [Instance(SPLATS, matrix, look or Look()) for matrix in matrices]
+    return reference_model.render(instances, FRONT)[..., :3]
+
+
+def assert_shows(picture, wanted):
+    assert psnr(picture[..., :3], wanted) > 50
+
+
+def tree_of(scene):
+    from gs_addon.blender.render import compositors
+
+    tree = compositors.trees(scene)[0]
+    return tree, compositors.output_of(tree)
+
+
+def state(bpy):
+    """Everything that a render borrows."""
+    scene, preferences = bpy.context.scene, bpy.context.preferences
+    owners = [scene.render, scene.world.mist_settings, *scene.view_layers, *scene.objects]
+    return [preferences.is_dirty, preferences.filepaths.render_cache_directory] + [
+        (each.identifier, getattr(owner, each.identifier))
+        for owner in owners
+        for each in owner.bl_rna.properties
+        if each.type in {"BOOLEAN", "FLOAT", "ENUM"} and not getattr(each, "is_array", False)
+    ]
