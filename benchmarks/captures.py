@@ -7,21 +7,24 @@ import numpy as np
 
 from gs_addon import Splats
 from gs_addon.core.transform import join
-from tests.captures import UP_AXES, read_capture
+from tests.captures import FOLDER, UP_AXES, read_capture
 
-__all__ = ["UP_AXES", "read_capture", "tiled_garden"]
+__all__ = ["FOLDER", "UP_AXES", "read_capture", "tiled", "tiled_garden"]
+
+
+def tiled(splats: Splats, count: int) -> Splats:
+    """Exactly `count` splats: copies side by side on the ground, the last one thinned evenly."""
+    low, high = np.percentile(splats.means[::100], [1, 99], axis=0)
+    copies = math.ceil(count / len(splats))
+    tiles = []
+    for index in range(copies):
+        wanted = min(len(splats), count - index * len(splats))
+        tile = splats[np.arange(wanted) * len(splats) // wanted]
+        row, column = divmod(index, math.ceil(copies**0.5))
+        steps = np.insert([column, row], "XYZ".index(splats.up_axis[-1]), 0)
+        tiles.append(replace(tile, means=tile.means + ((high - low) * steps).astype(np.float32)))
+    return join(tiles)
 
 
 def tiled_garden(count: int) -> Splats:
-    """Exactly `count` splats: copies of the garden side by side, the last one thinned evenly."""
-    garden = read_capture("garden")
-    low, high = np.percentile(garden.means[::100], [1, 99], axis=0)
-    copies = math.ceil(count / len(garden))
-    tiles = []
-    for index in range(copies):
-        wanted = min(len(garden), count - index * len(garden))
-        tile = garden[np.arange(wanted) * len(garden) // wanted]
-        row, column = divmod(index, math.ceil(copies**0.5))
-        offset = ((high - low) * (column, row, 0)).astype(np.float32)
-        tiles.append(replace(tile, means=tile.means + offset))
-    return join(tiles)
+    return tiled(replace(read_capture("garden"), up_axis=UP_AXES["garden"]), count)

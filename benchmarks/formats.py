@@ -24,8 +24,8 @@ from gs_addon.core.transform import with_up_axis
 from gs_addon.core.viewpoints import orbit
 
 from .captures import UP_AXES, read_capture
+from .workflows import ENDINGS
 
-ENDINGS = ("ply", "compressed.ply", "splat", "spz", "sog", "glb", "usdc")
 OURS = [sys.executable, "-m", "gs_addon", "convert"]
 
 
