@@ -1,6 +1,6 @@
 """Runs this checkout's demo, tests, checks and builds. Needs only Python 3.11 or 3.13 with pip.
 
-Each command installs what it needs under .venvs/. Further arguments go to the tool that it runs.
+Each command installs what it needs in the checkout. demo, test and bench pass further arguments on.
 """
 
 import argparse
@@ -8,16 +8,25 @@ import ctypes
 import os
 import subprocess
 import sys
-import tomllib
 import venv
 import zipfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-
 # The Python that each supported Blender is built for. The last one for a Python is its default.
 PYTHONS = {"4.5": "3.11", "5.2": "3.13", "5.3": "3.13"}
+RUNNING = "{}.{}".format(*sys.version_info)
+WRONG_PYTHON = f"This is Python {RUNNING}. Run this with Python " + ", ".join(
+    f"{python} for Blender {blender}" for blender, python in PYTHONS.items()
+)
+
+# macOS comes with Python 3.9, so this file keeps to syntax that gets as far as the message.
+if sys.version_info < (3, 11):  # noqa: UP036
+    sys.exit(WRONG_PYTHON)
+
+import tomllib  # noqa: E402
+
+ROOT = Path(__file__).resolve().parent
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 
 # What bpy loads on Linux, and its Debian or Ubuntu package.
 LIBRARIES = {
@@ -40,8 +49,10 @@ WHEELS = ["numba==0.68.1", "llvmlite==0.50.0", "plyfile==1.1.3", "PyOpenGL==4.0.
 PLATFORMS = {
     "linux-x64": ["manylinux_2_28_x86_64", "manylinux2014_x86_64"],
     "windows-x64": ["win_amd64"],
-    "macos-arm64": ["macosx_14_0_arm64"],
+    "macos-arm64": ["macosx_12_0_arm64"],
 }
+# Linux distributions build Blender on their own Python. It refuses a zip with no wheels for that.
+DISTRIBUTION_PYTHONS = {"linux-x64": ["3.14"]}
 SHIPPED = ["__init__.py", "LICENSE", "gs_addon/**/*.py", "shaders/*.glsl"]
 
 
@@ -64,11 +75,9 @@ def environment(name: str, requirements: list[str]) -> Path:
 
 
 def blender_environment(version: str | None, libraries: dict[str, str]) -> Path:
-    running = "{}.{}".format(*sys.version_info)
-    matching = [blender for blender, python in PYTHONS.items() if python == running]
+    matching = [blender for blender, python in PYTHONS.items() if python == RUNNING]
     if not matching or version not in (None, *matching):
-        needs = ", ".join(f"{python} for Blender {blender}" for blender, python in PYTHONS.items())
-        sys.exit(f"This is Python {running}. Run this with Python {needs}.")
+        sys.exit(WRONG_PYTHON)
     if missing := [name for name in libraries if sys.platform == "linux" and not can_load(name)]:
         sys.exit(
             f"Blender needs {', '.join(missing)}. On Debian or Ubuntu, run:\n"
@@ -87,15 +96,22 @@ def can_load(library: str) -> bool:
     return True
 
 
+def download_wheels(platform: str, python: str) -> list[Path]:
+    folder = ROOT / "wheels" / "_".join([platform, python, *WHEELS]).replace("==", "-")
+    options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
+    tags = [f"--platform={tag}" for tag in PLATFORMS[platform]]
+    run(sys.executable, "-m", "pip", "download", *options, *tags, "--dest", folder, *WHEELS)
+    return sorted(folder.glob("*.whl"))
+
+
 def build_zip(platform: str) -> None:
     """The extension for one system, with wheels for the Python of every supported Blender."""
-    tags = [f"--platform={tag}" for tag in PLATFORMS[platform]]
-    folder = ROOT / "wheels" / "_".join([platform, *WHEELS]).replace("==", "-")
-    for python in sorted(set(PYTHONS.values())):
-        options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
-        run(sys.executable, "-m", "pip", "download", *options, *tags, "--dest", folder, *WHEELS)
-    wheels = {f"wheels/{wheel.name}": wheel for wheel in sorted(folder.glob("*.whl"))}
-
+    pythons = sorted({*PYTHONS.values(), *DISTRIBUTION_PYTHONS.get(platform, [])})
+    wheels = {
+        f"wheels/{wheel.name}": wheel
+        for python in pythons
+        for wheel in download_wheels(platform, python)
+    }
     manifest = (ROOT / "blender_manifest.toml").read_text(encoding="utf-8")
     target = ROOT / "dist" / f"gs_addon-{tomllib.loads(manifest)['version']}-{platform}.zip"
     target.parent.mkdir(exist_ok=True)
@@ -115,24 +131,24 @@ def main() -> None:
     parser.add_argument("--blender", choices=PYTHONS, help="default: the newest for this Python")
     parser.add_argument("--platform", choices=PLATFORMS, help="for zips; default: all")
     arguments, rest = parser.parse_known_args()
-    match arguments.command:
-        case "demo":
-            run(blender_environment(arguments.blender, LIBRARIES), "-m", "gs_addon", "demo", *rest)
-        case "test":
-            python = blender_environment(arguments.blender, LIBRARIES | DRAWING_LIBRARIES)
-            run(python, "-m", "pytest", "-q", "-n2", "-m", "not slow and not application", *rest)
-        case "bench":
-            python = blender_environment(arguments.blender, LIBRARIES | DRAWING_LIBRARIES)
-            run(python, "-m", "benchmarks", *rest)
-        case "lint":
-            needs = [*PROJECT["dependency-groups"]["lint"], "numba"]
-            python = environment("lint-{}.{}".format(*sys.version_info), needs)
-            run(python, "-m", "ruff", "check")
-            run(python, "-m", "ruff", "format", "--check")
-            run(python, "-m", "mypy")
-        case "zips":
-            for platform in [arguments.platform] if arguments.platform else PLATFORMS:
-                build_zip(platform)
+    if arguments.command == "demo":
+        run(blender_environment(arguments.blender, LIBRARIES), "-m", "gs_addon", "demo", *rest)
+    elif arguments.command == "test":
+        python = blender_environment(arguments.blender, LIBRARIES | DRAWING_LIBRARIES)
+        run(python, "-m", "pytest", "-q", "-n2", "-m", "not slow and not application", *rest)
+    elif arguments.command == "bench":
+        python = blender_environment(arguments.blender, LIBRARIES | DRAWING_LIBRARIES)
+        run(python, "-m", "benchmarks", *rest)
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    elif arguments.command == "lint":
+        python = environment(f"lint-{RUNNING}", [*PROJECT["dependency-groups"]["lint"], "numba"])
+        run(python, "-m", "ruff", "check")
+        run(python, "-m", "ruff", "format", "--check")
+        run(python, "-m", "mypy")
+    else:
+        for platform in [arguments.platform] if arguments.platform else PLATFORMS:
+            build_zip(platform)
 
 
 if __name__ == "__main__":
