@@ -6,7 +6,7 @@ from pathlib import Path
 import bpy
 
 from ..core import cache, pool
-from . import bake, files, panel, render, settings, tools, viewport
+from . import bake, files, panel, render, settings, tools, updates, viewport
 from .registry import Registry
 
 _BUNDLED = ("numba", "plyfile", "OpenGL")
@@ -24,7 +24,7 @@ def register() -> None:
         cache.root = Path(bpy.utils.extension_path_user(extension))
     with Registry() as registry:  # A failure half way leaves nothing behind.
         registry.callback(pool.shut_down)
-        registry.add_parts(settings, panel, files, viewport, render, tools, bake)
+        registry.add_parts(updates, settings, panel, files, viewport, render, tools, bake)
         _registry.push(registry.pop_all())
 
 

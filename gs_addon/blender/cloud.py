@@ -1,5 +1,6 @@
 """Splats to and from the attributes of a PointCloud, named as Blender 5.3 names them."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import bpy
@@ -17,6 +18,7 @@ BASE = "radiance:base"  # the DC coefficients, then opacity
 ORIGIN = "gaussian_splat_origin"  # `Splats.origin`
 UP_AXIS = "gaussian_splat_up_axis"  # of the file it came from
 
+_SAMPLES = 64
 _REQUIRED = {
     "scale": {"FLOAT_VECTOR"},
     "rotation": {"QUATERNION"},
@@ -59,24 +61,53 @@ def _triples(floats: Array) -> Array:
     return floats[..., :3].view("V12")[..., 0]
 
 
+def _columns(cloud: bpy.types.PointCloud) -> list[Array]:
+    return [attributes.view(cloud, name) for name in _own_attributes(coefficient_count(cloud))]
+
+
+def _blank_like(columns: list[Array]) -> Splats:
+    means, scales, quats, *colours = columns
+    opacities = np.empty(len(means), np.float32)
+    sh = np.empty((len(means), len(colours), 3), np.float32)
+    return Splats(np.empty_like(means), np.empty_like(scales), np.empty_like(quats), opacities, sh)
+
+
+def _copy_rows(columns: list[Array], rows: slice, target: Splats) -> Splats:
+    means, scales, quats, *colours = (column[rows] for column in columns)
+    target.means[:], target.scales[:], target.quats[:] = means, scales, quats
+    target.opacities[:] = colours[0][:, 3]
+    for index, colour in enumerate(colours):
+        _triples(target.sh)[:, index] = _triples(colour)
+    return target
+
+
 def read_splats(cloud: bpy.types.PointCloud) -> Splats:
     """A copy of a cloud that `holds_splats`. Nodes can leave any value in it, NaN included."""
-    names = _own_attributes(coefficient_count(cloud))
-    means, scales, quats, *colours = (attributes.view(cloud, name) for name in names)
-    sh = np.empty((len(means), len(colours), 3), np.float32)
-    opacities = np.empty(len(means), np.float32)
-    splats = Splats(
-        np.empty_like(means), np.empty_like(scales), np.empty_like(quats), opacities, sh
-    )
-
-    def copy(rows: slice) -> None:
-        splats.means[rows], splats.scales[rows] = means[rows], scales[rows]
-        splats.quats[rows], splats.opacities[rows] = quats[rows], colours[0][rows, 3]
-        for index, colour in enumerate(colours):
-            _triples(sh)[rows, index] = _triples(colour)[rows]
-
-    blocks.run(copy, len(means), blocks.rows_for(splats.degree))
+    columns = _columns(cloud)
+    splats = _blank_like(columns)
+    size = blocks.rows_for(splats.degree)
+    blocks.run(lambda rows: _copy_rows(columns, rows, splats[rows]), len(splats), size)
     return splats
+
+
+def fingerprint(cloud: bpy.types.PointCloud) -> Hashable:
+    """The same for equal clouds, and seldom for others. It looks at a few rows only."""
+    columns = _columns(cloud)
+    count = len(columns[0])
+    return count, hash(b"".join(column[:: count // _SAMPLES + 1].tobytes() for column in columns))
+
+
+def is_copy_of(cloud: bpy.types.PointCloud, splats: Splats) -> bool:
+    """Whether `read_splats` would give these splats, bit for bit."""
+    columns = _columns(cloud)
+
+    def agree(rows: slice) -> bool:
+        fresh = _copy_rows(columns, rows, _blank_like([column[rows] for column in columns]))
+        pairs = zip(fresh.arrays(), splats[rows].arrays(), strict=True)
+        return all(np.array_equal(a.view(np.uint32), b.view(np.uint32)) for a, b in pairs)
+
+    size = blocks.rows_for(splats.degree)
+    return len(splats) == len(columns[0]) and all(blocks.each(agree, len(splats), size))
 
 
 def splats_of(obj: bpy.types.Object) -> Splats:

@@ -1,8 +1,9 @@
 """Finds the splats in an evaluated scene, for the viewport and for renders alike."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
 
 import bpy
 import numpy as np
@@ -14,6 +15,8 @@ from .settings import look_of
 from .updates import updates_of
 
 Copy = TypeVar("Copy")
+
+_in_use: WeakValueDictionary[Hashable, Splats] = WeakValueDictionary()  # by fingerprint
 
 
 class GeometryCache(Generic[Copy]):
@@ -28,12 +31,9 @@ class GeometryCache(Generic[Copy]):
         self._addresses: dict[int, set[int]] = {}  # by the session ID of an object that shows them
         self._used: set[int] = set()
 
-    def forget_updated(self, depsgraph: bpy.types.Depsgraph, intact: Container[int] = ()) -> None:
-        """`intact` has the session IDs of data known not to have changed, whatever is reported."""
+    def forget_updated(self, depsgraph: bpy.types.Depsgraph) -> None:
         for geometry, obj in updates_of(depsgraph):
-            if not (geometry and isinstance(obj, bpy.types.Object)):
-                continue
-            if obj.data is None or obj.modifiers or obj.data.session_uid not in intact:
+            if geometry and isinstance(obj, bpy.types.Object):
                 for address in self._addresses.pop(obj.session_uid, ()):
                     self._copies.pop(address, None)
 
@@ -53,9 +53,22 @@ class GeometryCache(Generic[Copy]):
         self._used = set()
 
 
+def _shared_splats(obj: bpy.types.Object) -> Splats:
+    """An equal copy that is in use already, with its video memory and its order, or a new one.
+
+    Blender reports a change of geometry for undo, a change of mode and any control that a script
+    sets. Duplicates are equal too, and so are the viewport's clouds and a render's.
+    """
+    key = cloud.fingerprint(obj.data)
+    splats = _in_use.get(key)
+    if splats is None or not cloud.is_copy_of(obj.data, splats):
+        splats = _in_use[key] = cloud.read_splats(obj.data)
+    return splats
+
+
 class Reader(GeometryCache[Splats]):
     def __init__(self) -> None:
-        super().__init__(lambda obj: cloud.read_splats(obj.data))
+        super().__init__(_shared_splats)
 
     def instances(
         self, depsgraph: bpy.types.Depsgraph

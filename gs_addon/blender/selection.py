@@ -15,9 +15,9 @@ from bpy.props import StringProperty
 
 from ..core.arrays import Array
 from ..core.instance import Highlight
-from . import attributes, cloud, settings
+from . import attributes, cloud
 from .registry import Registry
-from .updates import updates_of
+from .updates import note_intact, updates_of
 
 EDIT_MODE_ATTRIBUTE = ".selection"  # when it is missing, Edit Mode counts all as selected
 _SAMPLES = 256
@@ -49,7 +49,7 @@ def get(obj: bpy.types.Object) -> Array:
 def put(obj: bpy.types.Object, mask: Array) -> None:
     if obj.mode == "EDIT":
         attributes.write(obj.data, EDIT_MODE_ATTRIBUTE, "BOOLEAN", mask)
-        settings.adjusted_in_panel.add(obj.data.session_uid)
+        note_intact(obj.data)
         obj.data.update_tag()
         return
     _store(obj, mask)

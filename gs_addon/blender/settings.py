@@ -17,15 +17,11 @@ from mathutils import Matrix
 
 from ..core.instance import Crop, Look
 from ..core.model import DISPLAY_GAMMA, MAX_DEGREE
-from . import ownership
+from . import ownership, updates
 from .registry import Registry
 
 # Raise this, and migrate on load, when the meaning of anything stored in a .blend changes.
 FORMAT_VERSION = 1
-
-# Session IDs of object data whose controls were just changed in a panel. Blender reports that as a
-# change of geometry, and reading millions of splats again would make every slider drag.
-adjusted_in_panel: set[int] = set()
 
 
 def _control_changed(settings: bpy.types.PropertyGroup, _context: bpy.types.Context) -> None:
@@ -33,7 +29,7 @@ def _control_changed(settings: bpy.types.PropertyGroup, _context: bpy.types.Cont
     data = settings.id_data.data
     # A script, which would be our caller, may have changed the geometry as well.
     if data and sys._getframe().f_back is None:
-        adjusted_in_panel.add(data.session_uid)
+        updates.note_intact(data)
 
 
 class GaussianSplatCrop(bpy.types.PropertyGroup):

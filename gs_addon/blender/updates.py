@@ -1,8 +1,19 @@
-"""Reads what a depsgraph has updated."""
+"""Reads what a depsgraph has updated.
+
+Blender reports a change of any control of ours as a change of geometry. Looking at millions of
+splats to find that they are the same would make every slider drag, so a change can say so itself.
+"""
 
 from typing import NamedTuple
 
 import bpy
+from bpy.app.handlers import persistent
+
+from .registry import Registry
+
+# Session IDs of object data.
+_intact_in_next: set[int] = set()
+_intact_in_this: set[int] = set()
 
 
 class Update(NamedTuple):
@@ -10,6 +21,35 @@ class Update(NamedTuple):
     original: bpy.types.ID
 
 
+def note_intact(data: bpy.types.ID) -> None:
+    """The next update of this data leaves its splats as they are."""
+    _intact_in_next.add(data.session_uid)
+
+
 def updates_of(depsgraph: bpy.types.Depsgraph) -> list[Update]:
     # In 5.x, asking an update for its `id` can turn the update into that ID, so that comes last.
-    return [Update(update.is_updated_geometry, update.id.original) for update in depsgraph.updates]
+    updates = [(update.is_updated_geometry, update.id.original) for update in depsgraph.updates]
+    is_trusted = depsgraph.mode == "VIEWPORT"  # a render's runs on another thread, at any time
+    return [
+        Update(geometry and not (is_trusted and _is_intact(original)), original)
+        for geometry, original in updates
+    ]
+
+
+def _is_intact(original: bpy.types.ID) -> bool:
+    if isinstance(original, bpy.types.Object) and original.data and not original.modifiers:
+        original = original.data
+    return original.session_uid in _intact_in_this
+
+
+@persistent
+def _updated(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    if depsgraph.mode == "VIEWPORT":
+        _intact_in_this.clear()
+        _intact_in_this.update(_intact_in_next)
+        _intact_in_next.clear()
+
+
+def register(registry: Registry) -> None:
+    """Before any part that calls `updates_of`, since handlers run in the order they were added."""
+    registry.add_handlers(depsgraph_update_post=_updated, frame_change_post=_updated)

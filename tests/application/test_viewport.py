@@ -391,7 +391,7 @@ def test_a_slow_gpu_lowers_detail_only_while_moving(each_app):
     assert set(each_app.get("scales")) == {1}
 
 
-def test_dragging_a_control_uploads_nothing(app):
+def test_dragging_a_control_does_not_look_at_the_splats(app):
     app.start_afresh(fill_window=False)
     show(app)
     app.run(
@@ -404,7 +404,14 @@ def test_dragging_a_control_uploads_nothing(app):
         """
     )
     app.settle()
-    uploaded = app.get("handlers.session.painter.atlas.uploaded_bytes")
+    app.run(
+        """
+        from unittest.mock import patch
+
+        spy = patch.object(cloud, "fingerprint", wraps=cloud.fingerprint)
+        looks = spy.start()
+        """
+    )
     x, y = app.get("area().x + 70, 540 - area().y - area().height + 13")
     app.xdotool("mousemove", x + 1, y, "mousemove", x, y)
     app.xdotool("mousedown", 1)
@@ -412,9 +419,9 @@ def test_dragging_a_control_uploads_nothing(app):
         app.xdotool("mousemove", x - left, y)
     app.xdotool("mouseup", 1)
     app.settle()
-    app.run("bpy.types.VIEW3D_HT_header.remove(slider)")
+    app.run("bpy.types.VIEW3D_HT_header.remove(slider); spy.stop()")
     assert app.get("view().painting.shot.lineup.instances[0].look.opacity") < 0.95
-    assert app.get("handlers.session.painter.atlas.uploaded_bytes") == uploaded
+    assert app.get("looks.call_count") == 0
 
 
 def test_hair_hides_only_the_splats_behind_it(app):

@@ -78,6 +78,37 @@ def test_clouds_are_read_again_only_when_their_geometry_changes(obj, shown):
     assert edited.look.opacity == 0.5
 
 
+def test_undo_modes_and_scripts_keep_the_copy_that_is_on_the_gpu(bpy, obj, shown):
+    (first,) = shown().instances
+    bpy.context.view_layer.objects.active = obj
+    bpy.ops.ed.undo_push()
+    obj.gaussian_splat.exposure = 1
+    bpy.ops.ed.undo_push()
+    for change in (bpy.ops.ed.undo, bpy.ops.object.editmode_toggle, bpy.ops.object.editmode_toggle):
+        change()
+        assert shown().instances[0].splats is first.splats
+
+
+@pytest.mark.parametrize(
+    "name", ["position", "scale", "rotation", "radiance:base", "radiance:sh_2"]
+)
+def test_a_copy_is_shared_until_one_value_in_any_row_differs(bpy, obj, shown, name):
+    from gs_addon.blender import attributes, cloud
+
+    twin = cloud.new_object("twin", SPLATS, bpy.context.collection)
+    assert len((before := shown()).clouds) == 1
+    values = attributes.read(twin.data, name)
+    values[1, -1] += 0.25  # a row that the fingerprint passes over
+    mark = cloud.fingerprint(twin.data)
+    attributes.write(twin.data, name, "", values)
+    twin.data.update_tag()
+    assert cloud.fingerprint(twin.data) == mark
+    kept, changed = shown().instances
+    assert kept.splats is before.instances[0].splats
+    assert cloud.is_copy_of(twin.data, changed.splats)
+    assert not cloud.is_copy_of(twin.data, kept.splats)
+
+
 def test_every_control_reaches_the_picture(obj, shown):
     values = {"opacity": 0.5, "size": 2.0, "degree": 1, "exposure": -1.0, "saturation": 0.25}
     for name, value in (values | {"display": "RINGS"}).items():

@@ -8,7 +8,6 @@ import bpy
 import gpu
 from bpy.app.handlers import persistent
 
-from .. import settings
 from ..registry import Registry
 from . import marks, statistics
 
@@ -69,9 +68,7 @@ def _follow_up() -> float | None:
 def _scene_updated(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     # A render's depsgraph reports here too, from another thread, and has no stage.
     if session and (stage := session.stages.get(depsgraph.as_pointer())):
-        stage.note_updates(depsgraph, intact=settings.adjusted_in_panel)
-    if depsgraph.mode == "VIEWPORT":
-        settings.adjusted_in_panel.clear()
+        stage.note_updates(depsgraph)
 
 
 def register(registry: Registry) -> None:

@@ -1,6 +1,5 @@
 """What a viewport shows of an evaluated scene, kept from one update to the next."""
 
-from collections.abc import Container
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,8 +37,8 @@ class Stage:
         self._meshes = GeometryCache(meshes.read_batch)
         self._contents: dict[tuple[object, ...], Contents] = {}  # by what decides visibility
 
-    def note_updates(self, depsgraph: bpy.types.Depsgraph, intact: Container[int] = ()) -> None:
-        self._clouds.forget_updated(depsgraph, intact)
+    def note_updates(self, depsgraph: bpy.types.Depsgraph) -> None:
+        self._clouds.forget_updated(depsgraph)
         self._meshes.forget_updated(depsgraph)
         if self._contents:
             self._meshes.drop_unused()
