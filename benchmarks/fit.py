@@ -15,13 +15,12 @@ import numpy as np
 
 import gs_addon
 from gs_addon import Splats, fit, raster
-from gs_addon.core import pool
+from gs_addon.core import pool, viewpoints
 from gs_addon.core.arrays import Array
 from gs_addon.core.camera import Camera
+from gs_addon.core.instance import Instance
 from gs_addon.core.ordering import spatial_order
 from gs_addon.core.viewpoints import orbit
-from gs_addon.fit import views
-from gs_addon.fit.trainer import instances_of
 
 from .captures import read_capture
 
@@ -37,7 +36,7 @@ def _timed(name: str) -> Iterator[None]:
 
 
 def _pictures(splats: Splats, cameras: list[Camera]) -> list[fit.Target]:
-    return [fit.Target.of(c, raster.render(instances_of(splats), c)) for c in cameras]
+    return [fit.Target.of(c, raster.render([Instance.as_trained(splats)], c)) for c in cameras]
 
 
 def _unseen_sides(count: int) -> Array:
@@ -56,13 +55,15 @@ def steps() -> None:
     ):
         splats = read_capture(name)
         splats = splats[spatial_order(splats.means)[np.arange(count) * len(splats) // count]]
-        cameras = [views.framing(splats.means, side, size) for side in views.directions(8)]
+        cameras = [
+            viewpoints.framing(splats.means, side, size) for side in viewpoints.directions(8)
+        ]
         trainer = fit.Trainer(splats, _pictures(splats, cameras), fit.Settings(polish=True))
         trainer.model = trainer.model.with_degree(3)
         seconds = []
         for camera in cameras * 5:
             began = time.perf_counter()
-            raster.render(instances_of(trainer.model.live_splats(True)), camera)
+            raster.render([Instance.as_trained(trainer.model.live_splats(True))], camera)
             drawn = time.perf_counter()
             trainer.step()
             seconds.append((drawn - began, time.perf_counter() - drawn))
@@ -73,8 +74,8 @@ def steps() -> None:
 
 def photos() -> None:
     plant = read_capture("plant")
-    sides = [*views.directions(40), *_unseen_sides(10)]
-    pictures = _pictures(plant, [views.framing(plant.means, side, 128) for side in sides])
+    sides = [*viewpoints.directions(40), *_unseen_sides(10)]
+    pictures = _pictures(plant, [viewpoints.framing(plant.means, side, 128) for side in sides])
     targets = [replace(picture, has_alpha=False) for picture in pictures[:40]]
     settings = fit.Settings(steps=2000)
     with _timed("The plant from random points, 40 views, 2,000 steps"):
@@ -142,7 +143,7 @@ def bake() -> None:
         cameras = subject.cameras_around(points, count, size, from_below=True)
         renders = studio.Studio(bpy.context, objects, cameras, samples).render()
         targets, start = fit.from_renders(renders, count, np.zeros(3), settings)
-    cameras = [views.framing(points, side, size) for side in _unseen_sides(8)]
+    cameras = [viewpoints.framing(points, side, size) for side in _unseen_sides(8)]
     renders = studio.Studio(bpy.context, objects, cameras, 4 * samples).render()
     unseen = [fit.Target.of(camera, rgba) for camera, rgba, _ in renders]
     for is_on, target in ((True, "33 dB in ten minutes in all"), (False, "clearly worse")):

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import formats
 from ..core import axes
-from ..core.ordering import bounds
+from ..core.extent import bounds
 from ..core.splats import Splats
 from . import console
 

@@ -11,7 +11,7 @@ from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.errors import SplatError
 from ..fit.start import focus_distances
-from ..fit.views import Target, eye_of, recentred
+from ..fit.target import Target
 from ..formats import images
 from ..formats.dataset import Dataset, View
 
@@ -63,10 +63,10 @@ def centred(dataset: Dataset) -> tuple[Dataset, Array]:
     """
     cameras = [_unscaled(view.camera) for view in dataset.views]
     reach = float(np.median(focus_distances(cameras)))
-    middle = np.mean([eye_of(camera) for camera in cameras], axis=0)
+    middle = np.mean([camera.eye for camera in cameras], axis=0)
     origin = middle.round() if np.abs(middle).max() > 200 * reach else np.zeros(3)
     views = [
-        replace(view, camera=replace(recentred(camera, origin), near=reach / 100))
+        replace(view, camera=replace(camera.recentred(origin), near=reach / 100))
         for view, camera in zip(dataset.views, cameras, strict=True)
     ]
     finite = np.isfinite(dataset.points).all(axis=1)

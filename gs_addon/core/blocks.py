@@ -24,7 +24,7 @@ def each(work: Callable[[slice], Result], count: int, size: int = ROWS) -> Itera
     """`work` of each block of `range(count)`, in order. Few results are held at a time."""
 
     def quietly(start: int) -> Result:
-        with np.errstate(all="ignore"):  # files hold infinities and NaN
+        with np.errstate(all="ignore"), feedback.unmeasured():  # files hold infinities and NaN
             return work(slice(start, min(start + size, count)))
 
     starts = range(0, count, size)

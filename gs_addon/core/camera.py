@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .arrays import Array
 
@@ -54,6 +55,17 @@ class Camera:
     @property
     def frame(self) -> tuple[float, float, float, float]:
         return self.whole or (0, 0, self.width, self.height)
+
+    @property
+    def eye(self) -> Array:
+        """(3,) where it stands in the world."""
+        return np.linalg.inv(self.world_to_view)[:3, 3]
+
+    def recentred(self, origin: ArrayLike) -> "Camera":
+        """The same view of a world that has had `origin` taken off its positions."""
+        shift = np.eye(4)
+        shift[:3, 3] = origin
+        return replace(self, world_to_view=self.world_to_view @ shift)
 
     def cropped(self, left: int, top: int, width: int, height: int) -> "Camera":
         """The camera that draws just these pixels of the picture."""

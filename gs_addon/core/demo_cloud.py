@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from .arrays import Array
-from .model import SH_0, SH_1
+from .harmonics import dc_of
+from .model import SH_1
 from .splats import Splats
 from .transform import join
 
@@ -88,7 +89,7 @@ def _strokes(
     scales = np.full((len(means), 3), width)
     scales[:, 2] = length
     sh = np.zeros((len(means), 4, 3))
-    sh[:, 0] = (colours - 0.5) / SH_0
+    sh[:, 0] = dc_of(colours)
     sh[:, 1:] = (SUN[[1, 2, 0]] * (-1, 1, -1))[:, None] * colours[:, None] * 0.08 / SH_1
     return Splats(means, scales, quats, np.full(len(means), 0.92), sh, up_axis="Z")
 

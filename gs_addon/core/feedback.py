@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Warn = Callable[[str], object]
@@ -48,6 +48,11 @@ def stage(start: float, end: float) -> Iterator[None]:
     with listening(progress=inner):
         yield
     outer(end)
+
+
+def unmeasured() -> AbstractContextManager[None]:
+    """Ignore the block's own progress, where it is one small step of something longer."""
+    return listening(progress=lambda _done: None)
 
 
 @contextmanager

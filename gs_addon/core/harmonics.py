@@ -3,6 +3,16 @@
 from typing import Any
 
 from . import model as m
+from .arrays import Array
+
+
+def colour_of(dc: Array) -> Array:
+    """The display colour that the first harmonic gives from every side."""
+    return 0.5 + m.SH_0 * dc
+
+
+def dc_of(colours: Array) -> Array:
+    return (colours - 0.5) / m.SH_0
 
 
 def fill_basis(x: Any, y: Any, z: Any, degree: int, basis: Any) -> None:

@@ -63,3 +63,8 @@ class Instance:
     object_to_world: Array = field(default_factory=lambda: np.eye(4))  # (4, 4) float64
     look: Look = Look()
     highlight: Highlight | None = None
+
+    @classmethod
+    def as_trained(cls, splats: Splats) -> "Instance":
+        """In its own axes, with no controls and with the filter that it was made for."""
+        return cls(splats, look=Look(antialiased=splats.antialiased))

@@ -1,28 +1,18 @@
-"""The bounds of points, and the order in which compressed files store them."""
+"""An order of points that keeps neighbours close, as compressed files store them."""
 
 import numpy as np
 
 from . import blocks
 from .arrays import Array
+from .extent import bounds
 
 _BITS = 21  # on each axis, so a stray 10 km away still leaves cells of 5 mm
 # The bits of each number below 2048, moved to every third place.
-_SPREAD = np.sum([(np.arange(2048) >> bit & 1) << 3 * bit for bit in range(11)], axis=0)
-
-
-def bounds(points: Array) -> tuple[Array, Array]:
-    """The lowest and the highest of (n, 3) points on each axis."""
-
-    def of_block(rows: slice) -> tuple[Array, Array]:
-        columns = np.ascontiguousarray(points[rows].T)  # numpy reduces short rows slowly
-        return columns.min(axis=1), columns.max(axis=1)
-
-    lows, highs = zip(*blocks.each(of_block, len(points), 4 * blocks.ROWS), strict=True)
-    return np.min(lows, axis=0), np.max(highs, axis=0)
+_SPREAD = np.sum([(np.arange(2048, dtype=np.int64) >> k & 1) << 3 * k for k in range(11)], axis=0)
 
 
 def spatial_order(points: Array) -> Array:
-    """Indices along a Morton curve through finite (n, 3) points, which keeps neighbours close."""
+    """Indices along a Morton curve through finite (n, 3) points."""
     low, high = (end.astype(np.float64) for end in bounds(points))
     scale = (2**_BITS - 1) / max((high - low).max(), 1e-300)
     codes = np.zeros(len(points), np.int64)

@@ -10,7 +10,9 @@ from . import axes, blocks
 from .arrays import Array
 from .errors import SplatError
 from .harmonics import fill_basis
+from .rotations import ellipsoids_of, product_matrix, quats_of, rotations_of
 from .splats import Splats
+from .viewpoints import directions
 
 _FAR = 1000  # float32 steps are 0.06 mm at a kilometre
 
@@ -31,7 +33,7 @@ def transformed(splats: Splats, matrix: Array) -> Splats:
     even = stretches[0] - stretches[2] <= 1e-6 * stretches[0]  # Blender's matrices are float32
     # An ellipsoid is its own image through its centre, so a mirror is as good as a rotation.
     rotation = left @ right * np.sign(np.linalg.det(left @ right))
-    quat_matrix = _product_matrix(quats_of(rotation[None])[0]).round(12)
+    quat_matrix = product_matrix(quats_of(rotation[None])[0]).round(12)
     sh_matrix = np.kron(
         _harmonics_matrix(linear.tobytes(), splats.degree).T, np.eye(3, dtype=np.float32)
     )
@@ -131,86 +133,14 @@ def _extra_like(splats: Splats, name: str, like: Array) -> Array:
     return np.zeros((len(splats), *like.shape[1:]), like.dtype)
 
 
-def rotations_of(quats: Array) -> Array:
-    """(n, 3, 3) float64 from (n, 4) w, x, y, z of any length."""
-    w, x, y, z = quats.T.astype(np.float64, order="C")
-    s = 2 / np.maximum(w * w + x * x + y * y + z * z, 1e-300)
-    rows = [
-        [1 - s * (y * y + z * z), s * (x * y - w * z), s * (x * z + w * y)],
-        [s * (x * y + w * z), 1 - s * (x * x + z * z), s * (y * z - w * x)],
-        [s * (x * z - w * y), s * (y * z + w * x), 1 - s * (x * x + y * y)],
-    ]
-    return np.array(rows).transpose(2, 0, 1)
-
-
-def quats_of(rotations: Array) -> Array:
-    """(n, 4) unit w, x, y, z from (n, 3, 3)."""
-    (a, b, c), (d, e, f), (g, h, i) = rotations.transpose(1, 2, 0)
-    # Each row is the quaternion times four times one of its components. The longest is safest.
-    rows = np.array(
-        [
-            [1 + a + e + i, h - f, c - g, d - b],
-            [h - f, 1 + a - e - i, b + d, c + g],
-            [c - g, b + d, 1 - a + e - i, f + h],
-            [d - b, c + g, f + h, 1 - a - e + i],
-        ]
-    )
-    quats = rows[rows.diagonal().argmax(axis=1), :, np.arange(len(a))]
-    return quats / np.sqrt(np.einsum("ij,ij->i", quats, quats))[:, None]
-
-
-def ellipsoids_of(shapes: Array) -> tuple[Array, Array]:
-    """Scales and quaternions with the covariances `shapes @ shapes.T`, from (n, 3, 3).
-
-    Jacobi rotations make the columns perpendicular. That keeps thin axes accurate, and is several
-    times as fast as LAPACK on matrices this small.
-    """
-    vectors = list(shapes.transpose(2, 1, 0).astype(np.float64, order="C"))  # three of (3, n)
-    for first, second in [(0, 1), (0, 2), (1, 2)] * 4:
-        a, b = vectors[first], vectors[second]
-        twice, gap = 2 * _dot(a, b), _dot(b, b) - _dot(a, a)
-        tangent = twice / (gap + np.copysign(np.sqrt(gap * gap + twice * twice) + 1e-300, gap))
-        cosine = 1 / np.sqrt(1 + tangent * tangent)
-        vectors[first], vectors[second] = cosine * (a - tangent * b), cosine * (b + tangent * a)
-    lengths = np.sqrt([_dot(vector, vector) for vector in vectors])
-
-    # Discs, needles and points have axes of no length, whose directions must be made up.
-    order = np.argsort(-lengths, axis=0)
-    major, middle, _ = np.take_along_axis(np.array(vectors), order[:, None], axis=0)
-    lengths = np.take_along_axis(lengths, order, axis=0)
-    major = _unit(np.where(lengths[0] > 0, major, [[1], [0], [0]]))
-    spare = np.where(np.abs(major[0]) < 0.7, [[1], [0], [0]], [[0], [1], [0]])
-    middle = np.where(lengths[1] > 1e-9 * lengths[0], middle, spare)
-    middle = _unit(middle - _dot(middle, major) * major)
-    rotations = np.array([major, middle, np.cross(major, middle, axis=0)]).transpose(2, 1, 0)
-    return lengths.T, quats_of(rotations)
-
-
-def _dot(a: Array, b: Array) -> Array:
-    return np.einsum("ij,ij->j", a, b)
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.sqrt(_dot(vectors, vectors))
-
-
-def _product_matrix(quat: Array) -> Array:
-    """(4, 4): multiplies another quaternion by this one from the left."""
-    w, x, y, z = quat
-    return np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]])
-
-
 @lru_cache(8)  # a file that is turned as it is read asks for the same one with every block
 def _harmonics_matrix(linear_bytes: bytes, degree: int) -> Array:
     """Takes coefficients to those that best give the same colours after the transform."""
-    count = 1024  # a Fibonacci spiral covers the sphere evenly
-    z = (np.arange(count) + 0.5) / count * 2 - 1
-    angles = np.arange(count) * np.pi * (3 - 5**0.5)
-    half = np.array([np.sqrt(1 - z * z) * np.cos(angles), np.sqrt(1 - z * z) * np.sin(angles), z])
+    half = directions(1024).T
     after = np.hstack([half, -half])
     before = np.linalg.pinv(np.frombuffer(linear_bytes).reshape(3, 3)) @ after
     before /= np.maximum(np.linalg.norm(before, axis=0), 1e-300)
-    basis_after, basis_before = np.empty((2, (degree + 1) ** 2, 2 * count))
+    basis_after, basis_before = np.empty((2, (degree + 1) ** 2, after.shape[1]))
     fill_basis(after[0], after[1], after[2], degree, basis_after)
     fill_basis(before[0], before[1], before[2], degree, basis_before)
     # Rounding away the fit's noise makes quarter turns and mirrors exact.

@@ -6,7 +6,7 @@ from ..core import jit, pool
 from ..core.arrays import Array
 from ..core.extent import bulk_box
 from ..core.splats import Splats
-from ..raster.projection import Vector, axes_of, dot, mix, row
+from ..raster.vectors import Vector, axes_of, dot, mix, row
 
 _CELLS_ACROSS = 128  # the bulk of a capture, unless its splats are further apart than that
 _BITS = 20  # of a cell's key, for each axis

@@ -12,6 +12,7 @@ from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
 from ..core.splats import Splats
+from ..core.viewpoints import directions, seen_from
 from ..raster.projection import OPACITY, UX, VY
 from . import traits
 
@@ -39,17 +40,13 @@ def _cameras(piece: Splats, turn: float) -> list[Camera]:
     sample = piece[:: len(piece) // 1024 + 1]
     finest = 1.5 * np.sqrt(np.median(traits.areas(sample.scales))) + 1e-20
     cameras = []
-    for index in range(_VIEWS):
-        z, angle = (2 * index + 1) / _VIEWS - 1, turn + index * np.pi * (3 - 5**0.5)
-        forward = np.array([*np.sqrt(1 - z * z) * np.array([np.cos(angle), np.sin(angle)]), z])
-        right = np.array([-np.sin(angle), np.cos(angle), 0])
-        to_view = np.eye(4)
-        to_view[:3, :3] = right, np.cross(forward, right), forward
+    for side in directions(_VIEWS, turn=turn):
+        to_view = seen_from(side)
         seen = sample.means @ to_view[:3, :3].T
         low, high = np.percentile(seen, [0.2, 99.8], axis=0)
         to_view[:3, 3] = -low
         pixel = max(finest, (high - low)[:2].max() / _MOST_PIXELS)
-        width, height = (int(side / pixel) + 2 * _MARGIN for side in (high - low)[:2])
+        width, height = (int(span / pixel) + 2 * _MARGIN for span in (high - low)[:2])
         lens = 1 / pixel, 1 / pixel, _MARGIN, _MARGIN
         near = -float((high - low).max() + pixel)
         cameras.append(Camera(width, height, to_view, *lens, near=near, orthographic=True))
@@ -59,11 +56,7 @@ def _cameras(piece: Splats, turn: float) -> list[Camera]:
 def _shares(piece: Splats, camera: Camera) -> Array:
     """What each splat adds to the picture, over what it would add with nothing in front."""
     projected = raster.project([Instance(piece)], camera)
-    picture, added = raster.Picture.blank(camera), np.zeros(len(piece))
-    for lists in raster.tile_lists(projected):
-        weights = np.zeros(len(lists.entries), np.float32)
-        raster.blend(projected, lists, picture, weights=weights)
-        added += np.bincount(lists.entries, weights, len(piece))
+    added = raster.contributions_of(projected)
     shapes = projected.shapes
     alone = shapes[:, OPACITY] * (np.pi / np.log(2)) / (shapes[:, UX] * shapes[:, VY])
     return np.where(projected.visible, np.fmin(added / alone, 1), _UNKNOWN)

@@ -5,8 +5,9 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..core.extent import bulk_box
+from ..core.rotations import rotations_of, turn_between
 from ..core.splats import Splats
-from ..core.transform import rotations_of, transformed
+from ..core.transform import transformed
 from . import traits
 
 _SAMPLES, _TRIALS = 20_000, 1024
@@ -28,14 +29,6 @@ def levelling(splats: Splats, to_world: Array, ground: Array | None = None) -> A
     move[:3, :3] = turn_between(normal, np.array([0.0, 0.0, 1.0]))
     move[:3, 3] = centre * (1, 1, 0) - move[:3, :3] @ centre
     return move
-
-
-def turn_between(a: Array, b: Array) -> Array:
-    """The least (3, 3) rotation that takes one unit vector to another."""
-    axis = np.cross(a, b)
-    if a @ b < 1e-9 - 1:
-        axis = np.cross(a, np.eye(3)[np.abs(a).argmin()])
-    return rotations_of(np.array([[1 + a @ b, *axis]]))[0]
 
 
 def _sample(splats: Splats, to_world: Array) -> Splats:

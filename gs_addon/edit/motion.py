@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Array
-from .level import turn_between
+from ..core.rotations import turn_between
 
 _ROUNDING = 2e-6  # of float32 positions, beside their distance from the origin, after a few steps
 _SAMPLES = 2048

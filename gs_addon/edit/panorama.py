@@ -9,6 +9,7 @@ from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.extent import bulk_box
 from ..core.instance import Instance
+from ..core.viewpoints import seen_from
 
 _NEAR = 0.02
 _CLEARANCE = 0.01  # of the capture's size
@@ -25,7 +26,6 @@ def clear_of(instance: Instance, point: Array) -> Array:
 
 def panorama(instances: Sequence[Instance], eye: Array, width: int) -> Array:
     """(width / 2, width, 4) premultiplied display values, +Z at the top and +X in the middle."""
-    to_view = np.eye(4)
-    to_view[:3, :3] = (0, -1, 0), (0, 0, -1), (1, 0, 0)
+    to_view = seen_from(np.array([-1.0, 0, 0]))
     to_view[:3, 3] = -to_view[:3, :3] @ eye
     return raster.render(instances, Camera.equirectangular(width, width // 2, to_view, _NEAR))

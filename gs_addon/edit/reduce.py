@@ -8,8 +8,8 @@ from ..core import blocks, feedback, jit
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..core.ordering import spatial_order
+from ..core.rotations import ellipsoids_of, rotations_of
 from ..core.splats import Splats
-from ..core.transform import ellipsoids_of, rotations_of
 from . import merging, traits
 from .exposure import exposures
 

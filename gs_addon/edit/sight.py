@@ -7,7 +7,8 @@ from ..core import crop, jit, pool
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
-from ..raster.projection import Pinhole, dot, pinhole_of, row
+from ..raster.projection import Pinhole, pinhole_of
+from ..raster.vectors import dot, row
 
 _DEPTH_PIXELS = 250_000  # the surface is found in a picture no larger than this
 # A surface is many splats thick. These allow for that, and for its slope across a pixel.

@@ -10,11 +10,12 @@ from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..core.extent import bulk_box
 from ..core.splats import Splats
-from ..raster.projection import axes_of, dot, mix, row
+from ..raster.vectors import axes_of, dot, mix, row
 from . import traits
 
 _STRAY_PERCENT = 0.2  # at each end of each axis
 _MOST_STEPS = 16  # to either side of the centre of a large splat
+_MOST_CELLS = (2 * _MOST_STEPS + 1) ** 2  # that one splat can reach
 _REACH = 1.75  # a disc of even density and this many standard deviations has the same spread
 
 
@@ -58,7 +59,7 @@ def surface_of(splats: Splats, resolution: int, solidity: float = 0.5) -> Surfac
     if not len(splats):
         raise SplatError("There are no splats to make a surface of")
     sample = splats[:: len(splats) // 100_000 + 1]
-    low, high = np.percentile(sample.means, [_STRAY_PERCENT, 100 - _STRAY_PERCENT], axis=0)
+    low, high = bulk_box(sample.means, _STRAY_PERCENT, len(sample))
     margin = 0.03 * (high - low).max() + _REACH * np.median(traits.sizes(sample))
     low, high = low.astype(np.float64) - margin, high.astype(np.float64) + margin
     cell = float((high - low).max() / resolution) or 1.0
@@ -68,7 +69,7 @@ def surface_of(splats: Splats, resolution: int, solidity: float = 0.5) -> Surfac
     arrays = splats.means, splats.scales, splats.quats, splats.opacities, colours
     while done < len(splats):
         feedback.progress(done / len(splats))
-        if len(sums) - used < (2 * _MOST_STEPS + 1) ** 2:
+        if len(sums) - used < _MOST_CELLS:
             sums = np.vstack([sums, np.zeros_like(sums)])
         rest = (array[done : done + (1 << 18)] for array in arrays)
         taken, used = _deposit(*rest, low, cell, index, sums, used)
@@ -99,7 +100,7 @@ def _deposit(
     splats were taken and how many rows are in use.
     """
     for i in range(len(means)):
-        if len(sums) - used < (2 * _MOST_STEPS + 1) ** 2:
+        if len(sums) - used < _MOST_CELLS:
             return i, used
         x, y, z = row(scales, i)
         a, b, c = axes_of(quats, i, (x / cell, y / cell, z / cell))

@@ -7,13 +7,14 @@ import numpy as np
 
 from ..core import blocks
 from ..core.arrays import Array
+from ..core.harmonics import colour_of
 from ..core.model import SH_0
 from ..core.splats import Splats
 
 
 def colours(splats: Splats) -> Array:
     """(n, 3) display values, averaged over all view directions."""
-    return np.clip(0.5 + SH_0 * splats.sh[:, 0], 0, 1)
+    return np.clip(colour_of(splats.sh[:, 0]), 0, 1)
 
 
 def sizes(splats: Splats) -> Array:

@@ -7,8 +7,8 @@ A step goes forwards through `raster`, and back through `loss`, `replay` and `gr
 from .refitting import refit
 from .schedule import Settings
 from .start import from_photos, from_renders
+from .target import Target
 from .trainer import Trainer, Watch, score
-from .views import Target
 
 __all__ = [
     "Settings",

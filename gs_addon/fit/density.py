@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.ordering import spatial_order
-from ..core.transform import rotations_of
+from ..core.rotations import rotations_of
 from .columns import LOG_SCALE, LOGIT, MEAN, QUAT
 from .gradients import COVER, PIXEL, PULL
 from .model import VIEWS, Model, logit

@@ -7,26 +7,12 @@ import numpy as np
 from ..core import harmonics, jit, model
 from ..core.arrays import Array
 from ..core.splats import Splats
-from ..raster import Projected, lanes
-from ..raster.projection import (
-    TO_BASE_2,
-    UX,
-    UY,
-    VY,
-    Pinhole,
-    Vector,
-    along,
-    axes_of,
-    cross,
-    dot,
-    mix,
-    pinhole_of,
-    row,
-)
+from ..raster import Projected, lanes, processor
+from ..raster.lanes import load, store
+from ..raster.projection import TO_BASE_2, UX, UY, VY, Pinhole, pinhole_of
+from ..raster.vectors import Vector, along, axes_of, cross, dot, mix, put, row
 from .columns import DC, HIGHER, LOG_SCALE, LOGIT, MEAN, ONE, QUAT, WIDTH
 from .replay import PU, PULL_X, PULL_Y, PUU, PUV, PV, PVV, RED, WEIGHT, P, Sums
-from .vectors import load, store
-from .views import eye_of
 
 # The columns of `Gradients.notes`.
 PIXEL = 0  # the size of a pixel at the splat's depth
@@ -79,7 +65,7 @@ def gradients(splats: Splats, projected: Projected, sums: Sums, rows: slice) -> 
     count = _gradients(
         pinhole_of(camera),
         np.ascontiguousarray(camera.world_to_view, np.float64),
-        tuple(eye_of(camera).tolist()),
+        tuple(camera.eye.tolist()),
         splats.antialiased,
         splats.degree,
         (rows.start, rows.stop),
@@ -88,11 +74,6 @@ def gradients(splats: Splats, projected: Projected, sums: Sums, rows: slice) -> 
         *out,
     )
     return Gradients(*(array[:count] for array in out))
-
-
-@jit.inline
-def _put(array: Array, i: int, column: int, vector: Vector) -> None:
-    array[i, column], array[i, column + 1], array[i, column + 2] = vector
 
 
 @jit.inline
@@ -148,7 +129,7 @@ def _gradients(
         total, drawn = lanes.full(0), False
         for place in range(np.uint64(starts[i]), np.uint64(starts[i + np.uint64(1)])):
             ahead = places[min(place + np.uint64(_AHEAD), np.uint64(len(places) - 1))]
-            lanes.prefetch(tile_sums, (ahead - 1) * 16)
+            processor.prefetch(tile_sums, (ahead - 1) * 16)
             if places[place]:
                 total, drawn = total + load(tile_sums, (places[place] - 1) * 16), True
         if not drawn:
@@ -176,7 +157,7 @@ def _gradients(
         torque = mix(cross(by_jacobian_x, jacobian_x), 2.0, cross(by_jacobian_y, jacobian_y), 2.0)
         xyz = np.float64(quats[i, 1]), np.float64(quats[i, 2]), np.float64(quats[i, 3])
         main[count, QUAT] = -dot(torque, xyz)
-        _put(main, count, QUAT + 1, mix(torque, np.float64(quats[i, 0]), cross(torque, xyz), 1.0))
+        put(main, count, QUAT + 1, mix(torque, np.float64(quats[i, 0]), cross(torque, xyz), 1.0))
         main[count, LOGIT] = sums[P] * (1 - opacities[i])
 
         # Position, which moves the centre and changes the Jacobian.
@@ -192,7 +173,7 @@ def _gradients(
         red = sums[RED] if colours[i, 0] > 0 else np.float32(0)
         green = sums[RED + 1] if colours[i, 1] > 0 else np.float32(0)
         blue = sums[RED + 2] if colours[i, 2] > 0 else np.float32(0)
-        _put(main, count, DC, (red * model.SH_0, green * model.SH_0, blue * model.SH_0))
+        put(main, count, DC, (red * model.SH_0, green * model.SH_0, blue * model.SH_0))
         if degree:
             unit = 1 / np.sqrt(dot(offset, offset))
             towards = offset[0] * unit, offset[1] * unit, offset[2] * unit
@@ -214,7 +195,7 @@ def _gradients(
                 np.float64(lanes.total(turn_z * lower)),
             )
             by_mean = mix(mix(by_mean, 1.0, turn, 1.0), 1.0, towards, -dot(turn, towards))
-        _put(main, count, MEAN, by_mean)
+        put(main, count, MEAN, by_mean)
         main[count, HIGHER] = np.sqrt((red * red + green * green + blue * blue) / 3) * model.SH_0
         main[count, ONE] = 1
 

@@ -9,8 +9,7 @@ import numpy as np
 from ..core import jit, pool
 from ..core.arrays import Array
 from ..raster import lanes
-from ..raster.lanes import Lanes
-from .vectors import aligned_rows, load, store
+from ..raster.lanes import Lanes, aligned_rows, load, store
 
 SSIM_SHARE = 0.2
 

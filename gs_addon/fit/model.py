@@ -9,10 +9,10 @@ from ..core.arrays import Array
 from ..core.model import SH_0
 from ..core.splats import Splats
 from ..raster import lanes
+from ..raster.lanes import load, store
 from .columns import DC, HIGHER, LOG_SCALE, LOGIT, MEAN, ONE, QUAT, WIDTH
 from .gradients import COVER, PIXEL, PULL, Gradients
 from .schedule import Rates
-from .vectors import load, store
 
 # The columns of `Model.tallies`: sums of `Gradients.notes`, and the number of views they are over.
 VIEWS = 3

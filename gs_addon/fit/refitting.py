@@ -8,10 +8,12 @@ from .. import raster
 from ..core import axes, feedback
 from ..core.camera import Camera
 from ..core.errors import SplatError
+from ..core.instance import Instance
 from ..core.splats import Splats
+from ..core.viewpoints import looking_at
 from .schedule import Settings
-from .trainer import Trainer, Watch, instances_of
-from .views import Target, looking_at
+from .target import Target
+from .trainer import Trainer, Watch
 
 STEPS = 1500
 
@@ -43,7 +45,9 @@ def refit(
     with feedback.stage(0, _RENDER_SHARE):
         for camera in cameras:
             feedback.progress(len(targets) / len(cameras))
-            targets.append(Target.of(camera, raster.render(instances_of(original), camera)))
+            targets.append(
+                Target.of(camera, raster.render([Instance.as_trained(original)], camera))
+            )
     settings = Settings(
         steps,
         len(reduced),

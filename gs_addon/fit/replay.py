@@ -11,19 +11,14 @@ import numpy as np
 
 from ..core import jit, model, pool
 from ..core.arrays import Array
-from ..raster import Picture, Projected, TileLists, lanes
-from ..raster.blending import BLOCKS, block_pixels, falloff, slot, touched_blocks
-from ..raster.lanes import Lanes
-from ..raster.projection import OPACITY, TILE, UX, UY, VY, X, Y
-from ..raster.tiles import grid
-from .vectors import aligned_rows, store, totals
+from ..raster import Picture, Projected, TileLists, lanes, pixels, processor
+from ..raster.pixels import BATCH, BLOCKS
+from ..raster.projection import TILE
 
 # The columns of `Sums.rows`. With p the gradient of log alpha at a pixel, and u and v as in
 # `raster.projection`, the first six sum p, pu, pv, puu, puv and pvv. Then come the gradient of the
 # colour, the pixels' pulls on the centre without their signs, and alpha × transmittance.
 P, PU, PV, PUU, PUV, PVV, RED, GREEN, BLUE, PULL_X, PULL_Y, WEIGHT = range(12)
-
-_BATCH = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +32,15 @@ def replay(projected: Projected, runs: list[TileLists], picture: Picture, gradie
     """`picture` was blended from `runs` with `replay=True`. `gradient` is shaped like its rgba."""
     starts = np.empty(len(projected.boxes) + 1, np.int64)
     _count_tiles(projected.boxes, starts)
-    rows = aligned_rows(sum(len(run.entries) for run in runs))
+    rows = lanes.aligned_rows(sum(len(run.entries) for run in runs))
     sums = Sums(starts, np.zeros(starts[-1], np.int32), rows)
-    across, _ = grid(projected.camera)
     splats = projected.shapes, projected.colours, projected.boxes
-    pixels = gradient, picture.transmittance, picture.last
+    images = gradient, picture.transmittance, picture.last
 
     def work(job: tuple[TileLists, int, int, int]) -> None:
         run, first_row, first, stop = job
-        lists = run.first + first, across, run.starts[first : stop + 1], run.entries
-        _replay(*lists, *splats, *pixels, first_row, starts, sums.places, rows)
+        lists = run.first + first, run.starts[first : stop + 1], run.entries
+        _replay(*lists, *splats, *images, first_row, starts, sums.places, rows)
 
     jobs, first_row = [], 0
     for run in runs:
@@ -65,15 +59,9 @@ def _count_tiles(boxes: Array, starts: Array) -> None:
         starts[i + 1] = total
 
 
-@jit.inline
-def _magnitude(x: Lanes) -> Lanes:
-    return lanes.maximum(x, 0 - x)
-
-
 @jit.kernel
 def _replay(
     first: int,
-    across: int,
     starts: Array,
     entries: Array,
     shapes: Array,
@@ -92,22 +80,22 @@ def _replay(
     behind = lanes.stack(BLOCKS)  # what the splats already replayed add to the loss
     xs, ys = lanes.stack(BLOCKS), lanes.stack(BLOCKS)
     for block in range(BLOCKS):
-        xs[block], ys[block] = block_pixels(block)
-    touched = np.empty(_BATCH, np.int64)
+        xs[block], ys[block] = pixels.block_pixels(block)
+    touched = np.empty(BATCH, np.int64)
 
     for tile in range(len(starts) - 1):
         start = starts[tile]
         if start == starts[tile + 1]:
             continue
-        tile_x, tile_y = (first + tile) % across, (first + tile) // across
-        left, top = tile_x * TILE, tile_y * TILE
+        left, top, width, height = pixels.window_of(first + tile, gradient)
+        tile_x, tile_y = left // TILE, top // TILE
         for block in range(BLOCKS):
             by_red[block] = by_green[block] = by_blue[block] = by_alpha[block] = lanes.full(0)
             clear[block] = last[block] = behind[block] = lanes.full(0)
         longest = 0
-        for y in range(min(TILE, gradient.shape[0] - top)):
-            for x in range(min(TILE, gradient.shape[1] - left)):
-                at, down, along = slot(x, y), np.uint64(top + y), np.uint64(left + x)
+        for y in range(height):
+            for x in range(width):
+                at, down, along = pixels.slot(x, y), np.uint64(top + y), np.uint64(left + x)
                 lanes.floats(by_red)[at] = gradient[down, along, 0]
                 lanes.floats(by_green)[at] = gradient[down, along, 1]
                 lanes.floats(by_blue)[at] = gradient[down, along, 2]
@@ -117,41 +105,31 @@ def _replay(
                 longest = max(longest, last_image[down, along])
 
         begun = 0  # the blocks that have a contributor this far back
-        for end in range(longest, 0, -_BATCH):
-            batch = max(end - _BATCH, 0)
+        for end in range(longest, 0, -BATCH):
+            batch = max(end - BATCH, 0)
             waiting = ~begun
             while waiting:
-                block = lanes.lowest_bit(waiting)
+                block = processor.lowest_bit(waiting)
                 waiting &= waiting - 1
                 begun |= np.int64(lanes.bits(last[block] > batch) != 0) << block
             for k in range(batch, end):
-                ahead = np.int64(entries[np.uint64(start + max(k - _BATCH, 0))])
-                lanes.prefetch(shapes, ahead * 8)
-                lanes.prefetch(colours, ahead * 3)
+                pixels.look_ahead(shapes, colours, entries[np.uint64(start + max(k - BATCH, 0))])
                 i = entries[np.uint64(start + k)]
-                touched[np.uint64(k - batch)] = touched_blocks(shapes, i, left, top) & begun
+                touched[np.uint64(k - batch)] = pixels.touched_blocks(shapes, i, left, top) & begun
 
             for k in range(end - 1, batch - 1, -1):
                 blocks = touched[np.uint64(k - batch)]
                 if not blocks:
                     continue
                 i = entries[np.uint64(start + k)]
-                centre_x, centre_y = shapes[i, X] - np.float32(left), shapes[i, Y] - np.float32(top)
-                ux, uy, vy, opacity = (
-                    shapes[i, UX],
-                    shapes[i, UY],
-                    shapes[i, VY],
-                    shapes[i, OPACITY],
-                )
+                _, _, ux, uy, vy, _ = ellipse = pixels.ellipse_of(shapes, i, left, top)
                 r, g, b = colours[i, 0], colours[i, 1], colours[i, 2]
                 p = pu = pv = puu = puv = pvv = lanes.full(0)
                 red = green = blue = pull_x = pull_y = drawn = lanes.full(0)
                 while blocks:
-                    block = lanes.lowest_bit(blocks)
+                    block = processor.lowest_bit(blocks)
                     blocks &= blocks - 1
-                    dy = ys[block] - centre_y
-                    u, v = (xs[block] - centre_x) * ux + dy * uy, dy * vy
-                    free = falloff(u, v) * opacity
+                    u, v, free = pixels.sampled(ellipse, xs[block], ys[block])
                     counts = (free >= model.MIN_ALPHA) & (last[block] > k)
                     alpha = lanes.where(counts, lanes.minimum(free, model.MAX_ALPHA), 0)
                     undo = 1 / (1 - alpha)
@@ -170,13 +148,13 @@ def _replay(
                     slope_u, slope_v = slope * u, slope * v
                     p, pu, pv = p + slope, pu + slope_u, pv + slope_v
                     puu, puv, pvv = puu + slope_u * u, puv + slope_u * v, pvv + slope_v * v
-                    pull_x += _magnitude(slope_u * ux)
-                    pull_y += _magnitude(slope_u * uy + slope_v * vy)
+                    pull_x += lanes.magnitude(slope_u * ux)
+                    pull_y += lanes.magnitude(slope_u * uy + slope_v * vy)
                 if not lanes.bits(drawn > 0):
                     continue
                 row = first_row + start + k
                 sums = p, pu, pv, puu, puv, pvv, red, green, blue, pull_x, pull_y, drawn
-                store(rows, row * 16, totals(sums))
+                lanes.store(rows, row * 16, lanes.totals(sums))
                 box_left, box_top = np.int64(boxes[i, 0]), np.int64(boxes[i, 1])
                 within = (tile_y - box_top) * (np.int64(boxes[i, 2]) - box_left) + tile_x - box_left
                 places[np.uint64(place_starts[i] + within)] = row + 1

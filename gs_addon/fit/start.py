@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core import model
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.errors import SplatError
+from ..core.harmonics import dc_of
 from ..core.splats import Splats
 from .neighbours import nearest_distances
 from .schedule import Settings
-from .views import Target, eye_of, recentred, unproject
+from .target import Target
 
 _OPACITY = 0.1
 _SURFACE_OPACITY = 0.7  # where a depth pass shows that something is there
@@ -41,20 +41,27 @@ def from_renders(
     rng = np.random.default_rng(settings.seed)
     targets, points, colours = [], [np.empty((0, 3))], [np.empty((0, 3))]
     for camera, rgba, depths in renders:
-        camera = recentred(camera, origin)
+        camera = camera.recentred(origin)
         targets.append(Target.of(camera, rgba))
         if depths.size:
             surface = np.argwhere(
                 (rgba[..., 3] > 0.2) & (depths > 0) & (depths < 0.99 * camera.far)
             )
             y, x = surface[rng.permutation(len(surface))[: _SURFACE_POINTS // count + 1]].T
-            points.append(unproject(camera, x + 0.5, y + 0.5, depths[y, x]))
+            points.append(_unproject(camera, x + 0.5, y + 0.5, depths[y, x]))
             colours.append(rgba[y, x, :3] / rgba[y, x, 3:])
     surfaces = _at_most(settings.max_splats // 2, np.concatenate(points), np.concatenate(colours))
     start = from_photos(targets, *surfaces, settings)
     if len(surfaces[0]) > _NEIGHBOURS:
         start = replace(start, opacities=np.full(len(start), _SURFACE_OPACITY))
     return targets, replace(start, up_axis="Z")
+
+
+def _unproject(camera: Camera, x: Array, y: Array, depths: Array) -> Array:
+    """(n, 3) points at these view depths behind these places in the picture."""
+    rays = np.array([(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, np.ones(len(x))])
+    to_world = np.linalg.inv(camera.world_to_view)
+    return (rays * depths).T @ to_world[:3, :3].T + to_world[:3, 3]
 
 
 def _at_most(count: int, points: Array, colours: Array) -> tuple[Array, Array]:
@@ -72,13 +79,13 @@ def _from_points(points: Array, colours: Array) -> Splats:
         scales=np.repeat(sizes[:, None], 3, axis=1),
         quats=np.tile([1, 0, 0, 0], (len(points), 1)),
         opacities=np.full(len(points), _OPACITY),
-        sh=(colours[:, None] - 0.5) / model.SH_0,
+        sh=dc_of(colours[:, None]),
     )
 
 
 def focus_distances(cameras: Sequence[Camera]) -> Array:
     """How far each camera is from the point that they all look towards."""
-    eyes = np.array([eye_of(camera) for camera in cameras])
+    eyes = np.array([camera.eye for camera in cameras])
     forwards = np.array([camera.world_to_view[2, :3] for camera in cameras])
     spread = np.linalg.norm(eyes - eyes.mean(axis=0), axis=1).max() or 1.0
     across = np.eye(3) - forwards[:, :, None] * forwards[:, None]
@@ -103,7 +110,7 @@ def _random_points(targets: Sequence[Target], count: int, seed: int) -> tuple[Ar
             pixels = rng.choice(filled, _CANDIDATES * count // len(targets) + 1)
             y, x = (pixels + rng.random(pixels.shape)).T
             depths = distance * np.exp(rng.laplace(0, 0.3, len(x)))
-            points.append(unproject(target.camera, x, y, depths))
+            points.append(_unproject(target.camera, x, y, depths))
             colours.append(target.pixels[*pixels.T, :3] / 255)
     if not points:
         raise SplatError("the pictures are all empty")

@@ -8,7 +8,7 @@ import numpy as np
 from .. import raster
 from ..core import feedback, metrics, pool
 from ..core.camera import Camera
-from ..core.instance import Instance, Look
+from ..core.instance import Instance
 from ..core.splats import ARRAYS, Splats
 from . import density
 from .gradients import gradients
@@ -16,22 +16,18 @@ from .loss import loss
 from .model import Model
 from .replay import replay
 from .schedule import Settings
-from .views import Target
+from .target import Target
 
 _ALPHA_WEIGHT = 0.15  # beside a third for each colour
 
 Watch = Callable[["Trainer"], bool]  # called after each step; False ends the fit there
 
 
-def instances_of(splats: Splats) -> list[Instance]:
-    return [Instance(splats, look=Look(antialiased=splats.antialiased))]
-
-
 def score(splats: Splats, targets: Sequence[Target]) -> tuple[float, float]:
     """The mean PSNR and SSIM, over black."""
     scores = []
     for target in targets:
-        picture = raster.render(instances_of(splats), target.camera)
+        picture = raster.render([Instance.as_trained(splats)], target.camera)
         target.excuse(picture)
         pair = picture[..., :3].clip(0, 1), target.pixels[..., :3] / np.float32(255)
         scores.append((metrics.psnr(*pair), metrics.ssim(*pair)))
@@ -43,7 +39,7 @@ def forward(
     splats: Splats, camera: Camera
 ) -> tuple[raster.Projected, list[raster.TileLists], raster.Picture]:
     """The rasteriser's three stages, with what each leaves for the way back."""
-    projected = raster.project(instances_of(splats), camera)
+    projected = raster.project([Instance.as_trained(splats)], camera)
     picture = raster.Picture.blank(camera, replay=True)
     runs = list(raster.tile_lists(projected))
     for run in runs:
@@ -71,7 +67,7 @@ class Trainer:
 
     def run(self, watch: Watch | None = None) -> Splats:
         while self.steps_done < self.settings.steps:
-            with feedback.listening(progress=lambda _done: None):  # that of its inner stages
+            with feedback.unmeasured():
                 self.step()
             if watch and not watch(self):
                 break

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core import blocks, feedback
 from ..core.arrays import Array
-from ..core.model import SH_0
+from ..core.harmonics import colour_of, dc_of
 
 # For each dropped component, where w, x, y, z (or x, y, z, w) are in [dropped, *kept].
 _RESTORED = np.array([[0, 1, 2, 3], [1, 0, 2, 3], [1, 2, 0, 3], [1, 2, 3, 0]])
@@ -13,14 +13,6 @@ BYTE_FRACTIONS = np.arange(256, dtype=np.float32) / 255
 
 def sigmoid(logits: Array) -> Array:
     return 1 / (1 + np.exp(-logits))
-
-
-def dc_of(colours: Array) -> Array:
-    return (colours - 0.5) / SH_0
-
-
-def colour_of(dc: Array) -> Array:
-    return 0.5 + SH_0 * dc
 
 
 def fractions(values: Array) -> Array:
@@ -78,7 +70,7 @@ def warn_of_clamping(what: str, values: Array, low: float, high: float) -> None:
         outside = np.flatnonzero((block < low) | (block > high))
         return len(np.unique(outside // block[0].size))
 
-    with feedback.stage(0, 0):
+    with feedback.unmeasured():
         clamped = sum(blocks.each(count, len(values))) if values.size else 0
     if clamped:
         feedback.warn(f"{clamped:,} splats have {what} beyond this format's range, now clamped")

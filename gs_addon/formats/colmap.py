@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import SplatError
-from ..core.transform import rotations_of
+from ..core.rotations import rotations_of
 from . import guards
 from .dataset import Dataset, View, checked_camera, find_file
 

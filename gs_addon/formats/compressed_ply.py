@@ -7,6 +7,7 @@ import numpy as np
 from ..core import blocks, feedback
 from ..core.arrays import Array
 from ..core.errors import SplatError
+from ..core.harmonics import colour_of, dc_of
 from ..core.ordering import spatial_order
 from ..core.splats import COEFFICIENT_COUNTS, Splats
 from . import coding, ply_tags
@@ -74,7 +75,7 @@ def decode(file: PlyFile) -> Stream:
 
         rgba = _unpack(colour, _COLOUR_BITS)
         has_colour_bounds = "min_r" in file.properties("chunk")
-        sh = coding.dc_of(ranged(rgba[:3], _COLOUR) if has_colour_bounds else rgba[:3].T)[:, None]
+        sh = dc_of(ranged(rgba[:3], _COLOUR) if has_colour_bounds else rgba[:3].T)[:, None]
         if rest:
             values = _SH_VALUES.take(columns(file.rows("sh", part), rest, np.uint8))
             sh = coding.with_dc(sh[:, 0], values.reshape(len(sh), len(rest) // 3, 3))
@@ -107,7 +108,7 @@ def write(splats: Splats, path: Path) -> None:
 
     def encode(part: slice) -> tuple[Array, Array, Array]:
         block = splats[order[part]]
-        ranged = (block.means, coding.log_sizes(block.scales), coding.colour_of(block.sh[:, 0]))
+        ranged = (block.means, coding.log_sizes(block.scales), colour_of(block.sh[:, 0]))
         bounds, (position, scale, colour) = zip(*map(_within_chunks, ranged), strict=True)
         dropped, kept = coding.to_smallest_three(block.quats)
         words = [

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core import blocks, feedback
 from ..core.errors import SplatError
+from ..core.harmonics import colour_of, dc_of
 from ..core.splats import Splats
 from . import coding
 from .stream import Stream
@@ -27,7 +28,7 @@ def read(path: Path) -> Stream:
             floats.take([3, 4, 5], axis=1),
             rows["quat"].astype(np.float32) - 128,
             rgba[3],
-            np.stack([*coding.dc_of(rgba[:3])], axis=1)[:, None],
+            np.stack([*dc_of(rgba[:3])], axis=1)[:, None],
         )
 
     return Stream(count, decode)
@@ -35,12 +36,12 @@ def read(path: Path) -> Stream:
 
 def write(splats: Splats, path: Path) -> None:
     """The most visible splats come first, so that a viewer can show a partial download."""
-    coding.warn_of_clamping("colors", splats.sh[:, 0], *coding.dc_of(np.array([-0.002, 1.002])))
+    coding.warn_of_clamping("colors", splats.sh[:, 0], *dc_of(np.array([-0.002, 1.002])))
     records, visibility = np.empty(len(splats), _RECORD), np.empty(len(splats), np.float32)
 
     def encode(part: slice) -> None:
         block, rows = splats[part], records[part]
-        rgba = np.column_stack([coding.colour_of(block.sh[:, 0]), block.opacities])
+        rgba = np.column_stack([colour_of(block.sh[:, 0]), block.opacities])
         rows["mean"], rows["scale"] = block.means, block.scales
         rows["rgba"] = coding.to_bytes(rgba * 255)
         rows["quat"] = coding.to_bytes(block.quats * 128 + 128)

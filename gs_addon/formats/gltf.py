@@ -10,7 +10,8 @@ import numpy as np
 from ..core import blocks, feedback
 from ..core.arrays import Array
 from ..core.errors import SplatError
-from ..core.ordering import bounds
+from ..core.extent import bounds
+from ..core.harmonics import colour_of, dc_of
 from ..core.splats import COEFFICIENT_COUNTS, Splats
 from ..core.transform import join, placed, with_up_axis
 from . import coding, guards, spz
@@ -81,7 +82,7 @@ def _from_attributes(file: GltfFile, attributes: Json) -> Stream:
     if _harmonic(0) in attributes:
         sh = [attribute(_harmonic(0))]
     else:
-        sh = [coding.dc_of(coding.fractions(attribute("COLOR_0"))[:, :3])]
+        sh = [dc_of(coding.fractions(attribute("COLOR_0"))[:, :3])]
     while len(sh) < COEFFICIENT_COUNTS[-1] and _harmonic(len(sh)) in attributes:
         sh.append(attribute(_harmonic(len(sh))))
     sh = sh[: math.isqrt(len(sh)) ** 2]
@@ -97,7 +98,7 @@ def _from_attributes(file: GltfFile, attributes: Json) -> Stream:
 def _fallback_colours(splats: Splats) -> Array:
     """Linear RGBA bytes, for viewers that draw only points."""
     linear = coding.to_bytes(coding.BYTE_FRACTIONS**2.2 * 255)
-    rgb = linear.take(coding.to_bytes(coding.colour_of(splats.sh[:, 0]) * 255))
+    rgb = linear.take(coding.to_bytes(colour_of(splats.sh[:, 0]) * 255))
     return np.column_stack([rgb, coding.to_bytes(splats.opacities * 255)])
 
 

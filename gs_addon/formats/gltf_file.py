@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import SplatError
-from ..core.transform import rotations_of
+from ..core.rotations import rotations_of
 from . import guards
 
 Json = dict[str, Any]

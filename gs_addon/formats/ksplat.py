@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import SplatError
+from ..core.harmonics import dc_of
 from ..core.splats import Splats
 from ..core.transform import join
 from . import coding, guards
@@ -76,7 +77,7 @@ def _section(
             means = centres.take(bucket, axis=0) + (means - reach) * (block_size / (2 * reach))
         rgba = coding.fractions(rows["rgba"])
         rest = rows["sh"].take(_SH_ORDER[: (degree + 1) ** 2 - 1], axis=1)
-        sh = coding.with_dc(coding.dc_of(rgba[:, :3]), sh_bytes.take(rest) if level == 2 else rest)
+        sh = coding.with_dc(dc_of(rgba[:, :3]), sh_bytes.take(rest) if level == 2 else rest)
         return Splats(means, rows["scale"], rows["quat"], rgba[:, 3], sh)
 
     return Stream(count, decode), end

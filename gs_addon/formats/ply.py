@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from ..core import feedback
 from ..core.arrays import Array
 from ..core.errors import SplatError
+from ..core.harmonics import dc_of
 from ..core.splats import Splats
 from ..core.transform import origin_near
 from . import coding, compressed_ply, ply_tags
@@ -63,7 +64,7 @@ def _decode(file: PlyFile) -> Stream:
             scales = widened
         sh = columns(rows, colour + rest).reshape(len(rows), 1 + len(rest) // 3, 3)
         if colour is _RGB:
-            sh[:, 0] = coding.dc_of(coding.fractions(columns(rows, _RGB, rows.dtype["red"].type)))
+            sh[:, 0] = dc_of(coding.fractions(columns(rows, _RGB, rows.dtype["red"].type)))
         return Splats(
             columns(rows, _POSITION, np.float64) - origin
             if any(origin)

@@ -10,7 +10,8 @@ import numpy as np
 from ..core import blocks, feedback
 from ..core.arrays import Array
 from ..core.errors import SplatError
-from ..core.ordering import bounds, spatial_order
+from ..core.extent import bounds
+from ..core.ordering import spatial_order
 from ..core.splats import Splats
 from . import coding, images
 from .codebook import Codebook

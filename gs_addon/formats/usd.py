@@ -14,8 +14,8 @@ from pxr import Ar, Sdf, Tf, Usd, UsdGeom, UsdUtils, Vt
 
 from ..core.arrays import Array
 from ..core.errors import SplatError
+from ..core.extent import bounds
 from ..core.model import MAX_DEGREE
-from ..core.ordering import bounds
 from ..core.splats import Splats
 from ..core.transform import join, placed, with_up_axis
 from . import guards

@@ -30,6 +30,7 @@ __all__ = [
     "TileLists",
     "blend",
     "contributions",
+    "contributions_of",
     "draw",
     "prepare",
     "project",
@@ -84,8 +85,11 @@ def prepare(
 
 def contributions(instances: Sequence[Instance], camera: Camera) -> Array:
     """(n,) float64: each splat's alpha × transmittance, summed over the picture."""
-    projected = project(instances, camera)
-    picture = Picture.blank(camera)
+    return contributions_of(project(instances, camera))
+
+
+def contributions_of(projected: Projected) -> Array:
+    picture = Picture.blank(projected.camera)
     sums = np.zeros(projected.starts[-1])
     for lists in tile_lists(projected):
         weights = np.zeros(len(lists.entries), np.float32)

@@ -8,7 +8,7 @@ from ..core import jit, pool
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
-from .projection import axes_of, cross, dot, row
+from .vectors import axes_of, cross, dot, row
 
 
 def normals(instances: Sequence[Instance], camera: Camera) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, chain
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
 from .shading import shader
+from .vectors import Vector, along, axes_of, dot, mix, row
 
 TILE = 32  # pixels along a tile's side
 
@@ -24,8 +25,6 @@ TILE = 32  # pixels along a tile's side
 # form keeps long thin splats exact in float32.
 X, Y, UX, UY, VY, OPACITY, REACH, DEPTH = range(8)
 TO_BASE_2 = 0.5 / math.log(2)  # u² + v² = TO_BASE_2 dᵀ Σ⁻¹ d
-
-Vector: TypeAlias = tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +114,8 @@ def project_with(
             return []
         variance = model.MIP_FILTER if look.antialiased else model.CLASSIC_FILTER
         controls = Controls(float(look.size), float(look.opacity), variance, bool(look.antialiased))
-        kernel, shade = (
-            kernel_for(instance, controls),
-            shader(instance, to_view, camera.orthographic),
-        )
+        kernel = kernel_for(instance, controls)
+        shade = shader(instance, to_view, camera.orthographic)
 
         def work(rows: slice) -> None:
             placed = slice(start + rows.start, start + rows.stop)
@@ -133,45 +130,6 @@ def project_with(
 
     pool.run(operator.call, chain.from_iterable(map(jobs_of, instances, starts)))
     return out
-
-
-@jit.inline
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@jit.inline
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@jit.inline
-def mix(a: Vector, p: float, b: Vector, q: float) -> Vector:
-    return a[0] * p + b[0] * q, a[1] * p + b[1] * q, a[2] * p + b[2] * q
-
-
-@jit.inline
-def row(array: Array, i: int) -> Vector:
-    return np.float64(array[i, 0]), np.float64(array[i, 1]), np.float64(array[i, 2])
-
-
-@jit.inline
-def axes_of(quats: Array, i: int, scale: Vector) -> tuple[Vector, Vector, Vector]:
-    """A splat's three axes in its object's frame, each as long as its scale."""
-    w, x, y = row(quats, i)
-    z = np.float64(quats[i, 3])
-    two = 2 / (w * w + x * x + y * y + z * z)
-    a, b, c = scale[0] * two, scale[1] * two, scale[2] * two
-    return (
-        (scale[0] - a * (y * y + z * z), a * (x * y + w * z), a * (x * z - w * y)),
-        (b * (x * y - w * z), scale[1] - b * (x * x + z * z), b * (y * z + w * x)),
-        (c * (x * z + w * y), c * (y * z - w * x), scale[2] - c * (x * x + y * y)),
-    )
-
-
-@jit.inline
-def along(axes: tuple[Vector, Vector, Vector], direction: Vector) -> Vector:
-    return dot(axes[0], direction), dot(axes[1], direction), dot(axes[2], direction)
 
 
 @jit.inline

@@ -4,18 +4,21 @@ import numpy as np
 
 from ..core import jit, model
 from ..core.arrays import Array
-from . import blending, lanes
-from .blending import BLOCKS, NO_IMAGE, Picture, block_pixels, slot
-from .lanes import WIDTH, Lanes
+from . import lanes, pixels, processor
+from .blending import Picture
+from .lane_type import WIDTH
+from .lanes import Lanes
+from .pixels import BATCH, BLOCKS, NO_IMAGE, block_pixels, slot
 from .projection import TILE, Pinhole, Projected, pinhole_of
 from .rays import CENTRE, DOT_VARIANCE, LOG_OPACITY, NEARNESS, N, U, V
-from .tiles import TileLists, grid
+from .tiles import TileLists
 
 # Each pixel holds back this many splats, sorted, and blends the nearest when another arrives.
-_WINDOW = 24
+_HELD = 24
 _FIELDS = 5  # of each: nearness, alpha, red, green, blue
 _SOFTNESS = 0.5  # two splats begin to swap this many pixels' widths apart in depth
-_BATCH = 32
+_RAY_ITEMS = 3 * BLOCKS
+_BOUND_ITEMS = 2 * _RAY_ITEMS // WIDTH  # a middle and a half range for each of those
 _LOG_MIN_ALPHA = float(np.log2(model.MIN_ALPHA))
 _DOT_SPREAD = float(2 * DOT_VARIANCE * np.log(2))  # the dot is 2^-(pixels² / this)
 
@@ -29,7 +32,7 @@ def blend(
 ) -> None:
     camera = projected.camera
     rays = np.empty((0, 0, 3), np.float32) if camera.rays is None else camera.rays
-    view = grid(camera)[0], pinhole_of(camera), rays, _WINDOW if per_pixel else 0
+    view = pinhole_of(camera), rays, _HELD if per_pixel else 0
     inputs = projected.shapes, projected.colours, NO_IMAGE if scene_depth is None else scene_depth
     listed, outputs = (lists.first, lists.starts, lists.entries), (picture.rgba, picture.depth)
     lists.share(lambda counter: _blend(counter, *view, *listed, *inputs, *outputs))
@@ -50,7 +53,7 @@ def _swing(shapes: Array, i: int, column: int, half: Lanes) -> Lanes:
 @jit.inline
 def _beyond(value: Lanes, margin: Lanes) -> Lanes:
     """How much of |value| is past the margin, squared."""
-    excess = lanes.maximum(lanes.maximum(value, 0 - value) - margin, 0)
+    excess = lanes.maximum(lanes.magnitude(value) - margin, 0)
     return excess * excess
 
 
@@ -80,10 +83,8 @@ def _load_rays(
     values, ends = lanes.floats(d), lanes.floats(limits)
     for block in range(BLOCKS):
         x, y = block_pixels(block)
-        d[block], d[BLOCKS + block] = (
-            (x + left - camera.cx) / camera.fx,
-            (y + top - camera.cy) / camera.fy,
-        )
+        d[block] = (x + left - camera.cx) / camera.fx
+        d[BLOCKS + block] = (y + top - camera.cy) / camera.fy
         d[2 * BLOCKS + block] = lanes.full(1)
     for y in range(min(TILE, rays.shape[0] - top)):
         for x in range(min(TILE, rays.shape[1] - left)):
@@ -93,14 +94,14 @@ def _load_rays(
                 length += abs(rays[top + y, left + x, axis])
             if length == 0:
                 ends[slot(x, y)] = -np.inf
-    for item in range(3 * BLOCKS):
+    for item in range(_RAY_ITEMS):
         least, most = np.float32(1e30), np.float32(-1e30)
         for lane in range(WIDTH):
             if ends[item % BLOCKS * WIDTH + lane] > -np.inf:
                 value = values[item * WIDTH + lane]
                 least, most = min(least, value), max(most, value)
         lanes.floats(bounds)[item] = (least + most) / 2
-        lanes.floats(bounds)[3 * BLOCKS + item] = (most - least) / 2
+        lanes.floats(bounds)[_RAY_ITEMS + item] = (most - least) / 2
 
 
 @jit.inline
@@ -150,10 +151,9 @@ def _add(state: Lanes, block: int, splat: Lanes) -> None:
 @jit.kernel
 def _blend(
     counter: Array,
-    across: int,
     camera: Pinhole,
     rays: Array,
-    window: int,
+    capacity: int,
     first: int,
     starts: Array,
     entries: Array,
@@ -166,50 +166,42 @@ def _blend(
     red, green, blue = lanes.stack(BLOCKS), lanes.stack(BLOCKS), lanes.stack(BLOCKS)
     clear, median, limits = lanes.stack(BLOCKS), lanes.stack(BLOCKS), lanes.stack(BLOCKS)
     state = red, green, blue, clear, median
-    d, bounds = lanes.stack(192), lanes.stack(24)
-    room = np.empty((BLOCKS * window * _FIELDS + 1) * WIDTH, np.float32)
+    d, bounds = lanes.stack(_RAY_ITEMS), lanes.stack(_BOUND_ITEMS)
+    room = np.empty((BLOCKS * capacity * _FIELDS + 1) * WIDTH, np.float32)
     held, filled = lanes.on(room), np.empty(BLOCKS, np.int64)
     dot_gain = camera.fx * camera.fy / _DOT_SPREAD
     zero, endless = lanes.full(0), lanes.full(np.inf)
 
-    for _ in range(len(starts)):
-        tile = lanes.take_next(counter)
+    while True:
+        tile = processor.take_next(counter)
         if tile >= len(starts) - 1:
             break
-        left, top = (first + tile) % across * TILE, (first + tile) // across * TILE
-        size = min(TILE, rgba.shape[1] - left), min(TILE, rgba.shape[0] - top)
+        left, top, _, _ = window = pixels.window_of(first + tile, rgba)
         for block in range(BLOCKS):
             red[block] = green[block] = blue[block] = zero
             clear[block], median[block], filled[block] = lanes.full(1), 0 - endless, 0
         if starts[tile] < starts[tile + 1]:
-            blending.load_limits(scene_depth, left, top, size, limits)
+            pixels.load_limits(scene_depth, window, limits)
             _load_rays(camera, rays, left, top, d, limits, bounds)
 
         unfinished = -1
         for k in range(starts[tile + 1] - starts[tile]):
-            if k % _BATCH == 0:
-                unfinished = blending.open_blocks(unfinished, clear, limits, -1e30)
+            if k % BATCH == 0:
+                unfinished = pixels.open_blocks(unfinished, clear, limits, -1e30)
                 if not unfinished:
                     break
-            ahead = np.int64(entries[min(starts[tile] + k + 8, len(entries) - 1)])
-            lanes.prefetch(shapes, ahead * 16)
-            lanes.prefetch(colours, ahead * 3)
+            ahead = entries[min(starts[tile] + k + 8, len(entries) - 1)]
+            pixels.look_ahead(shapes, colours, ahead)
             i = entries[starts[tile] + k]
             blocks = _touched_blocks(shapes, i, bounds, dot_gain) & unfinished
-            r, g, b = (
-                lanes.full(colours[i, 0]),
-                lanes.full(colours[i, 1]),
-                lanes.full(colours[i, 2]),
-            )
+            r, g = lanes.full(colours[i, 0]), lanes.full(colours[i, 1])
+            b = lanes.full(colours[i, 2])
             while blocks:
-                block = lanes.lowest_bit(blocks)
+                block = processor.lowest_bit(blocks)
                 blocks &= blocks - 1
                 ray = d[block], d[BLOCKS + block], d[2 * BLOCKS + block]
-                u, v, n = (
-                    _linear(shapes, i, U, ray),
-                    _linear(shapes, i, V, ray),
-                    _linear(shapes, i, N, ray),
-                )
+                u, v = _linear(shapes, i, U, ray), _linear(shapes, i, V, ray)
+                n = _linear(shapes, i, N, ray)
                 x, y = ray[0] - shapes[i, CENTRE], ray[1] - shapes[i, CENTRE + 1]
                 z = ray[2] - shapes[i, CENTRE + 2]
                 fall = lanes.where(n > 0, (u * u + v * v) / (n * n), 60)
@@ -225,16 +217,11 @@ def _blend(
                 if not lanes.bits(counts & (clear[block] >= model.MIN_TRANSMITTANCE)):
                     continue
                 # Where it does not count, it is the nearest of all and so passes straight through.
-                splat = (
-                    lanes.where(counts, nearness, endless),
-                    lanes.where(counts, alpha, 0),
-                    r,
-                    g,
-                    b,
-                )
-                start, count = block * window * _FIELDS, filled[block]
+                nearness = lanes.where(counts, nearness, endless)
+                splat = nearness, lanes.where(counts, alpha, 0), r, g, b
+                start, count = block * capacity * _FIELDS, filled[block]
                 splat = _exchange(held, start, count, splat)
-                if count == window:
+                if count == capacity:
                     _add(state, block, _softened(splat, held, start, count, camera))
                 else:
                     at = start + count * _FIELDS
@@ -243,11 +230,13 @@ def _blend(
 
         for block in range(BLOCKS):
             for place in range(filled[block] - 1, -1, -1):
-                at = (block * window + place) * _FIELDS
+                at = (block * capacity + place) * _FIELDS
                 splat = held[at], held[at + 1], held[at + 2], held[at + 3], held[at + 4]
-                _add(state, block, _softened(splat, held, block * window * _FIELDS, place, camera))
+                _add(
+                    state, block, _softened(splat, held, block * capacity * _FIELDS, place, camera)
+                )
             depth = 0 - median[block] if camera.orthographic else 1 / median[block]
             median[block] = lanes.where(median[block] > -np.inf, depth, np.inf)
-        blending.store_rgba((red, green, blue, clear), left, top, size, rgba)
-        blending.store(median, left, top, size, depth_image)
+        pixels.store_rgba((red, green, blue, clear), window, rgba)
+        pixels.store(median, window, depth_image)
     room[0] = 0  # keeps the array alive while `held` points into it

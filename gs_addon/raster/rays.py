@@ -23,8 +23,9 @@ from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
 from ..core.splats import Splats
-from . import projection as p
-from .projection import TILE, TO_BASE_2, Controls, Pinhole, Projected, Vector, cross, dot, mix
+from . import projection
+from .projection import TILE, TO_BASE_2, Controls, Pinhole, Projected
+from .vectors import Vector, along, axes_of, cross, dot, mix, put, row, scaled
 
 # The columns of `Projected.shapes`. All but the last are vectors. CENTRE is the ray to a disc.
 U, V, N, NEARNESS, CENTRE, LOG_OPACITY = range(0, 16, 3)
@@ -49,7 +50,7 @@ def holds_discs(splats: Splats) -> bool:
 
 
 def project(instances: Sequence[Instance], camera: Camera, per_pixel: bool) -> Projected:
-    pinhole = p.pinhole_of(camera)
+    pinhole = projection.pinhole_of(camera)
     tiles = np.empty((0, 0, 4), np.uint16)
     if camera.rays is not None:
         tiles = np.tile(np.array([0xFFFF, 0xFFFF, 0, 0], np.uint16), (_ROWS, 2 * _ROWS, 1))
@@ -61,16 +62,15 @@ def project(instances: Sequence[Instance], camera: Camera, per_pixel: bool) -> P
             controls = controls._replace(filter=_DISC_FILTER, antialiased=False)
         return partial(_project, pinhole, mode, tiles, controls)
 
-    return p.project_with(instances, camera, COLUMNS, kernel_for)
+    return projection.project_with(instances, camera, COLUMNS, kernel_for)
 
 
 @jit.inline
 def _grid_place(d: Vector) -> tuple[float, float]:
-    """The row and the column of a unit vector, with their fractions."""
+    """The line and the column of a unit vector, with their fractions."""
     per_radian = _ROWS / np.pi
-    return np.arccos(min(max(d[1], -1), 1)) * per_radian, np.arctan2(
-        d[0], d[2]
-    ) * per_radian + _ROWS
+    down, around = np.arccos(min(max(d[1], -1), 1)), np.arctan2(d[0], d[2])
+    return down * per_radian, around * per_radian + _ROWS
 
 
 @jit.kernel
@@ -78,22 +78,22 @@ def _tiles_by_direction(rays: Array, tiles: Array) -> None:
     """Widen each cell's box to the tiles of the rays in it, which works for any lens."""
     for y in range(rays.shape[0]):
         for x in range(rays.shape[1]):
-            ray = p.row(rays[y], x)
+            ray = row(rays[y], x)
             if dot(ray, ray) > 0:
-                row, column = _grid_place(ray)
-                box = tiles[min(int(row), _ROWS - 1), int(column) % (2 * _ROWS)]
+                line, column = _grid_place(ray)
+                box = tiles[min(int(line), _ROWS - 1), int(column) % (2 * _ROWS)]
                 box[0], box[1] = min(box[0], x // TILE), min(box[1], y // TILE)
                 box[2], box[3] = max(box[2], x // TILE + 1), max(box[3], y // TILE + 1)
 
 
 @jit.inline
 def _set_cone_box(boxes: Array, i: int, tiles: Array, axis: Vector, angle: float) -> bool:
-    row, column = _grid_place(axis)
+    line, column = _grid_place(axis)
     down, across = angle * _ROWS / np.pi, 1.0 * _ROWS
-    if down < row < _ROWS - down:  # or else the cone holds a pole
+    if down < line < _ROWS - down:  # or else the cone holds a pole
         across *= np.arcsin(min(np.sin(angle) / np.sqrt(1 - axis[1] ** 2), 1.0)) / np.pi
     left, top, right, bottom = 0xFFFF, 0xFFFF, 0, 0
-    for y in range(max(int(row - down), 0), min(int(row + down) + 1, _ROWS)):
+    for y in range(max(int(line - down), 0), min(int(line + down) + 1, _ROWS)):
         for x in range(int(column - across + 2 * _ROWS), int(column + across + 2 * _ROWS) + 1):
             box = tiles[y, x % (2 * _ROWS)]
             left, top = min(left, box[0]), min(top, box[1])
@@ -101,11 +101,6 @@ def _set_cone_box(boxes: Array, i: int, tiles: Array, axis: Vector, angle: float
     if right:
         boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3] = left, top, right, bottom
     return right > 0
-
-
-@jit.inline
-def _put(shapes: Array, i: int, column: int, vector: Vector) -> None:
-    shapes[i, column], shapes[i, column + 1], shapes[i, column + 2] = vector
 
 
 @jit.kernel
@@ -123,11 +118,11 @@ def _project(
     depths: Array,
     boxes: Array,
 ) -> None:
-    rows = p.row(to_view, 0), p.row(to_view, 1), p.row(to_view, 2)
+    rows = row(to_view, 0), row(to_view, 1), row(to_view, 2)
     origin = to_view[0, 3], to_view[1, 3], to_view[2, 3]
     for i in range(len(means)):
         boxes[i, 0] = boxes[i, 1] = boxes[i, 2] = boxes[i, 3] = 0
-        place = mix(p.along(rows, p.row(means, i)), 1.0, origin, 1.0)
+        place = mix(along(rows, row(means, i)), 1.0, origin, 1.0)
         distance = np.sqrt(dot(place, place))
         z = distance if mode.panoramic else place[2]
         opacity = opacities[i] * controls.opacity
@@ -141,7 +136,7 @@ def _project(
         if mode.panoramic:
             forward = centre
             side = cross((0.0, 1.0, 0.0) if abs(centre[1]) < 0.9 else (1.0, 0.0, 0.0), centre)
-            across = mix(side, camera.fx / np.sqrt(dot(side, side)), side, 0.0)
+            across = scaled(side, camera.fx / np.sqrt(dot(side, side)))
             down = cross(centre, across)
         else:
             forward, across, down = (0.0, 0.0, 1.0), (camera.fx, 0.0, -dx), (0.0, camera.fy, -dy)
@@ -152,11 +147,13 @@ def _project(
             x_row = camera.fx, 0.0, -min(max(dx, camera.left), camera.right)
             y_row = 0.0, camera.fy, -min(max(dy, camera.top), camera.bottom)
 
-        scale = mix(p.row(scales, i), controls.size * shrink, origin, 0.0)
-        a, b, c = p.axes_of(quats, i, scale)
-        axes = p.along(rows, a), p.along(rows, b), p.along(rows, c)
-        in_x, in_y, in_z = p.along(axes, x_row), p.along(axes, y_row), p.along(axes, forward)
-        xx, xy, yy, determinant, opacity = p.filtered(in_x, in_y, min(opacity, 1.0), controls)
+        scale = scaled(row(scales, i), controls.size * shrink)
+        a, b, c = axes_of(quats, i, scale)
+        axes = along(rows, a), along(rows, b), along(rows, c)
+        in_x, in_y, in_z = along(axes, x_row), along(axes, y_row), along(axes, forward)
+        xx, xy, yy, determinant, opacity = projection.filtered(
+            in_x, in_y, min(opacity, 1.0), controls
+        )
         if not (opacity >= model.MIN_ALPHA and xx + yy + distance < 1e30):
             continue
 
@@ -171,7 +168,9 @@ def _project(
             is_seen = _set_cone_box(boxes, i, tiles, centre, np.pi if spread > 1e6 else angle)
         else:
             half_x, half_y = np.sqrt(spread * max(xx, least)), np.sqrt(spread * max(yy, least))
-            is_seen = p.set_box(boxes, i, camera, dx + camera.cx, dy + camera.cy, half_x, half_y)
+            is_seen = projection.set_box(
+                boxes, i, camera, dx + camera.cx, dy + camera.cy, half_x, half_y
+            )
         if not is_seen:
             continue
 
@@ -181,11 +180,11 @@ def _project(
         tilt = 1.0 if mode.per_pixel or mode.discs else 0.0
         level = -z if camera.orthographic else shrink
         ux = np.sqrt(TO_BASE_2 * yy / determinant)
-        _put(shapes, i, U, mix(across, ux, down, -ux * xy / yy))
-        _put(shapes, i, V, mix(across, 0.0, down, np.sqrt(TO_BASE_2 / yy)))
-        _put(shapes, i, N, mix(forward, 1.0, slope, -1.0 if is_tilted else 0.0))
-        _put(shapes, i, NEARNESS, mix(forward, level, slope, -tilt * shrink))
-        _put(shapes, i, CENTRE, centre if mode.discs else (0.0, 0.0, -1e9))
+        put(shapes, i, U, mix(across, ux, down, -ux * xy / yy))
+        put(shapes, i, V, scaled(down, np.sqrt(TO_BASE_2 / yy)))
+        put(shapes, i, N, mix(forward, 1.0, slope, -1.0 if is_tilted else 0.0))
+        put(shapes, i, NEARNESS, mix(forward, level, slope, -tilt * shrink))
+        put(shapes, i, CENTRE, centre if mode.discs else (0.0, 0.0, -1e9))
         shapes[i, LOG_OPACITY] = np.log2(opacity)
         # Distance keeps the order as the camera turns, and is the better start for a pixel's own.
         by_distance = mode.per_pixel and not camera.orthographic

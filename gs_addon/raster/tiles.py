@@ -14,7 +14,7 @@ import numpy as np
 from ..core import jit, pool
 from ..core.arrays import Array
 from ..core.camera import Camera
-from . import lanes
+from . import processor
 from .projection import TILE, Projected
 
 _ENTRIES_PER_SPLAT = 4
@@ -33,7 +33,7 @@ class TileLists:
     jobs: list[tuple[int, int]]  # ranges of t that take about equally long, for `pool.run`
 
     def share(self, work: Callable[[Array], object]) -> None:
-        """Run a kernel on each core. It gets a counter, to `lanes.take_next` its tiles from.
+        """Run a kernel on each core. It gets a counter, to `processor.take_next` its tiles from.
 
         That keeps the cores even to the last tile, with one Python call each.
         """
@@ -150,8 +150,8 @@ def _sort(counter: Array, keys: Array, starts: Array, entries: Array) -> None:
     items, spare = np.empty(longest, np.int64), np.empty(longest, np.int64)
     places = np.empty(1 << _MAX_DIGIT, np.uint32)
 
-    for _ in range(len(starts)):
-        tile = lanes.take_next(counter)
+    while True:
+        tile = processor.take_next(counter)
         if tile >= len(starts) - 1:
             break
         listed = entries[starts[tile] : starts[tile + 1]]

@@ -57,7 +57,7 @@ def test_splats_bend_with_a_lattice_as_a_mesh_does(bpy):
             z,
         )
 
-    from gs_addon.core.transform import rotations_of
+    from gs_addon.core.rotations import rotations_of
 
     def long_axes(splats):
         return rotations_of(splats.quats)[:, :, 0] * splats.scales[:, :1]

@@ -10,23 +10,25 @@ from hypothesis import strategies as st
 from support import random_splats
 
 from gs_addon import SplatError, fit, raster
-from gs_addon.core import feedback, pool
+from gs_addon.core import feedback, pool, viewpoints
+from gs_addon.core.instance import Instance
 from gs_addon.core.viewpoints import orbit
-from gs_addon.fit import density, views
+from gs_addon.fit import density
 from gs_addon.fit.gradients import COVER, PIXEL, PULL
 from gs_addon.fit.model import VIEWS, Model
 from gs_addon.fit.neighbours import nearest_distances
-from gs_addon.fit.trainer import instances_of
 
 NO_POINTS = np.empty((0, 3))
 
 
 def pictures(splats, cameras):
-    return [fit.Target.of(c, raster.render(instances_of(splats), c)) for c in cameras]
+    return [fit.Target.of(c, raster.render([Instance.as_trained(splats)], c)) for c in cameras]
 
 
 def around(splats, count, size):
-    return pictures(splats, [views.framing(splats.means, s, size) for s in views.directions(count)])
+    return pictures(
+        splats, [viewpoints.framing(splats.means, s, size) for s in viewpoints.directions(count)]
+    )
 
 
 def test_density_control_clones_splits_and_prunes_within_the_budget():

@@ -6,10 +6,10 @@ from dataclasses import replace
 import bpy
 import numpy as np
 
+from ...core import viewpoints
 from ...core.arrays import Array
 from ...core.camera import Camera
 from ...core.errors import SplatError
-from ...fit import views
 from .. import cloud
 
 _MAX_VERTICES = 200_000  # a larger mesh is framed by its bounds
@@ -50,8 +50,8 @@ def outline(
 
 
 def cameras_around(points: Array, count: int, size: int, from_below: bool) -> list[Camera]:
-    sides = views.directions(count, lowest=-1 if from_below else 0.05)
-    return [views.framing(points, side, size) for side in sides]
+    sides = viewpoints.directions(count, lowest=-1 if from_below else 0.05)
+    return [viewpoints.framing(points, side, size) for side in sides]
 
 
 def cameras_inside(
@@ -59,9 +59,13 @@ def cameras_inside(
 ) -> list[Camera]:
     """Wide cameras that stand within a ball, and look every way."""
     rng = np.random.default_rng(0)
-    eyes = rng.permutation(views.directions(count)) * rng.random((count, 1)) ** (1 / 3) * radius
+    eyes = (
+        rng.permutation(viewpoints.directions(count)) * rng.random((count, 1)) ** (1 / 3) * radius
+    )
     far = 2 * (float(np.linalg.norm(points - centre, axis=1).max()) + radius)
     return [
-        replace(views.looking_at(centre + eye, side, 0, size, size / 2), near=radius / 10, far=far)
-        for eye, side in zip(eyes, views.directions(count), strict=True)
+        replace(
+            viewpoints.looking_at(centre + eye, side, 0, size, size / 2), near=radius / 10, far=far
+        )
+        for eye, side in zip(eyes, viewpoints.directions(count), strict=True)
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from ...core import jit, pool
 from ...core.arrays import Array
 from ...core.camera import Camera
-from ..projection import cross, dot, mix, row
+from ..vectors import cross, dot, mix, row
 from .layers import Rendered
 
 _SAMPLES = 63  # of each pixel, one bit each

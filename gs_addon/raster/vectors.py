@@ -1,0 +1,59 @@
+"""Vectors of three numbers for kernels. As tuples they stay in registers."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from ..core import jit
+from ..core.arrays import Array
+
+Vector: TypeAlias = tuple[float, float, float]
+
+
+@jit.inline
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@jit.inline
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@jit.inline
+def scaled(a: Vector, p: float) -> Vector:
+    return a[0] * p, a[1] * p, a[2] * p
+
+
+@jit.inline
+def mix(a: Vector, p: float, b: Vector, q: float) -> Vector:
+    return a[0] * p + b[0] * q, a[1] * p + b[1] * q, a[2] * p + b[2] * q
+
+
+@jit.inline
+def row(array: Array, i: int) -> Vector:
+    return np.float64(array[i, 0]), np.float64(array[i, 1]), np.float64(array[i, 2])
+
+
+@jit.inline
+def put(array: Array, i: int, column: int, vector: Vector) -> None:
+    array[i, column], array[i, column + 1], array[i, column + 2] = vector
+
+
+@jit.inline
+def axes_of(quats: Array, i: int, scale: Vector) -> tuple[Vector, Vector, Vector]:
+    """A splat's three axes in its object's frame, each as long as its scale."""
+    w, x, y = row(quats, i)
+    z = np.float64(quats[i, 3])
+    two = 2 / (w * w + x * x + y * y + z * z)
+    a, b, c = scale[0] * two, scale[1] * two, scale[2] * two
+    return (
+        (scale[0] - a * (y * y + z * z), a * (x * y + w * z), a * (x * z - w * y)),
+        (b * (x * y - w * z), scale[1] - b * (x * x + z * z), b * (y * z + w * x)),
+        (c * (x * z + w * y), c * (y * z - w * x), scale[2] - c * (x * x + y * y)),
+    )
+
+
+@jit.inline
+def along(axes: tuple[Vector, Vector, Vector], direction: Vector) -> Vector:
+    return dot(axes[0], direction), dot(axes[1], direction), dot(axes[2], direction)
