@@ -1,5 +1,5 @@
 /* Projects one page of the sorted splats onto the screen, once each, for splat.vert.glsl.
- * draw/packing.py and draw/table.py describe what is read here. */
+ * draw/packing.py and draw/layout.py describe what is read here. */
 
 vec4 atlas_texel(uint row, uint index)
 {

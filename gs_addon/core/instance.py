@@ -26,7 +26,7 @@ class Crop:
     erase: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Look:
     """An object's controls. They change the picture and never the data."""
 

@@ -1,5 +1,6 @@
 """Decorators for numba kernels. Importing this module loads numba, so `register()` must not."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
 }
+_decorating = threading.Lock()  # kernels are imported in the background too
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -21,12 +23,13 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     layer = function.__module__.removeprefix(__name__.removesuffix("core.jit")).partition(".")[0]
     folder = cache.folder_for(layer)
     # Other add-ons share numba's setting, and it is only read while decorating.
-    previous = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
-    try:
-        return numba.njit(cache=folder is not None, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = previous  # type: ignore[attr-defined]
+    config: Any = numba.config
+    with _decorating:
+        previous, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+        try:
+            return numba.njit(cache=folder is not None, **_OPTIONS)(function)
+        finally:
+            config.CACHE_DIR = previous
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -13,7 +13,7 @@ from .shot import Shot
 from .textures import new_texture
 
 _STILL_SECONDS = 0.3
-_LIT_SECONDS = 2.0  # between reads, since a render engine goes on refining its picture
+_RENDERED_SECONDS = 2.0  # between reads, since a render engine goes on refining its picture
 _STEP = 2  # pixels
 
 
@@ -30,9 +30,9 @@ class Backdrop:
 
     def expect(self, shot: Shot) -> None:
         """The view has changed to this."""
-        is_lit = shot.surroundings.is_lit
-        self.texture = self._typical if is_lit else None
-        self.is_missing = shot.surroundings.is_overlay and (is_lit or bool(shot.occluders))
+        is_rendered = shot.surroundings.is_rendered
+        self.texture = self._typical if is_rendered else None
+        self.is_missing = shot.surroundings.is_overlay and (is_rendered or bool(shot.occluders))
         self._due_at = time.perf_counter() + _STILL_SECONDS if self.is_missing else np.inf
 
     def read(self, shot: Shot, scene: GPUFrameBuffer) -> None:
@@ -42,4 +42,6 @@ class Backdrop:
         typical = np.median(pixels[::16, ::16].reshape(-1, 4), axis=0)
         self._typical = new_texture(1, 1, "RGBA16F", typical)
         self.is_missing = False
-        self._due_at = time.perf_counter() + _LIT_SECONDS if shot.surroundings.is_lit else np.inf
+        self._due_at = (
+            time.perf_counter() + _RENDERED_SECONDS if shot.surroundings.is_rendered else np.inf
+        )

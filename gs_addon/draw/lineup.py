@@ -78,7 +78,7 @@ class Lineup:
     def _fixed_texels(self) -> Array:
         """The part of the table that does not depend on the camera or the atlas."""
         crop_texels: list[Array] = []
-        # Instances of one object differ only in their matrix.
+        # Most instances differ only in their matrix.
         templates: dict[tuple[Splats, Look, bool], Array] = {}
         keys = [(i.splats, i.look, i.highlight is not None) for i in self.instances]
         for key in dict.fromkeys(keys):
@@ -89,9 +89,8 @@ class Lineup:
         texels = np.vstack([*(templates[key] for key in keys), *crop_texels]).astype(np.float32)
 
         records = self._records_in(texels)
-        records[:, layout.RECORD_BULK, 3] *= np.linalg.norm(self._to_world[:, :3, :3], axis=1).max(
-            1
-        )
+        stretches = np.linalg.norm(self._to_world[:, :3, :3], axis=1)
+        records[:, layout.RECORD_BULK, 3] *= stretches.max(axis=1)
         places = records.view(np.uint32)[:, layout.RECORD_PLACES]
         counts = np.array([len(instance.splats) for instance in self.instances])
         places[:, 0] = np.cumsum(counts) - counts

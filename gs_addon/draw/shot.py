@@ -44,7 +44,7 @@ class Surroundings:
     has_solids: bool = False  # and likewise hair and the like, which our mesh pass lacks
     has_floor: bool = False
     background: Colour = (0.0, 0.0, 0.0)
-    is_lit: bool = False  # a render engine draws the scene, world and all
+    is_rendered: bool = False  # a render engine draws the scene, world and all
     is_tone_mapped: bool = False
     gain: float = 1.0
     outline_width: float = 0.0  # pixels

@@ -22,7 +22,8 @@ def wall(app):
     )
     app.run("obj = add_splats(splats); look_through(camera)", splats=splats, camera=CAMERA)
     app.settle()
-    app.wait_for("handlers.session.can_pick")
+    app.run("from gs_addon.blender.viewport import preload")
+    app.wait_for("preload.can_pick()")
     app.xdotool("mousemove", 470, 260)
 
 

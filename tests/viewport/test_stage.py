@@ -64,6 +64,16 @@ def test_a_mesh_object_cuts_the_picture(bpy, obj, stage, space, with_rig):
     assert psnr(with_rig(work), reference) > 52
 
 
+def test_rendered_workbench_takes_x_ray_from_the_scene(bpy, obj, stage, space):
+    bpy.ops.mesh.primitive_cube_add()
+    scene = bpy.context.scene
+    scene.render.engine, space.shading.show_xray = "BLENDER_WORKBENCH", True
+    space.shading.type = "RENDERED"
+    for x_ray in (False, True):
+        scene.display.shading.show_xray = x_ray
+        assert bool(stage.contents(bpy.context.evaluated_depsgraph_get(), space).occluders) != x_ray
+
+
 def test_clouds_are_read_again_only_when_their_geometry_changes(obj, shown):
     (first,) = shown().instances
     obj.location.x = 2

@@ -1,8 +1,8 @@
 """Splats in the 3D viewport: drawing, clicking and framing them, and playblasts."""
 
 from ..registry import Registry
-from . import handlers, navigation, options, playblast, shortcuts
+from . import framing, handlers, navigation, options, playblast, preload, shortcuts
 
 
 def register(registry: Registry) -> None:
-    registry.add_parts(options, handlers, navigation, shortcuts, playblast)
+    registry.add_parts(options, preload, handlers, navigation, framing, shortcuts, playblast)

@@ -13,6 +13,7 @@ from . import marks, statistics
 
 if TYPE_CHECKING:
     from .session import Session
+    from .stage import Contents
 
 _POLL_SECONDS = 0.005
 
@@ -27,6 +28,12 @@ def open_session() -> Session:
 
         session = Session()
     return session
+
+
+def contents(context: bpy.types.Context) -> Contents:
+    """What the context's viewport shows."""
+    depsgraph = context.evaluated_depsgraph_get()
+    return open_session().stage(depsgraph).contents(depsgraph, context.space_data)
 
 
 @persistent

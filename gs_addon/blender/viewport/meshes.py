@@ -1,23 +1,11 @@
 """Turns the scene's meshes into occluders."""
 
-from typing import NamedTuple
-
 import bpy
 import numpy as np
 from gpu.types import GPUBatch
 
 from ...draw.occluders import Occluder, triangle_batch
-
-
-class MeshStyle(NamedTuple):
-    """How a viewport's shading draws meshes."""
-
-    is_solid: bool  # not wireframe or X-ray
-    is_lit: bool  # by a render engine
-    culls_backs: bool  # all of them, in Solid shading
-    heeds_materials: bool  # their culling, which Cycles ignores
-    has_outlines: bool
-    has_floor: bool  # the grid, or one of its axes
+from .shading import MeshStyle
 
 
 def read_batch(obj: bpy.types.Object) -> GPUBatch | None:

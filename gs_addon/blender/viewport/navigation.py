@@ -1,28 +1,20 @@
-"""Selecting, framing, orbiting and placing the cursor, on splats.
+"""Selecting, orbiting and placing the cursor, on splats.
 
 Each stands in front of one of Blender's operators (see shortcuts.py), and passes the event on to it
 when no splats are involved.
 """
 
-from __future__ import annotations
-
-from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import bpy
-import numpy as np
 from bpy.props import BoolProperty
 from mathutils import Vector
 
-from ...core.extent import bulk_box
+from ...core.arrays import Array
 from ..registry import Registry
-from . import handlers, picking
-
-if TYPE_CHECKING:
-    from .stage import Contents
+from . import handlers, picking, preload
 
 _SURFACE_TYPES = {"MESH", "CURVE", "SURFACE", "META", "FONT", "POINTCLOUD"}
-_FRAME_MARGIN = 1.2
 
 
 class Surface(NamedTuple):
@@ -31,17 +23,12 @@ class Surface(NamedTuple):
     depth: float
 
 
-def _contents(context: bpy.types.Context) -> Contents:
-    depsgraph = context.evaluated_depsgraph_get()
-    return handlers.open_session().stage(depsgraph).contents(depsgraph, context.space_data)
-
-
 def surface_under_mouse(context: bpy.types.Context, event: bpy.types.Event) -> Surface | None:
     """None where there are no splats, or a mesh is in front of them."""
     from .stage import viewpoint_of
 
-    contents, region = _contents(context), context.region
-    if not (contents.lineup.count and handlers.open_session().can_pick):
+    contents, region = handlers.contents(context), context.region
+    if not (contents.lineup.count and preload.can_pick()):
         return None
     camera = viewpoint_of(context.region_data, region.width, region.height).camera
     x, y = event.mouse_region_x, region.height - 1 - event.mouse_region_y
@@ -53,7 +40,7 @@ def surface_under_mouse(context: bpy.types.Context, event: bpy.types.Event) -> S
     return Surface(obj, Vector(hit.point), hit.depth)
 
 
-def _is_behind_mesh(context: bpy.types.Context, start: np.ndarray, hit: picking.Hit) -> bool:
+def _is_behind_mesh(context: bpy.types.Context, start: Array, hit: picking.Hit) -> bool:
     origin, end = Vector(start), Vector(hit.point)
     direction, depsgraph = (end - origin).normalized(), context.evaluated_depsgraph_get()
     while (remaining := (end - origin).dot(direction)) > 0:
@@ -172,66 +159,10 @@ def _pivot_at(view: bpy.types.RegionView3D, surface: Surface) -> None:
         view.view_distance = surface.depth
 
 
-class VIEW3D_OT_gaussian_splat_frame(bpy.types.Operator):
-    """Frame the selection, leaving out the far strays of its splats"""
-
-    bl_idname = "view3d.gaussian_splat_frame"
-    bl_label = "Frame Selected Splats"
-
-    use_all_regions: BoolProperty(name="All Regions", options={"SKIP_SAVE", "HIDDEN"})
-
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        is_viewport = context.area is not None and context.area.type == "VIEW_3D"
-        if not (handlers.session and is_viewport and context.mode == "OBJECT"):
-            return False
-        return bool(_bulk_corners(context))
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        corners = _bulk_corners(context)
-        others = [obj for obj in context.selected_objects if obj.session_uid not in corners]
-        points = [obj.matrix_world @ Vector(corner) for obj in others for corner in obj.bound_box]
-        cloud = np.vstack([*corners.values(), *points])
-        low, high = cloud.min(axis=0), cloud.max(axis=0)
-        radius = max(float(np.linalg.norm(high - low)) / 2, context.space_data.clip_start)
-        views = [region for region in context.area.regions if region.type == "WINDOW"]
-        own = [context.region] if context.region in views else views[-1:]  # else from the menu
-        for region in views if self.use_all_regions else own:
-            # A viewport's lens is measured against a film 72 mm across its longer side.
-            half_view = 36 / context.space_data.lens * min(region.width, region.height)
-            half_view /= max(region.width, region.height)
-            if region.data.view_perspective == "CAMERA":
-                region.data.view_perspective = "PERSP"
-            region.data.view_location = (low + high) / 2
-            region.data.view_distance = _FRAME_MARGIN * radius / half_view
-        return {"FINISHED"}
-
-
-def _bulk_corners(context: bpy.types.Context) -> dict[int, np.ndarray]:
-    """(n, 3) world points round the bulk of each selected object's splats, by its session ID."""
-    selected = {obj.session_uid for obj in context.selected_objects}
-    owners = {i: owner for i, owner in _contents(context).owners.items() if owner in selected}
-    boxes = {splats: bulk_box(splats.means) for splats in {i.splats for i in owners} if len(splats)}
-    corners: dict[int, list[np.ndarray]] = {}
-    for instance, owner in owners.items():
-        if instance.splats in boxes:
-            box = np.array([*product(*boxes[instance.splats].T, [1])])
-            corners.setdefault(owner, []).append(box @ instance.object_to_world[:3].T)
-    return {owner: np.vstack(points) for owner, points in corners.items()}
-
-
-def _draw_in_view_menu(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
-    if VIEW3D_OT_gaussian_splat_frame.poll(context):
-        menu.layout.operator(VIEW3D_OT_gaussian_splat_frame.bl_idname)
-        menu.layout.separator()
-
-
 def register(registry: Registry) -> None:
     registry.add_classes(
         VIEW3D_OT_gaussian_splat_select,
         VIEW3D_OT_gaussian_splat_cursor,
         VIEW3D_OT_gaussian_splat_center,
         VIEW3D_OT_gaussian_splat_pivot,
-        VIEW3D_OT_gaussian_splat_frame,
     )
-    registry.add_menu_entries(bpy.types.VIEW3D_MT_view, _draw_in_view_menu, first=True)

@@ -8,7 +8,6 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.camera import Camera
 from ...core.instance import Instance
-from ...core.splats import Splats
 
 _LEAST_COVERAGE = 0.2  # clicks go through thinner haze
 
@@ -45,8 +44,3 @@ def point_at(camera: Camera, x: int, y: int, depth: float) -> Array:
     sideways = np.array([(x + 0.5 - camera.cx) / camera.fx, (y + 0.5 - camera.cy) / camera.fy])
     in_view = [*(sideways if camera.orthographic else sideways * depth), depth, 1]
     return (np.linalg.inv(camera.world_to_view) @ in_view)[:3]
-
-
-def compile_kernels() -> None:
-    splat = Splats(np.eye(1, 3, 2), np.ones((1, 3)), np.eye(1, 4), np.ones(1), np.zeros((1, 1, 3)))
-    surface_at([Instance(splat)], Camera(1, 1, np.eye(4), 1, 1, 0.5, 0.5), 0, 0)

@@ -1,7 +1,7 @@
 """Everything that the viewport holds at run time. All of it can be dropped and made again."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ...draw import programs
 from ...draw.canvas import Painter
 from ...draw.lineup import Lineup
 from ...draw.view import View
-from . import options, picking
+from . import options, preload
 from .stage import Stage, viewpoint_of
 
 
@@ -42,8 +42,6 @@ class Session:
     def __init__(self) -> None:
         self.painter = Painter()
         self.worker = ThreadPoolExecutor(1, "gs_addon.sorter")
-        self._compiler = ThreadPoolExecutor(1, "gs_addon.compiler")
-        self._compiled: Future[None] | None = None
         self.stages: dict[int, Stage] = {}  # by the address of the depsgraph
         self.views: dict[Place, View] = {}
         self.failures: dict[Place, Failure] = {}
@@ -96,18 +94,12 @@ class Session:
             if view.wants_redraw:
                 regions[key.region].tag_redraw()
         is_settled = all(view.is_settled for view in self.views.values())
-        if is_settled and self.views and self._compiled is None:
-            self._compiled = self._compiler.submit(picking.compile_kernels)
+        if is_settled and self.views:
+            preload.for_picking()
         return is_settled
-
-    @property
-    def can_pick(self) -> bool:
-        """False while a click would have to wait for numba."""
-        return self._compiled is not None and self._compiled.done()
 
     def close(self) -> None:
         self.worker.shutdown(cancel_futures=True)
-        self._compiler.shutdown()
         programs.release()
 
 

@@ -1,4 +1,4 @@
-"""Puts the operators of navigation.py on whichever keys the user has for Blender's own."""
+"""Puts the operators of navigation.py and framing.py on the user's keys for Blender's own."""
 
 import bpy
 from bpy.app.handlers import persistent

@@ -1,0 +1,64 @@
+"""Loads kernels in the background, before the user has to wait for them.
+
+That takes a quarter of a second in each run of Blender, and some seconds in the first.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from ...core.camera import Camera
+from ...core.instance import Instance
+from ...core.splats import Splats
+from ..registry import Registry
+from . import picking
+
+_SPLAT = Splats(np.eye(1, 3, 2), np.ones((1, 3)), np.eye(1, 4), np.ones(1), np.zeros((1, 1, 3)))
+
+_loader: ThreadPoolExecutor | None = None
+_jobs: dict[Callable[[], None], Future[None]] = {}
+
+
+def for_drawing() -> None:
+    _start(_draw)
+
+
+def for_picking() -> None:
+    _start(_pick)
+
+
+def can_pick() -> bool:
+    """False while a click would have to wait for numba."""
+    return _pick in _jobs and _jobs[_pick].done()
+
+
+def _start(job: Callable[[], None]) -> None:
+    global _loader
+    if job not in _jobs:
+        _loader = _loader or ThreadPoolExecutor(1, "gs_addon.loader")
+        _jobs[job] = _loader.submit(job)
+
+
+def _draw() -> None:
+    from ...core import sort
+    from ...draw.packing import pack_splats
+
+    pack_splats(_SPLAT)
+    sort.far_to_near([sort.Group(_SPLAT.means, np.ones((1, 4)))])
+
+
+def _pick() -> None:
+    picking.surface_at([Instance(_SPLAT)], Camera(1, 1, np.eye(4), 1, 1, 0.5, 0.5), 0, 0)
+
+
+def _stop() -> None:
+    global _loader
+    if _loader:
+        _loader.shutdown(cancel_futures=True)
+    _loader = None
+    _jobs.clear()
+
+
+def register(registry: Registry) -> None:
+    registry.callback(_stop)

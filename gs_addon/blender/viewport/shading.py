@@ -1,0 +1,86 @@
+"""What a viewport's shading and overlays mean for the splats."""
+
+from typing import NamedTuple
+
+import bpy
+from mathutils import Color
+
+from ...draw.shot import Surroundings
+
+_TONE_MAPS = ("AgX", "Filmic", "ACES", "Khronos")
+
+
+class MeshStyle(NamedTuple):
+    """How a viewport's shading draws meshes."""
+
+    is_solid: bool  # not wireframe or X-ray
+    is_lit: bool  # by EEVEE or Cycles
+    has_depth: bool  # Blender's depth buffer holds them
+    culls_backs: bool  # all of them, in Solid shading
+    heeds_materials: bool  # their culling, which Cycles ignores
+    has_outlines: bool
+    has_floor: bool  # the grid, or one of its axes
+
+
+def _has_depth(space: bpy.types.SpaceView3D) -> bool:
+    """Under a render engine, only the overlays fill Blender's depth buffer."""
+    return space.overlay.show_overlays or space.shading.type in {"SOLID", "WIREFRAME"}
+
+
+def _has_floor(overlay: bpy.types.View3DOverlay) -> bool:
+    has_lines = overlay.show_floor or overlay.show_axis_x or overlay.show_axis_y
+    return overlay.show_overlays and has_lines
+
+
+def mesh_style(space: bpy.types.SpaceView3D, depsgraph: bpy.types.Depsgraph) -> MeshStyle:
+    shading, overlay, engine = space.shading, space.overlay, depsgraph.scene.render.engine
+    active = depsgraph.view_layer.objects.active
+    is_lit = shading.type in {"MATERIAL", "RENDERED"} and engine != "BLENDER_WORKBENCH"
+    # Rendered shading with Workbench takes the scene's options, not the viewport's.
+    options = depsgraph.scene.display.shading if shading.type == "RENDERED" else shading
+    return MeshStyle(
+        is_solid=is_lit or not (shading.type == "WIREFRAME" or options.show_xray),
+        is_lit=is_lit,
+        has_depth=_has_depth(space),
+        culls_backs=not is_lit and options.show_backface_culling,
+        heeds_materials=is_lit and (shading.type == "MATERIAL" or "EEVEE" in engine),
+        has_outlines=overlay.show_overlays
+        and overlay.show_outline_selected
+        and (active is None or active.mode == "OBJECT"),
+        has_floor=_has_floor(overlay),
+    )
+
+
+def _as_shown(colour: Color) -> Color:
+    return colour.copy().from_scene_linear_to_srgb()  # on a property itself, this gives black
+
+
+def surroundings(
+    scene: bpy.types.Scene,
+    space: bpy.types.SpaceView3D,
+    is_overlay: bool,
+    is_complete: bool,
+    has_outlines: bool,
+) -> Surroundings:
+    """The last two are about the occluders: they cover everything solid; one is selected."""
+    preferences, shading, overlay = bpy.context.preferences, space.shading, space.overlay
+    theme = preferences.themes[0].view_3d
+    is_rendered = shading.type in {"MATERIAL", "RENDERED"}
+    background = theme.space.gradients.high_gradient
+    if not is_rendered and shading.background_type == "VIEWPORT":
+        background = _as_shown(shading.background_color)
+    elif not is_rendered and shading.background_type == "WORLD" and scene.world:
+        background = _as_shown(scene.world.color)
+    return Surroundings(
+        is_overlay=is_overlay,
+        has_wires=overlay.show_overlays,
+        has_solids=_has_depth(space) and not is_complete,
+        has_floor=_has_floor(overlay),
+        background=tuple(min(channel, 1.0) for channel in background),
+        is_rendered=is_rendered,
+        is_tone_mapped=is_rendered and scene.view_settings.view_transform.startswith(_TONE_MAPS),
+        gain=2**scene.view_settings.exposure if shading.type == "RENDERED" else 1.0,
+        outline_width=has_outlines * (theme.outline_width * preferences.system.pixel_size + 0.6),
+        selected_colour=tuple(theme.object_selected[:3]),
+        active_colour=tuple(theme.object_active[:3]),
+    )
