@@ -29,9 +29,10 @@ def tree_of(scene):
 
 def state(bpy):
     """Everything that a render borrows."""
-    scene, preferences = bpy.context.scene, bpy.context.preferences
-    owners = [scene.render, scene.world.mist_settings, *scene.view_layers, *scene.objects]
-    return [preferences.is_dirty, preferences.filepaths.render_cache_directory] + [
+    scene = bpy.context.scene
+    owners = [scene.render, scene.render.image_settings, scene.world.mist_settings]
+    owners += [*scene.view_layers, *scene.objects]
+    return [
         (each.identifier, getattr(owner, each.identifier))
         for owner in owners
         for each in owner.bl_rna.properties

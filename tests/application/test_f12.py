@@ -12,7 +12,7 @@ from support import ROOT, psnr, random_splats, read_png
 from gs_addon.core.instance import Instance
 
 SPLATS = random_splats()
-BORROWED = "(scene.render.use_render_cache, scene.view_layers[0].use_pass_z, cache_folder())"
+IS_BORROWED = "bpy.context.view_layer.use_pass_z"
 
 
 @pytest.fixture
@@ -30,13 +30,13 @@ def shot(app):
         capture = add_splats(splats)
         bpy.app.handlers.render_complete.append(lambda *_: ends.append("complete"))
         bpy.app.handlers.render_cancel.append(lambda *_: ends.append("cancel"))
-        cache_folder = lambda: bpy.context.preferences.filepaths.render_cache_directory
         """,
         splats=SPLATS,
     )
     app.xdotool("mousemove", 400, 300)
     yield app
-    assert app.get(BORROWED) == (False, False, "")
+    assert not app.get(IS_BORROWED)
+    assert not app.get("list(Path(bpy.app.tempdir).glob('gaussian*'))")
 
 
 def wait_for_end(app):
@@ -55,8 +55,10 @@ def assert_shows(app, path, shift):
 
 
 def test_the_f12_key_and_render_single_layer(shot, tmp_path):
+    console = shot.console
     shot.xdotool("key", "F12")
     assert_shows(shot, tmp_path / "frame.png", 0)
+    assert shot.console == console
     shot.run("scene.render.engine = 'BLENDER_WORKBENCH'; capture.location.x = 0.25")
     shot.xdotool("key", "F12")
     assert_shows(shot, tmp_path / "frame.png", 0.25)
@@ -95,13 +97,13 @@ def test_deleting_the_capture_takes_the_helper_out_and_undo_brings_it_back(shot,
     assert_shows(shot, tmp_path / "frame.png", 0)
 
 
-def test_opening_a_file_during_a_render_returns_the_preferences(shot):
+def test_opening_a_file_during_a_render_ends_it(shot):
     shot.run("scene.cycles.samples, scene.render.resolution_percentage = 100_000, 800")
     shot.run("scene.cycles.use_adaptive_sampling = False")
     shot.xdotool("key", "F12")
-    shot.wait_for("bool(cache_folder())")
+    shot.wait_for(IS_BORROWED)
     shot.run("reset()")
-    shot.run("scene = bpy.context.scene")
+    assert not shot.get("gs_addon.blender.render.job.running")
 
 
 def test_progress_shows_and_escape_stops_the_splats(shot):

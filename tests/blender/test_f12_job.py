@@ -21,6 +21,20 @@ def test_render_single_layer_is_never_stale(bpy, scene, by_argument):
     assert state(bpy) == before
 
 
+def test_switching_slots_during_a_render_changes_nothing(bpy, scene):
+    f12.stage(bpy, world=(1, 1, 1))
+    f12.render(bpy)
+    f12.stage(bpy)
+    slots = bpy.data.images["Render Result"].render_slots
+    slots.active_index = 1
+    bpy.app.handlers.render_pre.append(lambda *_: setattr(slots, "active_index", 0))
+    bpy.app.handlers.render_post.append(lambda *_: shown.append(slots.active_index))
+    bpy.app.handlers.render_complete.append(lambda *_: setattr(slots, "active_index", 1))
+    shown = []
+    assert_shows(f12.render(bpy), expected())
+    assert shown == [0]
+
+
 def test_other_scripts_hear_of_one_render(bpy, scene):
     heard = []
     bpy.app.handlers.render_init.append(lambda scene, _: heard.append(("init", scene.name)))

@@ -10,8 +10,8 @@ from support import random_splats
 from gs_addon.core.instance import Instance, Look
 
 
-def test_a_slash_in_the_scenes_name(bpy, scene):
-    scene.name = "Shot 1/2"
+def test_a_scenes_name_need_not_be_a_file_name(bpy, scene):
+    scene.name = "../Shot 1/2: *?"
     assert_shows(f12.render(bpy), expected())
 
 

@@ -1,10 +1,7 @@
 """Changes the user's settings for the length of a render, and puts them back."""
 
 import json
-import shutil
-import tempfile
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -68,20 +65,6 @@ def return_noted(scene: bpy.types.Scene) -> None:
         with suppress(KeyError, ValueError):  # renamed or deleted since
             block = getattr(bpy.data, _COLLECTIONS[kind])[block_name]
             setattr(block.path_resolve(owner_path) if owner_path else block, name, value)
-
-
-def cache_folder(loans: Loans, scene: bpy.types.Scene) -> Path:
-    """Have Blender write each render's passes to a folder that no other process uses."""
-    preferences = bpy.context.preferences
-    folder = Path(tempfile.mkdtemp(prefix="gaussian_splat_", dir=bpy.app.tempdir or None))
-    loans.callback(shutil.rmtree, folder, ignore_errors=True)
-    if scene.render.use_render_cache:
-        own = preferences.filepaths.render_cache_directory or Path(bpy.app.tempdir).parent
-        loans.callback(shutil.copytree, folder, own, dirs_exist_ok=True)
-    loans.callback(setattr, preferences, "is_dirty", preferences.is_dirty)
-    loans.set(preferences.filepaths, "render_cache_directory", str(folder))
-    loans.set(scene.render, "use_render_cache", True)
-    return folder
 
 
 def editable_trees(loans: Loans, scene: bpy.types.Scene) -> None:

@@ -4,11 +4,14 @@ EEVEE blurs the finished picture and none of its passes, and Workbench has no mi
 only alpha follows a mesh's edge, and opaque film has none.
 """
 
+from itertools import count
+
 import bpy
 
 from . import contents
 
 _MARK = "gaussian_splat_coverage"  # on a twin: the name of the layer that it repeats
+_numbers = count(1)
 _UNSEEN = {"CAMERA", "LIGHT", "LIGHT_PROBE", "EMPTY", "ARMATURE", "LATTICE", "SPEAKER"}
 _LAYER_SETTINGS = (
     "samples",
@@ -41,7 +44,8 @@ def _has_fog(scene: bpy.types.Scene) -> bool:
 
 
 def add_twin(scene: bpy.types.Scene, layer: bpy.types.ViewLayer) -> None:
-    twin = scene.view_layers.new("Splat Edges")
+    # Render Single Layer would carry an earlier render's layer of the same name over.
+    twin = scene.view_layers.new(f"Splat Edges {next(_numbers)}")
     twin[_MARK], twin.use = layer.name, layer.use
     twin.use_volumes = twin.use_freestyle = False  # they have alpha, but no depth to go with it
     for name in _LAYER_SETTINGS:
@@ -56,16 +60,10 @@ def _copy_collections(own: bpy.types.LayerCollection, twin: bpy.types.LayerColle
         _copy_collections(child, copy)
 
 
-def twin_of(scene: bpy.types.Scene, layer: str) -> str | None:
-    return next((twin.name for twin in scene.view_layers if twin.get(_MARK) == layer), None)
+def layer_repeated_by(layer: bpy.types.ViewLayer) -> str | None:
+    return layer.get(_MARK)
 
 
 def remove_twins(scene: bpy.types.Scene) -> None:
     for twin in [layer for layer in scene.view_layers if _MARK in layer]:
         scene.view_layers.remove(twin)
-
-
-def clear_film(depsgraph: bpy.types.Depsgraph) -> None:
-    """Film is a setting of the scene, but each layer is rendered from a copy of its own."""
-    if _MARK in depsgraph.view_layer:
-        depsgraph.scene_eval.render.film_transparent = True

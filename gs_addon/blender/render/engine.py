@@ -1,12 +1,14 @@
 """The helper scenes' render engine."""
 
+from itertools import product
+
 import bpy
 import numpy as np
 
 from ...core import feedback
 from ...core.errors import SplatError
 from ..registry import Registry
-from . import cache_file, cameras, coverage, failure, helper, job
+from . import cameras, failure, helper, job, result_file
 
 
 class _CancelledError(Exception):
@@ -51,43 +53,61 @@ class GaussianSplatEngine(bpy.types.RenderEngine):
             if name in current.wanted.get((source, layer), ()):
                 self.add_pass(name, len(channels), channels, layer=layer)
         self.end_result(self.begin_result(0, 0, 1, 1, layer=layer))  # which allocates the passes
-        if current.wants_blank_results:
-            current.blank_results[source] = self.get_result()
+        if current.wants_blanks:
+            current.blanks[source] = self.get_result()
         else:
-            current.blank_results.pop(source, None)
+            current.blanks.pop(source, None)
             fill(self.get_result(), current, source, layer)
 
 
 def fill(
     result: bpy.types.RenderResult, current: job.Job, source: bpy.types.Scene, layer: str
 ) -> None:
-    """Draw a view layer's splats into a helper's result."""
+    """Draw a view layer's splats into its helper's result."""
     if current.error:
         raise current.error
-    take = current.takes.get((source, layer))
+    key = source, layer
+    take = current.frame.takes.get(key)
     if not take:  # that layer was not rendered
         return
     from ...raster.film.sorter import Sorter
     from . import frame
 
     views = cameras.view_names(source.render)
-    left, top, _, _ = cameras.border_of(current.scene.render)
+    if (key, views[0]) not in current.frame.passes:
+        _read_passes(current, source, views)
+    render = current.scene.render
+    left, top, width, height = cameras.border_of(render)
+    # Unless the picture is cropped, Blender's results are larger than what was rendered.
+    is_padded = render.use_border and not render.use_crop_to_border
+    border = np.s_[top : top + height, left : left + width]
     for index, view in enumerate(views):
         with feedback.stage(index / len(views), (index + 1) / len(views)):
-            cached = cache_file.read(current.folder, source.name, layer, view)
-            if twin := coverage.twin_of(source, layer):
-                again = cache_file.read(current.folder, source.name, twin, view)
-                cached |= {"meshes": again["rgba"]} if again else {}  # not under Single Layer
-            sorter = current.sorters.setdefault((source, layer, view), Sorter())
-            images = frame.draw(take, view, cached, current.wanted[source, layer], sorter)
+            passes = current.frame.passes.pop((key, view))
+            if is_padded:
+                passes = {name: image[border].copy() for name, image in passes.items()}
+            sorter = current.sorters.setdefault((key, view), Sorter())
+            images = frame.draw(take, view, passes, current.wanted[key], sorter)
         for name, image in images.items():
-            height, width, channels = image.shape
             if (width, height) != (result.resolution_x, result.resolution_y):
-                whole = np.zeros((result.resolution_y, result.resolution_x, channels), np.float32)
-                whole[top : top + height, left : left + width] = image
+                size = result.resolution_y, result.resolution_x, image.shape[2]
+                whole = np.zeros(size, np.float32)
+                whole[border] = image
                 image = whole
             if target := result.layers[layer].passes.find_by_name(name, view):
                 target.rect.foreach_set(np.ascontiguousarray(image[::-1]).ravel())
+
+
+def _read_passes(current: job.Job, source: bpy.types.Scene, views: list[str]) -> None:
+    """Of all the scene's layers at once, because Blender can only save them all."""
+    twins = current.frame.twins
+    layers = [layer for scene, layer in current.frame.takes if scene == source]
+    names = layers + [twin for (scene, _), twin in twins.items() if scene == source]
+    found = result_file.read(source, current.slot, list(product(names, views)))
+    for layer, view in product(layers, views):
+        passes = current.frame.passes[(source, layer), view] = found[layer, view]
+        if twin := twins.get((source, layer)):
+            passes["meshes"] = found[twin, view]["rgba"]
 
 
 def register(registry: Registry) -> None:

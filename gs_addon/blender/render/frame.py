@@ -17,13 +17,14 @@ from ...raster.film.sorter import Sorter
 from ...raster.film.triangles import rasterise, with_holdouts
 from .. import compat
 from . import helper, view_transform
+from .result_file import Passes
 from .take import Take
 
 _BACKGROUND_DEPTH = np.float32(1e10)  # as in Blender's own pass
 
 
 def draw(
-    take: Take, view: str, cached: dict[str, Array], wanted: Collection[str], sorter: Sorter
+    take: Take, view: str, passes: Passes, wanted: Collection[str], sorter: Sorter
 ) -> dict[str, Array]:
     """By the name of the pass: (height, width, channels), top row first."""
     moments = {time: Moment(views[view], placed) for time, (views, placed) in take.moments.items()}
@@ -45,9 +46,9 @@ def draw(
         per_pixel=take.per_pixel,
     )
     transform = ViewTransform(*view_transform.converters(take.view_settings))
-    done = develop(exposure, _rendered(take, cached, still.camera), transform, request, sorter)
+    done = develop(exposure, _rendered(take, passes, still.camera), transform, request, sorter)
 
-    passes = {
+    drawn = {
         "Combined": done.over,
         helper.HOLDOUT: done.holdout,
         helper.COLOR: done.colour,
@@ -56,21 +57,21 @@ def draw(
         **done.mattes,
     }
     for name, depth in {helper.DEPTH: done.depth, helper.MERGED_DEPTH: done.merged_depth}.items():
-        passes[name] = None if depth is None else np.minimum(depth, _BACKGROUND_DEPTH)
-    return {name: image for name, image in passes.items() if image is not None}
+        drawn[name] = None if depth is None else np.minimum(depth, _BACKGROUND_DEPTH)
+    return {name: image for name, image in drawn.items() if image is not None}
 
 
-def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
-    if "rgba" not in cached or "depth" not in cached:
+def _rendered(take: Take, passes: Passes, camera: Camera) -> Rendered:
+    if "rgba" not in passes or "depth" not in passes:
         raise SplatError(f"The render engine {take.engine} gave no depth to cut the splats with")
-    depth = cached["depth"]
+    depth = passes["depth"]
     if depth.shape != (camera.height, camera.width):
         raise SplatError("The size of the render changed while it ran")
     # EEVEE in 4.5 gives the world about the depth of the clip end.
     end = min(camera.far * 0.99, 1e9)
     depth = np.where((depth > 0) & (depth < end), depth, np.float32(np.inf))
-    rgba = cached.get("meshes", cached["rgba"])
-    transparent = take.transparent or "meshes" in cached
+    rgba = passes.get("meshes", passes["rgba"])
+    transparent = take.transparent or "meshes" in passes
     if transparent and take.engine == "BLENDER_WORKBENCH":
         rgba = _with_workbench_coverage(rgba)
     blurred = bool(take.aperture or take.shutter)
@@ -78,20 +79,20 @@ def _rendered(take: Take, cached: dict[str, Array], camera: Camera) -> Rendered:
         rgba,
         depth,
         transparent,
-        on_opaque_film=cached["rgba"] if "meshes" in cached else None,
-        mist=cached.get("mist") if take.mist else None,
+        on_opaque_film=passes["rgba"] if "meshes" in passes else None,
+        mist=passes.get("mist") if take.mist else None,
         mist_curve=MistCurve(*take.mist or ()),
-        world=None if transparent else cached.get("world"),
+        world=None if transparent else passes.get("world"),
         blurred=blurred,
         scattered=blurred and take.engine == "CYCLES",
     )
     if transparent:
-        scene = _with_alpha_in_mist(scene, take.engine, cached.get("blended"))
+        scene = _with_alpha_in_mist(scene, take.engine, passes.get("blended"))
     if camera.rays is None and take.holdout_meshes is not None and len(take.holdout_meshes):
         scene = with_holdouts(scene, take.holdout_meshes, camera, take.filter_width)
     if camera.rays is None and take.blended is not None and len(take.blended):
         blended_depth, _ = rasterise(take.blended, camera, take.filter_width)
-        scene = replace(scene, blended=cached.get("blended"), blended_depth=blended_depth)
+        scene = replace(scene, blended=passes.get("blended"), blended_depth=blended_depth)
     return scene
 
 

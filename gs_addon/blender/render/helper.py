@@ -65,8 +65,16 @@ def is_helper(scene: bpy.types.Scene | None) -> bool:
     return scene is not None and scene.gaussian_splat_render.is_helper
 
 
-def source_of(helper: bpy.types.Scene) -> bpy.types.Scene | None:
+def source_of(helper: bpy.types.Scene) -> Any:
+    """The scene that a helper draws for, or None."""
     return helper.original.gaussian_splat_render.source
+
+
+def evaluated_source(helper: bpy.types.Scene) -> bpy.types.Scene:
+    """The copy of its source that a helper has once its frame was set. It has no objects."""
+    copy = source_of(helper).evaluated_get(helper.view_layers[0].depsgraph)
+    assert copy.is_evaluated
+    return copy
 
 
 def find(source: bpy.types.Scene) -> Any:

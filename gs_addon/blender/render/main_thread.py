@@ -9,7 +9,7 @@ import bpy
 
 from ..registry import Registry
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS, _POLL_SECONDS_IN_RENDERS = 0.05, 0.002
 _PATIENCE_SECONDS = 3
 
 _waiting: SimpleQueue[tuple[Callable[[], object], Future[None]]] = SimpleQueue()
@@ -36,7 +36,7 @@ def _serve() -> float:
                 done.set_exception(error)
             else:
                 done.set_result(None)
-    return _POLL_SECONDS
+    return _POLL_SECONDS_IN_RENDERS if bpy.app.is_job_running("RENDER") else _POLL_SECONDS
 
 
 def register(registry: Registry) -> None:

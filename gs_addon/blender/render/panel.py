@@ -12,7 +12,7 @@ class _ChangesCompositor:
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return context.scene.is_editable and not job.is_running()
+        return context.scene.is_editable and not job.running
 
 
 class GS_OT_compositor_add(_ChangesCompositor, bpy.types.Operator):

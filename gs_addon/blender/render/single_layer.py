@@ -12,8 +12,7 @@ from contextlib import contextmanager
 import bpy
 from bpy.app.handlers import persistent
 
-from ..registry import Registry
-from . import cameras, engine, failure, helper, job, main_thread
+from . import cameras, engine, failure, helper, job, result_file
 
 
 @contextmanager
@@ -31,41 +30,32 @@ def _without_handlers() -> Iterator[None]:
             handlers[:0] = own
 
 
-@persistent
-def _start(scene: bpy.types.Scene, _: object = None) -> None:
-    current = job.current()
-    if current and current.scene == scene.original:
-        main_thread.call(lambda: _make_blank_results(current))
-
-
-def _make_blank_results(current: job.Job) -> None:
+def make_blanks(current: job.Job) -> None:
     render = current.scene.render
     size = cameras.border_of(render)[2:] if render.use_crop_to_border else cameras.full_size(render)
-    current.wants_blank_results = True
+    current.wants_blanks = True
     try:
-        for source in {source for source, _ in current.wanted}:
+        for source in current.sources:
             drawer = helper.find(source)
             drawer.render.resolution_x, drawer.render.resolution_y = size
             with _without_handlers():
+                drawer.frame_set(source.frame_current)  # for `helper.evaluated_source`
                 bpy.ops.render.render(scene=drawer.name)
+            current.slot = result_file.shown_slot()  # `blender -b` had no Render Result until now
     finally:
-        current.wants_blank_results = False
+        current.wants_blanks = False
 
 
 @persistent
-def _before_compositing(status: str, _: object = None) -> None:
+def fill_blanks(status: str, _: object = None) -> None:
     current = job.current()
-    if not (current and current.blank_results and status.endswith("Compositing")):
+    if not (current and current.blanks and status.endswith("Compositing")):
         return
-    for source, layer in current.takes:
-        if source in current.blank_results:
+    for source, layer in current.frame.takes:
+        if result := current.blanks.get(source):
             try:
-                engine.fill(current.blank_results[source], current, source, layer)
+                engine.fill(result, current, source, layer)
             except Exception as error:  # noqa: BLE001
                 # The render cannot be stopped from here, so the frame shows that it is wrong.
                 failure.report(error)
-                failure.paint(current.blank_results[source].layers[layer])
-
-
-def register(registry: Registry) -> None:
-    registry.add_handlers(render_init=_start, render_stats=_before_compositing)
+                failure.paint(result.layers[layer])

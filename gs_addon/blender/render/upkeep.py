@@ -43,7 +43,7 @@ def _delete_unused_helpers() -> None:
 def _is_kept(scene: bpy.types.Scene) -> bool:
     if not (bpy.data.pointclouds or len(bpy.data.scenes) > 1):
         return False
-    return scene.is_editable and not (job.is_running() or helper.is_helper(scene))
+    return scene.is_editable and not (job.running or helper.is_helper(scene))
 
 
 @persistent
