@@ -36,6 +36,37 @@ def test_with_compositing_off_splats_render_and_the_users_nodes_do_not(bpy, scen
     assert invert.outputs[0].is_linked
 
 
+@pytest.mark.parametrize("then", ["render", "remove"])
+def test_deleting_our_group_leaves_no_node_of_the_users_unlinked(bpy, scene, then):
+    from gs_addon.blender.render import tree
+
+    invert, (splice,) = add_invert(scene), tree.splices(scene)
+    nodes = invert.id_data
+    viewer = nodes.nodes.new("CompositorNodeViewer")
+    nodes.links.new(splice.node.outputs["Alpha"], viewer.inputs[0])
+    bpy.context.view_layer.update()
+    nodes.nodes.remove(splice.node)
+    bpy.context.view_layer.update()
+    if then == "remove":
+        bpy.ops.gaussian_splat.compositor_remove()
+    wanted = 1 - f12.linear(expected()) * (then == "render")
+    assert np.abs(f12.render(bpy, exr=True)[..., :3] - wanted).max() < 0.01
+    assert invert.inputs["Color"].is_linked
+    assert viewer.inputs[0].links[0].from_socket.name == "Alpha"
+
+
+def test_removal_keeps_a_node_that_the_user_put_before_our_group(bpy, scene):
+    from gs_addon.blender.render import tree
+
+    (nodes, output), (splice,) = tree_of(scene), tree.splices(scene)
+    invert = nodes.nodes.new("CompositorNodeInvert")
+    nodes.links.new(splice.node.inputs["Image"].links[0].from_socket, invert.inputs["Color"])
+    nodes.links.new(invert.outputs[0], splice.node.inputs["Image"])
+    bpy.ops.gaussian_splat.compositor_remove()
+    assert output.inputs[0].links[0].from_node == invert
+    assert not any(node.keys() for node in nodes.nodes)
+
+
 def test_deleted_or_bypassed_nodes_come_back(bpy, scene):
     tree, output = tree_of(scene)
     source = next(n for n in tree.nodes if n.type == "R_LAYERS" and n.scene == scene)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import bpy
 
-from . import compositors, contents, group, helper
+from . import compositors, contents, gaps, group, helper
 
 _MARK = "gaussian_splat_passes"  # on our Render Layers nodes, which can outlive their scene
 _LEFT_ALONE = "gaussian_splat_shadows"  # on a scene or a view layer that is to have no splats
@@ -40,7 +40,7 @@ def splice(scene: bpy.types.Scene, known: bool = False) -> None:
     for tree in compositors.trees(scene):
         if not tree.is_editable:
             continue
-        _close_gap(tree, scene)
+        _close_gaps(tree)
         for node in list(tree.nodes):
             if node.type == "R_LAYERS" and not node.scene:
                 node.scene = scene  # which Blender takes it to mean
@@ -54,18 +54,24 @@ def splice(scene: bpy.types.Scene, known: bool = False) -> None:
         if each.node.id_data.is_editable:
             _renew_if_broken(each.node.node_tree)
             _feed(each)
+    note_links(scene)
+
+
+def note_links(scene: bpy.types.Scene) -> None:
+    for each in splices(scene):
+        if each.node.id_data.is_editable:
+            gaps.note(each.node, _upstream(each.node.inputs["Image"]))
 
 
 def unsplice(scene: bpy.types.Scene) -> None:
     for tree in compositors.trees(scene):
         for node in _groups(tree):
             source = _upstream(node.inputs["Image"])
-            for name in ("Image", "Alpha") if source else ():
-                own = source.outputs.get(name) or node.inputs["Image"].links[0].from_socket
-                _move_links(node.outputs[name], own)
+            for link in gaps.bypass(node, source) if source else ():
+                tree.links.new(*link)
+        for node in _groups(tree) + helper_nodes(tree):
             tree.nodes.remove(node)
-        for node in helper_nodes(tree):
-            tree.nodes.remove(node)
+        _close_gaps(tree)
     compositors.remove_if_unchanged(scene)
     group.remove_unused()
 
@@ -106,14 +112,10 @@ def _move_links(old: bpy.types.NodeSocket, new: bpy.types.NodeSocket) -> None:
         old.id_data.links.new(new, target)
 
 
-def _close_gap(tree: bpy.types.NodeTree, scene: bpy.types.Scene) -> None:
-    """Deleting our group leaves the output with no link, and the render black."""
-    output = compositors.output_of(tree)
-    if not (output and output.inputs) or output.inputs[0].is_linked:
-        return
-    sources = [node for node in tree.nodes if _rendered_by(node, scene)]
-    if len(sources) == 1 and helper_nodes(tree) and not _groups(tree):
-        tree.links.new(sources[0].outputs[0], output.inputs[0])
+def _close_gaps(tree: bpy.types.NodeTree) -> None:
+    spliced = {_upstream(node.inputs["Image"]) for node in _groups(tree)}
+    for source in filter(gaps.is_noted, set(tree.nodes) - spliced):
+        gaps.close(source)
 
 
 def _renew_if_broken(old: bpy.types.NodeTree) -> None:

@@ -50,11 +50,13 @@ def _is_kept(scene: bpy.types.Scene) -> bool:
 def _after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     if depsgraph.mode != "VIEWPORT" or not _is_kept(scene):
         return
-    # Not on changes to the compositor's tree: the user may be in the middle of moving a link.
+    updates = updates_of(depsgraph)
+    if any(isinstance(each.original, bpy.types.CompositorNodeTree) for each in updates):
+        tree.note_links(scene)  # and no more: the user may be in the middle of moving a link
     if not any(
         isinstance(each.original, bpy.types.Scene | bpy.types.Collection)
         or (each.geometry and getattr(each.original, "type", None) == "POINTCLOUD")
-        for each in updates_of(depsgraph)
+        for each in updates
     ):
         return
     _through_nodes.discard(scene.session_uid)
