@@ -1,6 +1,7 @@
 """A saved file, rendered by processes that have no screen, no GPU and nowhere to keep kernels."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -52,3 +53,31 @@ def test_two_workers_at_once_and_a_read_only_install_give_the_same_pixels(bpy, t
         one, two = (read_png(tmp_path / f"{run}/{frame}.png") for run in ("one", "two"))
         assert one[..., 1].max() > 0.6
         np.testing.assert_array_equal(two, one)
+
+
+COUNT_KERNELS = """
+import gc, os, bpy, f12, gs_addon, numba, support
+from gs_addon.blender import render
+
+def count():
+    kernels = (each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher)
+    print("kernels", sum(len(kernel.signatures) for kernel in kernels), flush=True)
+
+gs_addon.register()
+render.compile_kernels()
+count()
+f12.stage(bpy, view="AgX")
+f12.add(bpy, support.random_splats(degree=3))
+bpy.ops.render.render()
+count()
+os._exit(0)
+"""
+
+
+@pytest.mark.slow
+def test_a_plain_render_needs_no_kernel_beyond_those_compiled_ahead(bpy):
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([".", "tests"])}
+    command = [sys.executable, "-c", COUNT_KERNELS]
+    output = subprocess.check_output(command, cwd=ROOT, env=environment, text=True, timeout=300)
+    ahead, in_the_end = re.findall(r"kernels (\d+)", output)
+    assert int(in_the_end) == int(ahead) > 5

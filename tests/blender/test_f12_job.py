@@ -35,6 +35,19 @@ def test_switching_slots_during_a_render_changes_nothing(bpy, scene):
     assert shown == [0]
 
 
+def test_a_frame_with_every_capture_hidden_draws_nothing(bpy, scene, monkeypatch):
+    from gs_addon.blender.render import frame
+
+    f12.panel(bpy)
+    f12.render(bpy)
+    scene.objects["capture"].hide_render = True
+    monkeypatch.setattr(frame, "draw", draw := Mock())
+    picture = f12.render(bpy)
+    assert not draw.called
+    bpy.ops.gaussian_splat.compositor_remove()
+    np.testing.assert_array_equal(picture, f12.render(bpy))
+
+
 def test_other_scripts_hear_of_one_render(bpy, scene):
     heard = []
     bpy.app.handlers.render_init.append(lambda scene, _: heard.append(("init", scene.name)))

@@ -13,7 +13,14 @@ from ..registry import Registry
 from . import engine, handlers, main_thread, panel, settings, upkeep
 from .upkeep import ensure, remove
 
-__all__ = ["ensure", "register", "remove"]
+__all__ = ["compile_kernels", "ensure", "register", "remove"]
+
+
+def compile_kernels() -> None:
+    """Those that a plain F12 needs. This uses none of Blender's data, so any thread can call it."""
+    from ...raster.film.rehearsal import rehearse
+
+    rehearse()
 
 
 def register(registry: Registry) -> None:

@@ -68,7 +68,8 @@ def fill(
         raise current.error
     key = source, layer
     take = current.frame.takes.get(key)
-    if not take:  # that layer was not rendered
+    needs_depth = current.wanted[key] & {helper.DEPTH, helper.MERGED_DEPTH} if take else False
+    if not (take and (take.has_splats or needs_depth)):  # the blank result is the right one
         return
     from ...raster.film.sorter import Sorter
     from . import frame

@@ -48,11 +48,8 @@ class Take:
         """The frame takes its size and its colour management from `composited_in`."""
         scene, evaluated = depsgraph.scene, depsgraph.scene_eval
         render, settings = evaluated.render, evaluated.gaussian_splat_render
-        self._camera, self._format, self._reader = (
-            camera,
-            composited_in.render,
-            _FrameReader(fixed_clouds),
-        )
+        self._camera, self._format = camera, composited_in.render
+        self._reader = _FrameReader(fixed_clouds)
         self.engine: str = render.engine
         self.time = _time_of(scene)
         self.transparent: bool = render.film_transparent
@@ -79,6 +76,11 @@ class Take:
         self.holdout_meshes = surfaces.holdouts(depsgraph) if self.engine == "CYCLES" else None
         self.filter_width: float = evaluated.cycles.filter_width if self.engine == "CYCLES" else 1.5
         self.mist = self._mist_curve(evaluated.world)
+
+    @property
+    def has_splats(self) -> bool:
+        _, instances = self.moments[self.time]
+        return any(len(instance.splats) for instance in instances.values())
 
     def add_moment(self, depsgraph: bpy.types.Depsgraph) -> None:
         """With motion blur, the engine steps through the shutter's time before it renders."""

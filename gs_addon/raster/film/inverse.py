@@ -16,6 +16,7 @@ from ...core import cache, jit, pool
 from ...core.arrays import Array
 
 _SIDE = 41
+TABLE_SIZE = 3 * _SIDE**3
 _STEPS = 24
 _NUDGE = 0.01  # for finite differences, relative to the colour
 _CLOSE_ENOUGH = 3e-4
@@ -36,7 +37,7 @@ def inverse_of(
         table = _table(to_display, negative)
         with suppress(OSError):
             np.save(f"{folder}/{name}.npy", table)
-    return lambda colours: _look_up(table, colours)
+    return lambda colours: look_up(table, colours)
 
 
 def _table(to_display: Callable[[Array], object], negative: float) -> Array:
@@ -96,7 +97,7 @@ def _cell(value: Any) -> tuple[Any, Any]:
 
 
 @jit.kernel
-def _look_up(table: Array, colours: Array) -> None:
+def look_up(table: Array, colours: Array) -> None:
     """Tetrahedral interpolation, which keeps greys grey."""
     for i in range(len(colours)):
         (r, x), (g, y), (b, z) = _cell(colours[i, 0]), _cell(colours[i, 1]), _cell(colours[i, 2])
