@@ -148,7 +148,7 @@ float lot_of(uint id)
   return float(id >> 8u) / 16777216.0;
 }
 
-/* Fills the two texels of a splat's quad, or returns false if nothing of it shows. */
+/* Fills the two texels of a splat, or returns false if nothing of it shows. */
 bool project(uint id, out vec4 placement, out vec4 paint)
 {
   placement = vec4(0.0);

@@ -1,4 +1,4 @@
-/* One corner of the quad round a splat that project.comp.glsl has placed. */
+/* One corner of the triangle round a splat that project.comp.glsl has placed. */
 
 void main()
 {

@@ -85,8 +85,7 @@ def read_splats(cloud: bpy.types.PointCloud) -> Splats:
     """A copy of a cloud that `holds_splats`. Nodes can leave any value in it, NaN included."""
     columns = _columns(cloud)
     splats = _blank_like(columns)
-    size = blocks.rows_for(splats.degree)
-    blocks.run(lambda rows: _copy_rows(columns, rows, splats[rows]), len(splats), size)
+    blocks.run(lambda rows: _copy_rows(columns, rows, splats[rows]), len(splats))
     return splats
 
 
@@ -106,8 +105,7 @@ def is_copy_of(cloud: bpy.types.PointCloud, splats: Splats) -> bool:
         pairs = zip(fresh.arrays(), splats[rows].arrays(), strict=True)
         return all(np.array_equal(a.view(np.uint32), b.view(np.uint32)) for a, b in pairs)
 
-    size = blocks.rows_for(splats.degree)
-    return len(splats) == len(columns[0]) and all(blocks.each(agree, len(splats), size))
+    return len(splats) == len(columns[0]) and all(blocks.each(agree, len(splats)))
 
 
 def splats_of(obj: bpy.types.Object) -> Splats:
@@ -174,11 +172,7 @@ def new_cloud(
     try:
         if isinstance(splats, Splats):
             store = builder.allocate(len(splats))
-            blocks.run(
-                lambda rows: store(rows.start, splats[rows]),
-                len(splats),
-                blocks.rows_for(splats.degree),
-            )
+            blocks.run(lambda rows: store(rows.start, splats[rows]), len(splats))
         else:
             splats.pour(builder.allocate)
         attributes.write_extras(builder.cloud, builder.extras, like)

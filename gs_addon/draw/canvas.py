@@ -17,8 +17,9 @@ from .shot import Shot, Viewpoint
 from .textures import new_texture
 
 _FARTHEST = 1e12  # stands in for an endless clip range
-_CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)])
-_TRIANGLES = np.array([(0, 1, 2), (2, 1, 3)])
+# Round the unit circle. A square has fewer pixels, but its two triangles take a tenth longer.
+_SPLAT = np.array([(-(3**0.5), -1), (3**0.5, -1), (0, 2)])
+_SCREEN = np.array([(-1, -1), (3, -1), (-1, 3)])
 
 
 @contextmanager
@@ -41,12 +42,11 @@ class Painter:
 
     def __init__(self) -> None:
         self.atlas = Atlas()
-        self.screen = triangle_batch("corner", _CORNERS, _TRIANGLES)
-        # Instances of a single quad would leave most of the GPU's vertex lanes idle.
-        slots = np.arange(PAGE_WIDTH)
-        corners = np.column_stack([np.tile(_CORNERS, (PAGE_WIDTH, 1)), slots.repeat(4)])
-        triangles = (_TRIANGLES + 4 * slots[:, None, None]).reshape(-1, 3)
-        self.quads: GPUBatch = triangle_batch("corner", corners, triangles)
+        self.screen = triangle_batch("corner", _SCREEN, np.arange(3)[None])
+        # Instances of a single triangle would leave most of the GPU's vertex lanes idle.
+        numbers = np.arange(3 * PAGE_WIDTH)
+        corners = np.column_stack([_SPLAT[numbers % 3], numbers // 3])
+        self.splats: GPUBatch = triangle_batch("corner", corners, numbers.reshape(-1, 3))
         self._buffers: dict[str, GPUTexture] = {}
 
     def buffers(self, height: int) -> dict[str, GPUTexture]:
@@ -116,7 +116,7 @@ class Canvas:
                     splat.bind()
                     for name, buffer in buffers.items():
                         splat.uniform_sampler(name, buffer)
-                    painter.quads.draw_instanced(splat, instance_count=page.height)
+                    painter.splats.draw_instanced(splat, instance_count=page.height)
                     remaining -= PAGE_WIDTH * page.height
 
     def wait(self) -> None:

@@ -9,7 +9,7 @@ from ..core.arrays import Array
 
 ATLAS_WIDTH = 2048  # texels; each cloud starts on a row of its own
 TABLE_WIDTH = 1024
-PAGE_WIDTH = 1024  # a row of a page of the order is one instance of the quad batch
+PAGE_WIDTH = 1024  # a row of a page of the order is one instance of the batch of splats
 PAGE_HEIGHT = 1024
 GROUP_SIZE = 64  # invocations in a compute group; it divides both widths above
 
@@ -27,7 +27,7 @@ RECORD_BULK = 10  # centre in the object's frame, radius in the world
 RECORD_SIZE = 11
 CROP_SIZE = 4  # three rows of the matrix, then: is a sphere, erases
 
-DISPLAY_STEP = 4.0  # a quad's display mode rides on its reach, which is less than this
+DISPLAY_STEP = 4.0  # a splat's display mode rides on its reach, which is less than this
 RING_RADIUS = 2.0  # standard deviations
 
 

@@ -7,7 +7,7 @@ from ..core.model import MIN_ALPHA
 
 class Detail(NamedTuple):
     scale: float  # of the target's width and height
-    cutoff: float  # the alpha at which a splat's quad ends
+    cutoff: float  # the alpha at which a splat ends
     faint: float  # splats of less opacity are thinned out, and the rest raised to this
 
     @property
