@@ -4,7 +4,7 @@ import math
 
 import bpy
 
-from . import cloud, compat, ownership
+from . import cloud, compat, ownership, up_axis
 from .registry import Registry
 
 
@@ -40,7 +40,12 @@ class GS_PT_splat(_DataPanel, bpy.types.Panel):
         layout, obj = self.layout, context.object
         layout.use_property_split = True
         column = layout.column(align=True)
-        for name, value in facts(obj.data).items():
+        shown = facts(obj.data)
+        if any(origin := cloud.origin_of(obj)):
+            shown |= {
+                f"Survey {axis}": f"{at:.10g}" for axis, at in zip("XYZ", origin, strict=True)
+            }
+        for name, value in shown.items():
             row = column.split(factor=0.4)
             label = row.row()
             label.alignment = "RIGHT"
@@ -49,6 +54,7 @@ class GS_PT_splat(_DataPanel, bpy.types.Panel):
         # Without native splats, the switch only serves to take up a cloud made elsewhere.
         if compat.HAS_NATIVE_SPLATS or not ownership.is_ours(obj):
             layout.row().prop(obj.gaussian_splat, "renderer", expand=True)
+        up_axis.draw_buttons(layout, obj)
 
 
 class _ControlsPanel(_DataPanel):

@@ -46,6 +46,13 @@ def get(obj: bpy.types.Object) -> Array:
     return np.full(len(obj.data.points), is_all)
 
 
+def count(obj: bpy.types.Object) -> int:
+    """Quick enough for a panel's every redraw."""
+    if obj.mode != "EDIT" and not obj.gaussian_splat_selection.signature:
+        return 0
+    return int(np.count_nonzero(get(obj)))
+
+
 def put(obj: bpy.types.Object, mask: Array) -> None:
     if obj.mode == "EDIT":
         attributes.write(obj.data, EDIT_MODE_ATTRIBUTE, "BOOLEAN", mask)
@@ -93,11 +100,11 @@ def _stored_highlight(obj: bpy.types.Object, data: bpy.types.PointCloud) -> High
     stored = obj.gaussian_splat_selection
     if not stored.signature or stored.signature != signature(data):
         return None
-    count = len(data.points)
-    source = count, stored.bits
+    size = len(data.points)
+    source = size, stored.bits
     if _highlights.get(obj.session_uid, (None,))[0] != source:
-        packed = zlib.decompressobj().decompress(base64.b64decode(source[1]), count // 8 + 1)
-        mask = np.unpackbits(np.frombuffer(packed, np.uint8), count=count).view(bool)
+        packed = zlib.decompressobj().decompress(base64.b64decode(source[1]), size // 8 + 1)
+        mask = np.unpackbits(np.frombuffer(packed, np.uint8), count=size).view(bool)
         _highlights[obj.session_uid] = source, Highlight(mask)
     return _highlights[obj.session_uid][1]
 

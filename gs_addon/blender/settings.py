@@ -23,6 +23,12 @@ from .registry import Registry
 # Raise this, and migrate on load, when the meaning of anything stored in a .blend changes.
 FORMAT_VERSION = 1
 
+CROP_SHAPES = [("BOX", "Box", "", "CUBE", 0), ("SPHERE", "Sphere", "", "SPHERE", 1)]
+CROP_SIDES = [
+    ("INSIDE", "Inside", "Keep the splats inside the shape", 0),
+    ("OUTSIDE", "Outside", "Erase the splats inside the shape", 1),
+]
+
 
 def _control_changed(settings: bpy.types.PropertyGroup, _context: bpy.types.Context) -> None:
     """Having a callback at all is what makes Blender pass a script's change on to the viewport."""
@@ -41,15 +47,14 @@ class GaussianSplatCrop(bpy.types.PropertyGroup):
     )
     shape: EnumProperty(
         name="Shape",
-        items=[("BOX", "Box", "", "CUBE", 0), ("SPHERE", "Sphere", "", "SPHERE", 1)],
+        description="Shape of the crop",
+        items=CROP_SHAPES,
         update=_control_changed,
     )
     keep: EnumProperty(
         name="Keep",
-        items=[
-            ("INSIDE", "Inside", "Keep the splats inside the shape", 0),
-            ("OUTSIDE", "Outside", "Erase the splats inside the shape", 1),
-        ],
+        description="Which splats the crop leaves",
+        items=CROP_SIDES,
         update=_control_changed,
     )
     enabled: BoolProperty(
@@ -95,7 +100,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         update=_control_changed,
     )
     degree: IntProperty(
-        name="Degree",
+        name="Max Degree",
         description="Highest degree of harmonics to use, with 0 for no view-dependent color",
         default=MAX_DEGREE,
         min=0,
@@ -149,7 +154,9 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         ],
         update=_control_changed,
     )
-    crops: CollectionProperty(type=GaussianSplatCrop)
+    crops: CollectionProperty(
+        name="Crops", description="Shapes that hide splats", type=GaussianSplatCrop
+    )
 
 
 def _to_world(obj: bpy.types.Object) -> Matrix:

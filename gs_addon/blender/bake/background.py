@@ -64,6 +64,19 @@ class Job:
 running: list[Job] = []
 
 
+class WM_OT_gaussian_splat_stop_fit(bpy.types.Operator):
+    """Stop fitting, and keep the result so far"""
+
+    bl_idname = "wm.gaussian_splat_stop_fit"
+    bl_label = "Stop"
+    bl_options = {"INTERNAL"}
+
+    def execute(self, _context: bpy.types.Context) -> set[str]:
+        for job in running:
+            job.stop.set()
+        return {"FINISHED"}
+
+
 class Background:
     """Mix this into an operator, write `show`, and end `execute` with `start`."""
 
@@ -71,14 +84,14 @@ class Background:
     options: Any
     report: Any
 
-    def show(self, context: bpy.types.Context, splats: Splats, final: bool) -> None:
+    def show(self, context: bpy.types.Context, splats: Splats) -> None:
         """Put a preview or the result in the scene. The user may have undone or deleted things."""
         raise NotImplementedError
 
     def start(self, context: bpy.types.Context, work: Work) -> set[str]:
         """When a script calls the operator, this does all the work before it returns."""
         if bpy.app.background or not self.options.is_invoke or self.options.is_repeat:
-            self.show(context, work(None), True)
+            self.show(context, work(None))
             return {"FINISHED"}
         self._job = Job(self.bl_label, work)
         running.append(self._job)
@@ -102,7 +115,7 @@ class Background:
                 self.cancel(context)
                 for warning in job.warnings:
                     self.report({"WARNING"}, warning)
-                self.show(context, job.result.result(), True)
+                self.show(context, job.result.result())
                 return {"FINISHED"}
             if job.preview is not None:
                 self._show_preview(context, job.preview)
@@ -125,7 +138,7 @@ class Background:
 
     def _show_preview(self, context: bpy.types.Context, splats: Splats) -> None:
         began = time.monotonic()
-        self.show(context, splats, False)
+        self.show(context, splats)
         self._job.preview = None
         self._job.preview_due = began + max(_PREVIEW_SECONDS, 10 * (time.monotonic() - began))
 

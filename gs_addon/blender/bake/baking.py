@@ -12,6 +12,7 @@ from ...core import feedback
 from ...core.errors import SplatError
 from ...core.splats import Splats
 from .. import cloud, render
+from ..objects import find_again
 from ..reporting import reporting
 from .background import Background, running
 
@@ -143,7 +144,6 @@ class OBJECT_OT_gaussian_splat_bake(Background, bpy.types.Operator):
             cameras = subject.cameras_around(points, self.views, self.resolution, from_below)
         self._centre = centre = (points.min(axis=0) + points.max(axis=0)) / 2
         self._name = f"{(context.object if context.object in objects else objects[0]).name} Splats"
-        # Undo replaces every datablock, so they are found again by ID.
         self._originals = {obj.session_uid for obj in objects}
         self._scene, self._baked = context.scene.session_uid, None
         # A start on the surfaces has no floaters, and Esc must not find the splats faded.
@@ -160,11 +160,11 @@ class OBJECT_OT_gaussian_splat_bake(Background, bpy.types.Operator):
 
         return self.start(context, work)
 
-    def show(self, context: bpy.types.Context, splats: Splats, final: bool) -> None:
-        if baked := next((o for o in bpy.data.objects if o.session_uid == self._baked), None):
+    def show(self, context: bpy.types.Context, splats: Splats) -> None:
+        if baked := find_again(bpy.data.objects, self._baked):
             cloud.replace_splats(baked, splats)
             return
-        scene = next((s for s in bpy.data.scenes if s.session_uid == self._scene), context.scene)
+        scene = find_again(bpy.data.scenes, self._scene) or context.scene
         baked = cloud.new_object(self._name, splats, scene.collection)
         baked.location, baked[cloud.UP_AXIS] = self._centre, "Z"
         self._baked = baked.session_uid

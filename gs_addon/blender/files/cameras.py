@@ -11,10 +11,10 @@ from mathutils import Matrix
 from ...core import feedback
 from ...core.camera import Camera
 from ...formats.dataset import View
-from .. import cloud
+from .. import cloud, up_axis
+from ..objects import capture_of
 from ..registry import Registry
 from ..reporting import reporting
-from . import up_axis
 
 
 class IMPORT_SCENE_OT_gaussian_splat_cameras(bpy.types.Operator, ImportHelper):
@@ -42,9 +42,7 @@ class IMPORT_SCENE_OT_gaussian_splat_cameras(bpy.types.Operator, ImportHelper):
 
         path = Path(bpy.path.abspath(self.filepath))
         dataset = read_dataset(path, points=False)
-        capture = (
-            context.object if context.object and cloud.holds_splats(context.object.data) else None
-        )
+        capture = capture_of(context)
         collection = bpy.data.collections.new(f"{capture.name if capture else path.stem} Cameras")
         context.collection.children.link(collection)
         # One parent moves them all, for datasets that a trainer centred and scaled.
@@ -60,16 +58,16 @@ class IMPORT_SCENE_OT_gaussian_splat_cameras(bpy.types.Operator, ImportHelper):
         poses = np.linalg.inv([view.camera.world_to_view for view in dataset.views])
         poses[:, :3, 3] -= origin
         spread = float(np.ptp(poses[:, :3, 3], axis=0).max())
-        objects = []
+        cameras = []
         for view, pose in zip(dataset.views, poses, strict=True):
             obj = bpy.data.objects.new(view.name, self._camera_data(view))
             obj.data.display_size = spread / 20 or 0.5
             obj.parent = rig
             obj.matrix_basis = Matrix(pose * (1, -1, -1, 1))  # Blender's look along -Z
             collection.objects.link(obj)
-            objects.append(obj)
+            cameras.append(obj)
         if self.set_scene_camera:
-            context.scene.camera = objects[0]
+            context.scene.camera = cameras[0]
             _set_resolution(context.scene.render, dataset.views[0].camera)
         if any(view.distortion or "FISHEYE" in view.model for view in dataset.views):
             feedback.warn("Lens distortion was left out: the cameras match undistorted photos")

@@ -16,11 +16,10 @@ from ...core.errors import SplatError
 from ...core.splats import Splats
 from ...core.transform import join, transformed, with_up_axis
 from ...formats import guards
-from .. import cloud, sequence
+from .. import cloud, sequence, up_axis
 from ..registry import Registry
 from ..reporting import reporting
 from ..settings import look_of
-from . import up_axis
 
 _FORMATS = [
     ("PLY", "PLY (.ply)", "Lossless, and read by every program"),

@@ -4,19 +4,23 @@ import math
 from pathlib import Path
 
 import bpy
+import numpy as np
 from bpy.props import BoolProperty, CollectionProperty, IntProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper, poll_file_object_drop
+from mathutils import Vector
 
 from ... import formats
 from ...core import feedback
 from ...core.errors import SplatError
+from ...core.extent import bulk_box
 from ...core.transform import with_origin
 from ...formats.sequence import siblings
 from ...formats.stream import Stream
-from .. import cloud, render, sequence
+from .. import attributes, cloud, render, sequence, up_axis
+from ..objects import select_only
 from ..registry import Registry
 from ..reporting import reporting
-from . import up_axis
+from ..viewport import preload
 
 _SAME_SITE = 8000  # float32 still has steps of half a millimetre this far out
 
@@ -47,6 +51,7 @@ class IMPORT_SCENE_OT_gaussian_splat(bpy.types.Operator, ImportHelper):
     )
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        preload.for_drawing()  # while the user picks a file
         if not self.files:
             return super().invoke(context, event)
         # A dropped file does not inherit the choices made for the last one.
@@ -68,9 +73,14 @@ class IMPORT_SCENE_OT_gaussian_splat(bpy.types.Operator, ImportHelper):
                 errors.append(str(error))
         if not objects:
             raise SplatError("\n".join(errors))
+        select_only(context, objects)
+        if self.options.is_invoke:
+            count = sum(len(obj.data.points) for obj in objects)
+            self.report({"INFO"}, f"Imported {count:,} splats")
+            if box := _box_around(context, objects[-1]):
+                feedback.warn(f'"{objects[-1].name}" is inside "{box.name}", which hides it')
         for message in errors:
             feedback.warn(message)
-        _select_only(context, objects)
         render.ensure(context.scene)
         return {"FINISHED"}
 
@@ -119,14 +129,17 @@ def _on_site(stream: Stream, scene: bpy.types.Scene) -> Stream:
     return stream.changed(lambda block: with_origin(block, shared))
 
 
-def _select_only(context: bpy.types.Context, objects: list[bpy.types.Object]) -> None:
-    if context.mode != "OBJECT":
-        bpy.ops.object.mode_set(mode="OBJECT")
-    for obj in list(context.view_layer.objects.selected):
-        obj.select_set(False)
-    for obj in objects:
-        obj.select_set(True)
-    context.view_layer.objects.active = objects[-1]
+def _box_around(context: bpy.types.Context, capture: bpy.types.Object) -> bpy.types.Object | None:
+    """Many captures fit into the cube of Blender's start-up scene, and then seem not to arrive."""
+    bulk = bulk_box(attributes.view(capture.data, "position"))
+    for obj in context.visible_objects:
+        if obj.type == "MESH" and len(obj.data.polygons) == 6:
+            to_box = obj.matrix_world.inverted_safe() @ capture.matrix_basis
+            corners = np.array([to_box @ Vector(corner) for corner in bulk])
+            box = np.array(obj.bound_box)
+            if ((box.min(axis=0) < corners) & (corners < box.max(axis=0))).all():
+                return obj
+    return None
 
 
 class GS_FH_splat(bpy.types.FileHandler):

@@ -1,4 +1,4 @@
-"""The tools that clean up a capture and tie it into the scene, and their sidebar panel."""
+"""The tools that clean up a capture and tie it into the scene, with their sidebar and menu."""
 
 from .. import selection
 from ..registry import Registry
@@ -9,12 +9,13 @@ from . import (
     gestures,
     guard,
     light,
-    panel,
+    menu,
     placing,
     proxy,
     reducing,
     selecting,
     shadows,
+    sidebar,
     toolbar,
 )
 
@@ -34,5 +35,6 @@ def register(registry: Registry) -> None:
         proxy,
         shadows,
         light,
-        panel,
+        sidebar,
+        menu,
     )

@@ -13,14 +13,8 @@ from ...core.errors import SplatError
 from ...core.instance import Instance
 from ...core.splats import Splats
 from .. import attributes, cloud, compat, selection, sequence
+from ..objects import capture_of, leave_edit_mode
 from ..settings import look_of
-
-
-def capture_of(context: bpy.types.Context) -> bpy.types.Object:
-    """The active splat object, or the one that the active crop or proxy belongs to, or None."""
-    obj = context.object
-    family = (obj, obj.parent) if obj else ()
-    return next((member for member in family if member and cloud.holds_splats(member.data)), None)
 
 
 class Tool:
@@ -47,6 +41,19 @@ class Tool:
             return True
         cls.poll_message_set(problem)  # type: ignore[attr-defined]
         return False
+
+
+class OnSelected:
+    """An operator whose button is disabled until splats are selected.
+
+    That is no matter for `poll`, whose failure would pass X on to Blender's Delete for objects.
+    """
+
+    @classmethod
+    def description(cls, context: bpy.types.Context, _properties: object) -> str:
+        obj = capture_of(context)
+        hint = "" if obj and selection.count(obj) else ".\nSelect some splats first"
+        return f"{cls.__doc__}{hint}"
 
 
 def glimpse(data: bpy.types.PointCloud) -> Splats:
@@ -103,6 +110,12 @@ def selected(obj: bpy.types.Object) -> Array:
     return mask
 
 
+def selected_among(obj: bpy.types.Object, shown: Instance) -> Array | None:
+    """(n,) bool, for tools that take the whole capture when nothing is selected."""
+    mask = selection.get(obj)
+    return mask if mask.any() and len(mask) == len(shown.splats) else None
+
+
 def rewrite(obj: bpy.types.Object, splats: Splats, shared: bool = True) -> None:
     """Give the object these splats, with none selected. That ends Edit Mode."""
     if not len(splats):
@@ -112,29 +125,20 @@ def rewrite(obj: bpy.types.Object, splats: Splats, shared: bool = True) -> None:
     selection.put(obj, np.zeros(len(splats), bool))
 
 
-def leave_edit_mode() -> None:
-    if bpy.context.mode != "OBJECT":
-        bpy.ops.object.mode_set(mode="OBJECT")
+def moved(points: Array, matrix: Array) -> Array:
+    """(n, 3) points through a (4, 4) matrix."""
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
 
 
-def link_beside(obj: bpy.types.Object, neighbour: bpy.types.Object) -> None:
-    editable = [collection for collection in neighbour.users_collection if collection.is_editable]
-    for collection in editable or [bpy.context.collection]:
-        collection.objects.link(obj)
-
-
-def select_only(context: bpy.types.Context, objects: Iterable[bpy.types.Object]) -> None:
-    """The last becomes active."""
-    for other in context.selected_objects:
-        other.select_set(False)
-    for obj in objects:
-        obj.select_set(True)
-        context.view_layer.objects.active = obj
+def new_vertices(name: str, positions: Array) -> bpy.types.Mesh:
+    mesh = bpy.data.meshes.new(name)
+    mesh.vertices.add(len(positions))
+    attributes.write(mesh, "position", "FLOAT_VECTOR", positions)
+    return mesh
 
 
 def use_nodes(owner: bpy.types.World | bpy.types.Material) -> None:
-    """From Blender 5.0 on they always do, and the switch is deprecated."""
-    if not compat.HAS_COMPOSITING_NODE_GROUP:
+    if compat.NEEDS_USE_NODES:
         owner.use_nodes = True
 
 

@@ -8,6 +8,7 @@ from ...core import feedback
 from ...edit import traits
 from ...edit.defaults import Floaters
 from .. import cloud, selection
+from ..objects import capture_of, link_beside, select_only
 from ..registry import Registry
 from ..reporting import reporting
 from . import base
@@ -17,7 +18,7 @@ class _Changing(base.Tool):
     changes_splats = True
 
 
-class OBJECT_OT_gaussian_splat_delete(_Changing, bpy.types.Operator):
+class OBJECT_OT_gaussian_splat_delete(base.OnSelected, _Changing, bpy.types.Operator):
     """Delete the selected splats"""
 
     bl_idname = "object.gaussian_splat_delete"
@@ -25,14 +26,14 @@ class OBJECT_OT_gaussian_splat_delete(_Changing, bpy.types.Operator):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj = base.capture_of(context)
+        obj = capture_of(context)
         mask = base.selected(obj)
         base.rewrite(obj, cloud.splats_of(obj)[~mask])
         self.report({"INFO"}, f"Deleted {np.count_nonzero(mask):,} splats")
         return {"FINISHED"}
 
 
-class OBJECT_OT_gaussian_splat_separate(_Changing, bpy.types.Operator):
+class OBJECT_OT_gaussian_splat_separate(base.OnSelected, _Changing, bpy.types.Operator):
     """Move the selected splats into an object of their own"""
 
     bl_idname = "object.gaussian_splat_separate"
@@ -40,29 +41,41 @@ class OBJECT_OT_gaussian_splat_separate(_Changing, bpy.types.Operator):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj = base.capture_of(context)
+        obj = capture_of(context)
         mask, splats = base.selected(obj), cloud.splats_of(obj)
         with feedback.stage(0, 0.5):
             base.rewrite(obj, splats[~mask])
         part = obj.copy()
         part.gaussian_splat.crops.clear()  # they would stay behind when the part is moved
-        base.link_beside(part, obj)
+        link_beside(part, obj)
         with feedback.stage(0.5, 1):
             base.rewrite(part, splats[mask], shared=False)
-        base.select_only(context, [part])
+        select_only(context, [part])
         return {"FINISHED"}
 
 
-class OBJECT_OT_gaussian_splat_recolor(_Changing, bpy.types.Operator):
+class OBJECT_OT_gaussian_splat_recolor(base.OnSelected, _Changing, bpy.types.Operator):
     """Give the selected splats another color"""
 
     bl_idname = "object.gaussian_splat_recolor"
     bl_label = "Recolor Splats"
 
     color: FloatVectorProperty(
-        name="Color", subtype="COLOR", min=0, soft_max=1, default=(0.5, 0.05, 0.05)
+        name="Color",
+        description="Color to give the splats",
+        subtype="COLOR",
+        min=0,
+        soft_max=1,
+        default=(0.5, 0.05, 0.05),
     )
-    factor: FloatProperty(name="Factor", default=1, min=0, max=1, subtype="FACTOR")
+    factor: FloatProperty(
+        name="Factor",
+        description="How much of the new color to mix in",
+        default=1,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
     keep_detail: BoolProperty(
         name="Keep Detail",
         description="Keep the pattern of light and dark, rather than paint evenly",
@@ -71,7 +84,7 @@ class OBJECT_OT_gaussian_splat_recolor(_Changing, bpy.types.Operator):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj = base.capture_of(context)
+        obj = capture_of(context)
         paint = base.display_colour(self.color), self.factor, self.keep_detail
         base.rewrite(obj, traits.recoloured(cloud.splats_of(obj), base.selected(obj), *paint))
         return {"FINISHED"}
@@ -111,6 +124,7 @@ class OBJECT_OT_gaussian_splat_remove_floaters(_Changing, bpy.types.Operator):
     )
     action: EnumProperty(
         name="Action",
+        description="What to do with the floaters",
         items=[
             ("DELETE", "Delete", "Delete the floaters"),
             ("SELECT", "Select", "Only select the floaters, to look them over"),
@@ -122,7 +136,7 @@ class OBJECT_OT_gaussian_splat_remove_floaters(_Changing, bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> set[str]:
         from ...edit import floaters
 
-        obj = base.capture_of(context)
+        obj = capture_of(context)
         limits = Floaters(self.opacity, self.size / 100, self.clump / 100)
         with feedback.stage(0, 0.6):
             found = floaters.find(base.glimpse(obj.data), limits)

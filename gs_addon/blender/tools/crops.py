@@ -7,13 +7,16 @@ from bpy.props import EnumProperty, IntProperty
 from mathutils import Matrix
 
 from ...core.errors import SplatError
-from .. import cloud, selection
+from ...core.extent import bulk_box
+from .. import cloud
+from ..objects import capture_of, leave_edit_mode, link_beside, select_only
 from ..registry import Registry
 from ..reporting import reporting
+from ..settings import CROP_SHAPES, CROP_SIDES
 from . import base
 
-_SHAPES = [("BOX", "Box", "", "CUBE", 0), ("SPHERE", "Sphere", "", "SPHERE", 1)]
 _STRAY_PERCENT = 0.2  # a new crop leaves these out, at each end of each axis
+_SAMPLES = 10_000
 _EMPTY_TYPES = {"BOX": "CUBE", "SPHERE": "SPHERE"}
 
 # Session IDs of the objects seen in a scene. A crop that came with a linked or appended capture may
@@ -36,7 +39,7 @@ def _remove(obj: bpy.types.Object, index: int) -> None:
         return
     if not bpy.data.user_map(subset=[empty], value_types={"OBJECT"})[empty]:
         if bpy.context.object == empty:
-            base.select_only(bpy.context, [obj])
+            select_only(bpy.context, [obj])
         bpy.data.objects.remove(empty)
 
 
@@ -48,40 +51,33 @@ or else around the whole capture"""
     bl_label = "Add Crop"
     needs_own_splats = False
 
-    shape: EnumProperty(name="Shape", items=_SHAPES)
-    keep: EnumProperty(
-        name="Keep",
-        items=[
-            ("INSIDE", "Inside", "Keep the splats inside the shape"),
-            ("OUTSIDE", "Outside", "Erase the splats inside the shape"),
-        ],
-    )
+    shape: EnumProperty(name="Shape", description="Shape of the crop", items=CROP_SHAPES)
+    keep: EnumProperty(name="Keep", description="Which splats the crop leaves", items=CROP_SIDES)
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj = base.capture_of(context)
-        base.leave_edit_mode()
-        shown, mask = base.as_shown(context, obj), selection.get(obj)
-        is_selected = mask.any() and len(mask) == len(shown.splats)
-        means = shown.splats.means[mask] if is_selected else shown.splats.means
-        sample = means[:: len(means) // 10_000 + 1]
-        sample = sample @ shown.object_to_world[:3, :3].T + shown.object_to_world[:3, 3]
-        low, high = np.nanpercentile(sample, [_STRAY_PERCENT, 100 - _STRAY_PERCENT], axis=0)
+        obj = capture_of(context)
+        leave_edit_mode()
+        shown = base.as_shown(context, obj)
+        mask, means = base.selected_among(obj, shown), shown.splats.means
+        means = means if mask is None else means[mask]
+        sample = base.moved(means[:: len(means) // _SAMPLES + 1], shown.object_to_world)
+        low, high = bulk_box(sample, _STRAY_PERCENT, _SAMPLES)
         halves = np.maximum(high - low, 0.1 * (high - low).max() or 1) * 0.55
         if self.shape == "SPHERE":
             halves[:] = halves.max()
-        if self.keep == "OUTSIDE" and not is_selected:
+        if self.keep == "OUTSIDE" and mask is None:
             halves[:] = halves.max() / 4
 
         empty = bpy.data.objects.new(f"{obj.name} Crop", None)
         empty.parent, empty.matrix_parent_inverse = obj, obj.matrix_world.inverted_safe()
         empty.matrix_basis = Matrix.LocRotScale((low + high) / 2, None, halves)
         empty.show_in_front = True
-        base.link_beside(empty, obj)
+        link_beside(empty, obj)
         crop = obj.gaussian_splat.crops.add()
         crop.object, crop.keep = empty, self.keep
         _set_shape(crop, self.shape)
-        base.select_only(context, [empty])
+        select_only(context, [empty])
         return {"FINISHED"}
 
 
@@ -89,10 +85,10 @@ class _OnOneCrop(base.Tool):
     bl_options = {"UNDO", "INTERNAL"}
     needs_own_splats = False
 
-    index: IntProperty(min=0)
+    index: IntProperty(min=0, options={"HIDDEN"})
 
     def crop(self, context: bpy.types.Context) -> bpy.types.PropertyGroup:
-        crops = base.capture_of(context).gaussian_splat.crops
+        crops = capture_of(context).gaussian_splat.crops
         if self.index >= len(crops):
             raise SplatError("There is no such crop")
         return crops[self.index]
@@ -132,7 +128,7 @@ class OBJECT_OT_gaussian_splat_crop_apply(base.Tool, bpy.types.Operator):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj = base.capture_of(context)
+        obj = capture_of(context)
         shown = base.row_for_row(context, obj)
         if not shown.look.crops:
             raise SplatError("There is no crop to apply")

@@ -12,6 +12,7 @@ from ...core.arrays import Array
 from ...core.errors import SplatError
 from ...core.extent import bulk_box
 from .. import attributes, cloud
+from ..objects import capture_of, link_beside
 from ..registry import Registry
 from ..reporting import reporting
 from . import base, graph, node_groups
@@ -27,8 +28,14 @@ class OBJECT_OT_gaussian_splat_add_transform(base.Tool, bpy.types.Operator):
     bl_label = "Add Transform Modifier"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        graph.add_modifier(base.capture_of(context), node_groups.transform_splats())
+        graph.add_modifier(capture_of(context), node_groups.transform_splats())
         return {"FINISHED"}
+
+
+def _rigs_and_captures(context: bpy.types.Context) -> tuple[list[bpy.types.Object], ...]:
+    chosen = context.selected_objects
+    rigs = [obj for obj in chosen if obj.type in {"LATTICE", "ARMATURE"}]
+    return rigs, [obj for obj in chosen if obj.is_editable and cloud.holds_splats(obj.data)]
 
 
 class OBJECT_OT_gaussian_splat_follow(bpy.types.Operator):
@@ -38,14 +45,15 @@ class OBJECT_OT_gaussian_splat_follow(bpy.types.Operator):
     bl_label = "Follow Lattice or Armature"
     bl_options = {"REGISTER", "UNDO"}
 
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Select a capture and one lattice or armature")
+        rigs, captures = _rigs_and_captures(context)
+        return len(rigs) == 1 and bool(captures)
+
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        chosen = context.selected_objects
-        rigs = [obj for obj in chosen if obj.type in {"LATTICE", "ARMATURE"}]
-        captures = [obj for obj in chosen if obj.is_editable and cloud.holds_splats(obj.data)]
-        if len(rigs) != 1 or not captures:
-            raise SplatError("Select a capture and one lattice or armature")
-        (rig,) = rigs
+        (rig,), captures = _rigs_and_captures(context)
         if rig.type == "ARMATURE" and not any(bone.use_deform for bone in rig.data.bones):
             raise SplatError(f"{rig.name} has no deforming bones")
         for obj in captures:
@@ -60,17 +68,13 @@ def _new_cage(
 ) -> bpy.types.Object:
     """A grid over a (2, 3) box in the frame of `owner`."""
     vertices = np.indices(tuple(cells + 1)).reshape(3, -1).T
-    mesh = bpy.data.meshes.new(f"{obj.name} Cage")
-    mesh.vertices.add(len(vertices))
-    attributes.write(mesh, "position", "FLOAT_VECTOR", vertices)
+    mesh = base.new_vertices(f"{obj.name} Cage", vertices)
     attributes.write(mesh, node_groups.CAGE_SIZE, "FLOAT_VECTOR", np.tile(cells + 1, len(vertices)))
     cage = bpy.data.objects.new(mesh.name, mesh)
-    cage.parent, cage.matrix_basis = (
-        owner,
-        Matrix.LocRotScale(box[0], None, (box[1] - box[0]) / cells),
-    )
+    cage.parent = owner
+    cage.matrix_basis = Matrix.LocRotScale(box[0], None, (box[1] - box[0]) / cells)
     cage.hide_viewport = cage.hide_render = True
-    base.link_beside(cage, obj)
+    link_beside(cage, obj)
     return cage
 
 
@@ -92,18 +96,16 @@ def _skinned_cage(obj: bpy.types.Object, armature: bpy.types.Object) -> bpy.type
     cells = np.ceil((box[1] - box[0]) / (1.3 * longest) * _CELLS).astype(int)
     cage = _new_cage(obj, obj, box, cells)
     to_rig = np.array(armature.matrix_world.inverted_safe() @ obj.matrix_world @ cage.matrix_basis)
-    points = attributes.read(cage.data, "position") @ to_rig[:3, :3].T + to_rig[:3, 3]
+    points = base.moved(attributes.read(cage.data, "position"), to_rig)
     bones = [bone for bone in armature.data.bones if bone.use_deform]
     distances = np.array([_distances(points, bone) for bone in bones]) + 1e-9
     weights = (distances.min(axis=0) / distances) ** 6
-    for bone, steps in zip(
-        bones, np.rint(weights / weights.sum(axis=0) * _WEIGHT_STEPS), strict=True
-    ):
+    rounded = np.rint(weights / weights.sum(axis=0) * _WEIGHT_STEPS)
+    for bone, steps in zip(bones, rounded, strict=True):
         vertex_group = cage.vertex_groups.new(name=bone.name)
         for step in np.unique(steps[steps > 0]):
-            vertex_group.add(
-                np.flatnonzero(steps == step).tolist(), step / _WEIGHT_STEPS, "REPLACE"
-            )
+            vertices = np.flatnonzero(steps == step).tolist()
+            vertex_group.add(vertices, step / _WEIGHT_STEPS, "REPLACE")
     if obj.parent is None and armature not in obj.children_recursive:
         obj.parent, obj.matrix_parent_inverse = armature, armature.matrix_world.inverted_safe()
     return cage

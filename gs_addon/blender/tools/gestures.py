@@ -15,6 +15,7 @@ from ...core.errors import SplatError
 from ...core.instance import Instance
 from ...edit import regions
 from .. import selection
+from ..objects import capture_of
 from ..registry import Registry
 from . import base, selecting
 
@@ -59,7 +60,11 @@ class OBJECT_OT_gaussian_splat_select_region(selecting.Selecting, _Options, bpy.
     bl_label = "Select Splats"
     bl_options = {"UNDO", "BLOCKING"}
 
-    shape: EnumProperty(name="Shape", items=[(k, label, "") for k, label in SHAPES.items()])
+    shape: EnumProperty(
+        name="Shape",
+        description="How the path encloses splats",
+        items=[(k, label, "") for k, label in SHAPES.items()],
+    )
     path: CollectionProperty(type=bpy.types.OperatorMousePath, options={"HIDDEN", "SKIP_SAVE"})
 
     def matches(self, context: bpy.types.Context, shown: Instance) -> Array:
@@ -73,7 +78,7 @@ class OBJECT_OT_gaussian_splat_select_region(selecting.Selecting, _Options, bpy.
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         from ...edit import sight
 
-        options, obj = context.window_manager.gaussian_splat_gesture, base.capture_of(context)
+        options, obj = context.window_manager.gaussian_splat_gesture, capture_of(context)
         for name in ("through", "radius"):
             if not self.properties.is_property_set(name, ghost=False):
                 setattr(self, name, getattr(options, name))
@@ -96,7 +101,7 @@ class OBJECT_OT_gaussian_splat_select_region(selecting.Selecting, _Options, bpy.
         return {"RUNNING_MODAL"}
 
     def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        obj = base.capture_of(context)
+        obj = capture_of(context)
         if event.type in {"MOUSEMOVE", "INBETWEEN_MOUSEMOVE"}:
             self._note(event)
             if self.shape == "BRUSH":
@@ -136,7 +141,7 @@ class OBJECT_OT_gaussian_splat_select_region(selecting.Selecting, _Options, bpy.
         self._painted |= self._region(self._camera, self.path[-2:])
         if shows:
             found = self._sight.within(self._painted)
-            selection.put(obj, selecting.combined(self.mode, self._before, found))
+            selection.put(obj, selecting.COMBINE[self.mode](self._before, found))
 
     def _draw_outline(self) -> None:
         if bpy.context.region != self._place or self.shape == "BRUSH":

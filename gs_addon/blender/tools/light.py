@@ -9,6 +9,7 @@ from ...core.arrays import Array
 from ...core.errors import SplatError
 from ...core.model import DISPLAY_GAMMA
 from ..evaluated import Reader
+from ..objects import capture_of
 from ..registry import Registry
 from ..render import view_transform
 from ..reporting import reporting
@@ -98,7 +99,14 @@ class OBJECT_OT_gaussian_splat_light(base.Tool, bpy.types.Operator):
         subtype="TRANSLATION",
         options={"SKIP_SAVE"},
     )
-    width: IntProperty(name="Width", default=1024, min=32, max=8192, subtype="PIXEL")
+    width: IntProperty(
+        name="Width",
+        description="Width of the panorama",
+        default=1024,
+        min=32,
+        max=8192,
+        subtype="PIXEL",
+    )
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
@@ -108,7 +116,7 @@ class OBJECT_OT_gaussian_splat_light(base.Tool, bpy.types.Operator):
             instance for _, instance in Reader().instances(context.evaluated_depsgraph_get())
         ]
         if not self.properties.is_property_set("location"):
-            shown = base.as_shown(context, base.capture_of(context))
+            shown = base.as_shown(context, capture_of(context))
             self.location = clear_of(shown, np.array(context.scene.cursor.location))
         with feedback.stage(0.1, 0.9):
             picture = panorama(instances, np.array(self.location), self.width)

@@ -1,20 +1,39 @@
-"""Stands a capture on its ground, and gives it its true size. Both only move the object."""
+"""Stands a capture upright on its ground, and gives it its true size, by moving the object."""
 
 import bpy
 import numpy as np
-from bpy.props import FloatProperty, FloatVectorProperty
+from bpy.props import EnumProperty, FloatProperty, FloatVectorProperty
 from bpy_extras.view3d_utils import location_3d_to_region_2d
 from mathutils import Matrix, Vector
 
 from ...core.errors import SplatError
 from ...edit.level import levelling
-from .. import selection
+from .. import up_axis
+from ..objects import capture_of
 from ..registry import Registry
 from ..reporting import reporting
 from ..viewport import picking
 from . import base, gestures
 
 _NAVIGATION = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NUMPAD", "NDOF", "MOUSEROTATE")
+
+
+class OBJECT_OT_gaussian_splat_up_axis(base.Tool, bpy.types.Operator):
+    """Turn the capture so that this direction of its file is up. For one that is upside down, \
+switch the sign"""
+
+    bl_idname = "object.gaussian_splat_up_axis"
+    bl_label = "Set Up Axis"
+    needs_own_splats = False
+
+    up_axis: EnumProperty(
+        name="Up Axis", description="Direction that is up in the file", items=up_axis.ITEMS
+    )
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj = capture_of(context)
+        up_axis.stand_upright(obj, self.up_axis, before=up_axis.of(obj))
+        return {"FINISHED"}
 
 
 class OBJECT_OT_gaussian_splat_level(base.Tool, bpy.types.Operator):
@@ -26,12 +45,12 @@ class OBJECT_OT_gaussian_splat_level(base.Tool, bpy.types.Operator):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj = base.capture_of(context)
-        shown, ground = base.as_shown(context, obj), selection.get(obj)
+        obj = capture_of(context)
+        shown = base.as_shown(context, obj)
+        ground = base.selected_among(obj, shown)
         kept = base.uncropped(shown) if shown.look.crops else slice(None)
-        is_given = ground.any() and len(ground) == len(shown.splats)
         move = levelling(
-            shown.splats[kept], shown.object_to_world, ground[kept] if is_given else None
+            shown.splats[kept], shown.object_to_world, None if ground is None else ground[kept]
         )
         obj.matrix_world = Matrix(move) @ obj.matrix_world
         self.report({"INFO"}, f"Turned by {np.degrees(np.arccos(move[2, 2].clip(-1, 1))):.1f}°")
@@ -61,11 +80,12 @@ class OBJECT_OT_gaussian_splat_set_scale(base.Tool, bpy.types.Operator):
 
     def draw(self, _context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
+        self.layout.activate_init = True  # in the dialog, so that the user can type at once
         self.layout.prop(self, "distance")
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj, measured = base.capture_of(context), (self.end - self.start).length
+        obj, measured = capture_of(context), (self.end - self.start).length
         if not measured:
             raise SplatError("The two points are the same")
         obj.matrix_world = Matrix.Scale(self.distance / measured, 4) @ obj.matrix_world
@@ -124,7 +144,7 @@ class OBJECT_OT_gaussian_splat_measure(base.Tool, bpy.types.Operator):
             if region.type == "WINDOW" and 0 <= x < region.width and 0 <= y < region.height:
                 with context.temp_override(region=region):
                     camera = base.view_camera(context)
-                shown = base.as_shown(context, base.capture_of(context))
+                shown = base.as_shown(context, capture_of(context))
                 hit = picking.surface_at([shown], camera, x, region.height - 1 - y)
                 return Vector(hit.point) if hit else None
         return None
@@ -139,6 +159,7 @@ class OBJECT_OT_gaussian_splat_measure(base.Tool, bpy.types.Operator):
 
 def register(registry: Registry) -> None:
     registry.add_classes(
+        OBJECT_OT_gaussian_splat_up_axis,
         OBJECT_OT_gaussian_splat_level,
         OBJECT_OT_gaussian_splat_set_scale,
         OBJECT_OT_gaussian_splat_measure,

@@ -9,7 +9,8 @@ from ...core import feedback
 from ...core.arrays import Array
 from ...core.errors import SplatError
 from ...core.transform import transformed
-from .. import attributes, selection
+from .. import attributes
+from ..objects import capture_of, leave_edit_mode, link_beside
 from ..registry import Registry
 from ..reporting import reporting
 from . import base
@@ -62,10 +63,10 @@ def make_proxy(
     """Of the selected splats or else all that are shown. An earlier proxy gets the new mesh."""
     from ...edit.surface import Focus, surface_of
 
-    base.leave_edit_mode()
-    shown, mask = base.as_shown(context, obj), selection.get(obj)
+    leave_edit_mode()
+    shown = base.as_shown(context, obj)
     wanted = base.uncropped(shown)
-    if mask.any() and len(mask) == len(wanted):
+    if (mask := base.selected_among(obj, shown)) is not None:
         wanted &= mask
     # In the world's axes, a levelled floor runs along the grid.
     splats = transformed(shown.splats[wanted], shown.object_to_world)
@@ -96,7 +97,7 @@ def make_proxy(
         # Drawn or rendered, it cuts the splats as any mesh does.
         proxy.display_type, proxy.hide_render = "BOUNDS", True
         mesh.materials.append(_material())
-        base.link_beside(proxy, obj)
+        link_beside(proxy, obj)
     for user in obj.children:  # Apply Transform moves children to make up for their parent
         if user.data == mesh:
             user.matrix_parent_inverse.identity()
@@ -113,9 +114,7 @@ def _mesh_corners(context: bpy.types.Context) -> list[Vector]:
 def _mesh_of(
     context: bpy.types.Context, points: Array, colours: Array, cell: float
 ) -> bpy.types.Mesh:
-    source = bpy.data.meshes.new("Splat Surface")
-    source.vertices.add(len(points))
-    attributes.write(source, "position", "FLOAT_VECTOR", points / cell)
+    source = base.new_vertices("Splat Surface", points / cell)
     attributes.write(
         source, _COLOUR, "FLOAT_COLOR", np.column_stack([colours, np.ones(len(points))])
     )
@@ -184,7 +183,7 @@ collisions, snapping and holdouts"""
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
         proxy = make_proxy(
-            context, base.capture_of(context), self.resolution, self.solidity, self.use_focus
+            context, capture_of(context), self.resolution, self.solidity, self.use_focus
         )
         proxy.display_type = "TEXTURED"
         self.report({"INFO"}, f"{proxy.name} has {len(proxy.data.polygons):,} faces")

@@ -13,6 +13,7 @@ from ...core.model import MAX_DEGREE
 from ...core.splats import Splats
 from .. import attributes, cloud
 from ..bake.background import Background
+from ..objects import capture_of, find_again
 from ..registry import Registry
 from ..reporting import reporting
 from . import base
@@ -58,14 +59,14 @@ class OBJECT_OT_gaussian_splat_reduce(base.Tool, Background, bpy.types.Operator)
         self.degree = min(self.degree, round(cloud.coefficient_count(data) ** 0.5) - 1)
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
-        self._suggest(base.capture_of(context).data)
+        self._suggest(capture_of(context).data)
         return context.window_manager.invoke_props_dialog(self, confirm_text="Reduce")
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
         from ...edit.reduce import reduced
 
-        obj = base.capture_of(context)
+        obj = capture_of(context)
         self._suggest(obj.data)
         upward = axes.nearest(np.array(obj.matrix_world)[2, :3])  # Refit looks from above
         original = replace(cloud.splats_of(obj), up_axis=upward)
@@ -83,8 +84,8 @@ class OBJECT_OT_gaussian_splat_reduce(base.Tool, Background, bpy.types.Operator)
         self._target, self._written = obj.session_uid, _state_of(obj)
         return self.start(context, lambda watch: refit(smaller, original, watch=watch))
 
-    def show(self, _context: bpy.types.Context, splats: Splats, final: bool) -> None:
-        obj = next((o for o in bpy.data.objects if o.session_uid == self._target), None)
+    def show(self, _context: bpy.types.Context, splats: Splats) -> None:
+        obj = find_again(bpy.data.objects, self._target)
         if obj is None or _state_of(obj) != self._written:
             raise SplatError("The capture was changed meanwhile, so Refit has stopped")
         cloud.replace_splats(obj, splats)

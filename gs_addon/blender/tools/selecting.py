@@ -1,6 +1,7 @@
 """Selects splats by what they are like."""
 
 from collections.abc import Callable
+from typing import Any
 
 import bpy
 import numpy as np
@@ -11,20 +12,22 @@ from ...core.arrays import Array
 from ...core.instance import Instance
 from ...edit import traits
 from .. import selection
+from ..objects import capture_of
 from ..registry import Registry
 from ..reporting import reporting
 from . import base
 
-_COMBINE: dict[str, Callable[[Array, Array], Array]] = {
+ALL_ACTIONS = [
+    ("SELECT", "All", "Select all splats that no crop hides"),
+    ("DESELECT", "None", "Deselect all splats"),
+    ("INVERT", "Invert", "Select the splats that are not selected now"),
+]
+COMBINE: dict[str, Callable[[Array, Array], Array]] = {
     "SET": lambda _old, new: new,
     "ADD": lambda old, new: old | new,
     "SUB": lambda old, new: old & ~new,
     "AND": lambda old, new: old & new,
 }
-
-
-def combined(mode: str, old: Array, new: Array) -> Array:
-    return _COMBINE[mode](old, new)
 
 
 def _stretch(shown: Instance) -> float:
@@ -37,6 +40,7 @@ class Selecting(base.Tool):
 
     mode: EnumProperty(
         name="Mode",
+        description="How to combine these splats with those selected now",
         items=[
             ("SET", "Set", "Set a new selection", "SELECT_SET", 0),
             ("ADD", "Extend", "Extend the selection", "SELECT_EXTEND", 1),
@@ -51,12 +55,12 @@ class Selecting(base.Tool):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj = base.capture_of(context)
+        obj = capture_of(context)
         shown = base.row_for_row(context, obj)
         found = self.matches(context, shown)
         if shown.look.crops:
             found = found & base.uncropped(shown)
-        selection.put(obj, combined(self.mode, selection.get(obj), found))
+        selection.put(obj, COMBINE[self.mode](selection.get(obj), found))
         return {"FINISHED"}
 
 
@@ -68,15 +72,20 @@ class OBJECT_OT_gaussian_splat_select_all(Selecting, bpy.types.Operator):
 
     action: EnumProperty(
         name="Action",
-        items=[("SELECT", "All", ""), ("DESELECT", "None", ""), ("INVERT", "Invert", "")],
+        description="Which splats to select",
+        items=ALL_ACTIONS,
     )
+
+    @classmethod
+    def description(cls, _context: bpy.types.Context, properties: Any) -> str:
+        return next(tooltip for action, _, tooltip in ALL_ACTIONS if action == properties.action)
 
     def draw(self, _context: bpy.types.Context) -> None:
         self.layout.row().prop(self, "action", expand=True)
 
     def matches(self, context: bpy.types.Context, shown: Instance) -> Array:
         if self.action == "INVERT":
-            return ~selection.get(base.capture_of(context))
+            return ~selection.get(capture_of(context))
         return np.full(len(shown.splats), self.action == "SELECT")
 
 
@@ -86,7 +95,14 @@ class OBJECT_OT_gaussian_splat_select_color(Selecting, bpy.types.Operator):
     bl_idname = "object.gaussian_splat_select_color"
     bl_label = "Select Splats by Color"
 
-    color: FloatVectorProperty(name="Color", subtype="COLOR", min=0, max=1, default=(1, 1, 1))
+    color: FloatVectorProperty(
+        name="Color",
+        description="Color to look for",
+        subtype="COLOR",
+        min=0,
+        max=1,
+        default=(1, 1, 1),
+    )
     tolerance: FloatProperty(
         name="Tolerance",
         description="Largest difference in any channel",
@@ -97,7 +113,7 @@ class OBJECT_OT_gaussian_splat_select_color(Selecting, bpy.types.Operator):
     )
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
-        obj = base.capture_of(context)
+        obj = capture_of(context)
         rows = np.flatnonzero(selection.get(obj))
         if len(rows) and not self.properties.is_property_set("color", ghost=False):
             sample = base.glimpse(obj.data)[rows[:: len(rows) // 10_000 + 1]]
@@ -117,7 +133,9 @@ class OBJECT_OT_gaussian_splat_select_size(Selecting, bpy.types.Operator):
     bl_label = "Select Splats by Size"
 
     compare: EnumProperty(
-        name="Select", items=[("LARGER", "Larger", ""), ("SMALLER", "Smaller", "")]
+        name="Select",
+        description="Which side of the size to select",
+        items=[("LARGER", "Larger", ""), ("SMALLER", "Smaller", "")],
     )
     size: FloatProperty(
         name="Than",
@@ -146,14 +164,28 @@ class OBJECT_OT_gaussian_splat_select_opacity(Selecting, bpy.types.Operator):
     bl_idname = "object.gaussian_splat_select_opacity"
     bl_label = "Select Splats by Opacity"
 
-    minimum: FloatProperty(name="Minimum", default=0, min=0, max=1, subtype="FACTOR")
-    maximum: FloatProperty(name="Maximum", default=0.1, min=0, max=1, subtype="FACTOR")
+    minimum: FloatProperty(
+        name="Minimum",
+        description="Lowest opacity to select",
+        default=0,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
+    maximum: FloatProperty(
+        name="Maximum",
+        description="Highest opacity to select",
+        default=0.1,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
 
     def matches(self, _context: bpy.types.Context, shown: Instance) -> Array:
         return traits.with_opacity(shown.splats, self.minimum, self.maximum)
 
 
-class OBJECT_OT_gaussian_splat_select_connected(Selecting, bpy.types.Operator):
+class OBJECT_OT_gaussian_splat_select_connected(base.OnSelected, Selecting, bpy.types.Operator):
     """Select everything that hangs together with the selected splats"""
 
     bl_idname = "object.gaussian_splat_select_connected"
@@ -172,7 +204,7 @@ class OBJECT_OT_gaussian_splat_select_connected(Selecting, bpy.types.Operator):
     def matches(self, context: bpy.types.Context, shown: Instance) -> Array:
         from ...edit import clumps
 
-        seeds, splats = base.selected(base.capture_of(context)), shown.splats
+        seeds, splats = base.selected(capture_of(context)), shown.splats
         kept = base.uncropped(shown) if shown.look.crops else slice(None)
         found = np.zeros(len(splats), bool)
         if len(splats := splats[kept]):

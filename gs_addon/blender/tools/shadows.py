@@ -11,6 +11,7 @@ from bpy.props import BoolProperty
 
 from ...core.errors import SplatError
 from .. import cloud, render, selection
+from ..objects import capture_of
 from ..registry import Registry
 from ..render import compositors, tree
 from ..reporting import reporting
@@ -191,7 +192,7 @@ mesh if there is none"""
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj, scene = base.capture_of(context), context.scene
+        obj, scene = capture_of(context), context.scene
         catcher = catcher_of(obj, scene)
         if not self.enable:
             if catcher:

@@ -3,22 +3,25 @@
 from typing import Any
 
 import bpy
-import numpy as np
 
-from .. import selection
+from .. import selection, up_axis
+from ..bake.background import running
+from ..objects import capture_of
 from ..registry import Registry
-from . import base, gestures, proxy, shadows, toolbar
+from . import gestures, proxy, selecting, shadows, toolbar
 
 
 def _button(
-    layout: bpy.types.UILayout, name: str, text: str, icon: str = "NONE", **values: Any
+    layout: bpy.types.UILayout,
+    name: str,
+    text: str,
+    icon: str = "NONE",
+    depress: bool = False,
+    **values: Any,
 ) -> None:
-    pressed = values.pop("depress", False)
-    properties = layout.operator(
-        f"object.gaussian_splat_{name}", text=text, icon=icon, depress=pressed
-    )
+    button = layout.operator(f"object.gaussian_splat_{name}", text=text, icon=icon, depress=depress)
     for key, value in values.items():
-        setattr(properties, key, value)
+        setattr(button, key, value)
 
 
 class _Sidebar:
@@ -27,21 +30,37 @@ class _Sidebar:
     bl_category = "Splats"
 
 
+class GS_PT_fit_progress(_Sidebar, bpy.types.Panel):
+    bl_label = "Fitting"
+    bl_options = {"HIDE_HEADER"}  # which also keeps it at the top
+
+    @classmethod
+    def poll(cls, _context: bpy.types.Context) -> bool:
+        return bool(running)
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        for job in running:
+            self.layout.progress(factor=job.done, text=f"{job.title}: {job.done:.0%}")
+            self.layout.label(text=job.detail)
+        self.layout.operator("wm.gaussian_splat_stop_fit", icon="CANCEL")
+
+
 class GS_PT_tools(_Sidebar, bpy.types.Panel):
     bl_label = "Capture"
 
     def draw(self, context: bpy.types.Context) -> None:
-        obj = base.capture_of(context)
+        obj = capture_of(context)
         if obj is None:
             self.layout.label(text="Select a Gaussian splat object")
-            self.layout.operator("import_scene.gaussian_splat", text="Import", icon="IMPORT")
+            self.layout.operator("import_scene.gaussian_splat", text="Import...", icon="IMPORT")
             return
         column = self.layout.column(align=True)
         column.label(text=obj.name, icon="OUTLINER_OB_POINTCLOUD", translate=False)
         text = f"{len(obj.data.points):,} splats"
-        if chosen := np.count_nonzero(selection.get(obj)):
+        if chosen := selection.count(obj):
             text += f", {chosen:,} selected"
         column.label(text=text)
+        up_axis.draw_buttons(self.layout, obj)
         row = self.layout.row(align=True)
         _button(row, "level", "Level", "AXIS_TOP")
         _button(row, "measure", "Set Scale", "DRIVER_DISTANCE")
@@ -52,14 +71,14 @@ class _Section(_Sidebar):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return base.capture_of(context) is not None
+        return capture_of(context) is not None
 
 
 class GS_PT_tools_crop(_Section, bpy.types.Panel):
     bl_label = "Crop"
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, crops = self.layout, base.capture_of(context).gaussian_splat.crops
+        layout, crops = self.layout, capture_of(context).gaussian_splat.crops
         row = layout.row(align=True)
         _button(row, "crop_add", "Box", "CUBE", shape="BOX", keep="INSIDE")
         _button(row, "crop_add", "Sphere", "SPHERE", shape="SPHERE", keep="INSIDE")
@@ -96,14 +115,17 @@ class GS_PT_tools_select(_Section, bpy.types.Panel):
             row.prop(options, "radius")
         column = layout.column(align=True)
         row = column.row(align=True)
-        for action, label in (("SELECT", "All"), ("DESELECT", "None"), ("INVERT", "Invert")):
+        for action, label, _ in selecting.ALL_ACTIONS:
             _button(row, "select_all", label, action=action)
-        for names in (("color", "size"), ("opacity", "connected")):
-            row = column.row(align=True)
-            for name in names:
-                _button(row, f"select_{name}", name.title())
+        row = column.row(align=True)
+        for name in ("color", "size", "opacity"):
+            _button(row, f"select_{name}", name.title())
+        has_selection = bool(selection.count(capture_of(context)))
+        row = column.row(align=True)
+        row.enabled = has_selection
+        _button(row, "select_connected", "Connected")
         row = layout.row(align=True)
-        row.enabled = bool(selection.get(base.capture_of(context)).any())
+        row.enabled = has_selection
         for name in ("delete", "separate", "recolor"):
             _button(row, name, name.title())
 
@@ -121,7 +143,7 @@ class GS_PT_tools_scene(_Section, bpy.types.Panel):
     bl_label = "Scene"
 
     def draw(self, context: bpy.types.Context) -> None:
-        obj, column = base.capture_of(context), self.layout.column(align=True)
+        obj, column = capture_of(context), self.layout.column(align=True)
         surface = proxy.proxy_of(obj)
         _button(column, "proxy", f"{'Update' if surface else 'Make'} Proxy Mesh", "MOD_REMESH")
         if surface:  # Blender snaps only to what it draws solid
@@ -147,12 +169,21 @@ class GS_PT_tools_deform(_Section, bpy.types.Panel):
         _button(column, "add_transform", "Add Transform Modifier", "GEOMETRY_NODES")
 
 
+class GS_PT_bake(_Sidebar, bpy.types.Panel):
+    bl_label = "Bake"
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        _button(self.layout, "bake", "Bake to Splats...", "RENDER_STILL")
+
+
 def register(registry: Registry) -> None:
     registry.add_classes(
+        GS_PT_fit_progress,
         GS_PT_tools,
         GS_PT_tools_crop,
         GS_PT_tools_select,
         GS_PT_tools_clean,
         GS_PT_tools_scene,
         GS_PT_tools_deform,
+        GS_PT_bake,
     )

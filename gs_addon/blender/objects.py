@@ -1,0 +1,41 @@
+"""Finds, links and selects objects, as our operators do."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import bpy
+
+from . import cloud
+
+
+def capture_of(context: bpy.types.Context) -> bpy.types.Object:
+    """The active splat object, or the one that the active crop or proxy belongs to, or None."""
+    obj = context.object
+    family = (obj, obj.parent) if obj else ()
+    return next((member for member in family if member and cloud.holds_splats(member.data)), None)
+
+
+def find_again(among: Iterable[bpy.types.ID], session_uid: int | None) -> Any:
+    """Undo replaces every datablock, so long work keeps only its ID. None if it is gone."""
+    return next((each for each in among if each.session_uid == session_uid), None)
+
+
+def leave_edit_mode() -> None:
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def link_beside(obj: bpy.types.Object, neighbour: bpy.types.Object) -> None:
+    editable = [collection for collection in neighbour.users_collection if collection.is_editable]
+    for collection in editable or [bpy.context.collection]:
+        collection.objects.link(obj)
+
+
+def select_only(context: bpy.types.Context, chosen: Iterable[bpy.types.Object]) -> None:
+    """In Object Mode. The last becomes active."""
+    leave_edit_mode()
+    for other in list(context.view_layer.objects.selected):
+        other.select_set(False)
+    for obj in chosen:
+        obj.select_set(True)
+        context.view_layer.objects.active = obj

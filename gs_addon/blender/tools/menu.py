@@ -1,0 +1,45 @@
+"""Object > Gaussian Splats. Blender's search (F3) finds only what is in a menu."""
+
+import bpy
+
+from ..registry import Registry
+
+# Groups of operators, as in the sidebar. Those with a choice get a submenu of that property.
+_GROUPS = (
+    ("up_axis", "level", "measure"),
+    ("crop_add", "crop_apply"),
+    ("select_all", "select_color", "select_size", "select_opacity", "select_connected"),
+    ("delete", "separate", "recolor"),
+    ("remove_floaters", "reduce"),
+    ("proxy", "shadows", "light"),
+    ("follow", "add_transform"),
+    ("bake",),
+)
+_CHOICES = {"up_axis": "up_axis", "crop_add": "shape", "select_all": "action"}
+
+
+class GS_MT_tools(bpy.types.Menu):
+    bl_label = "Gaussian Splats"
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        layout = self.layout
+        layout.operator_context = "INVOKE_REGION_WIN"
+        for group in _GROUPS:
+            for name in group:
+                if name in _CHOICES:
+                    layout.operator_menu_enum(f"object.gaussian_splat_{name}", _CHOICES[name])
+                else:
+                    layout.operator(f"object.gaussian_splat_{name}")
+            if group is not _GROUPS[-1]:
+                layout.separator()
+
+
+def _entry(self: bpy.types.Menu, _context: bpy.types.Context) -> None:
+    self.layout.separator()
+    self.layout.menu(GS_MT_tools.__name__)
+
+
+def register(registry: Registry) -> None:
+    registry.add_classes(GS_MT_tools)
+    registry.add_menu_entries(bpy.types.VIEW3D_MT_object, _entry)
+    registry.add_menu_entries(bpy.types.VIEW3D_MT_edit_pointcloud, _entry)
