@@ -1,45 +1,115 @@
-"""Imports run one way, and the light ones stay light."""
+"""Imports run one way and only to public names, and the light ones stay light."""
 
 import ast
+import graphlib
 import subprocess
 import sys
+from typing import NamedTuple
 
 import pytest
 from support import ROOT
 
+KERNELS = {"numba", "llvmlite"}
+# What each layer may import, besides itself, numpy and the standard library.
 MAY_IMPORT = {
-    "core": set(),
-    "formats": {"core"},
-    "raster": {"core"},
-    "draw": {"core", "gpu"},
+    "core": KERNELS,
+    "formats": {"core", "plyfile", "zstandard", "OpenImageIO", "pxr"},
+    "raster": {"core", *KERNELS},
+    "draw": {"core", "gpu", "OpenGL"},
     "edit": {"core", "raster"},
     "fit": {"core", "raster"},
+    "cli": {"core", "formats", "raster", "edit", "fit", "blender"},
 }
-GUARDED = {*MAY_IMPORT, "blender", "cli", "gpu", "bpy", "mathutils"}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "gs_addon").rglob("*.py")
+}
+TREES = {module: ast.parse(path.read_bytes()) for module, path in MODULES.items()}
 
 
-def imported_by(path):
-    package = path.relative_to(ROOT).parent.parts
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield node.module.split(".")[0]
-        elif isinstance(node, ast.ImportFrom):
-            base = [*package[: len(package) - node.level + 1], *filter(None, [node.module])]
-            yield from (".".join([*base, alias.name]).split(".")[1] for alias in node.names)
+class Import(NamedTuple):
+    target: str  # in full, such as "gs_addon.core.splats.Splats"
+    known_as: str
+    is_relative: bool
+    is_at_top: bool  # and so is made when the module loads
+
+    @property
+    def layer(self):
+        return self.target.split(".")[self.is_relative]
+
+    @property
+    def module(self):
+        return self.target if self.target in MODULES else self.target.rpartition(".")[0]
+
+
+def imports_of(module):
+    package = MODULES[module].relative_to(ROOT).parent.parts
+    for node in ast.walk(TREES[module]):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level = getattr(node, "level", 0)
+            base = [*package[: len(package) - level + 1]] if level else []
+            base += filter(None, [getattr(node, "module", None)])
+            for alias in node.names:
+                target, name = ".".join([*base, alias.name]), alias.asname or alias.name
+                yield Import(target, name, level > 0, node in TREES[module].body)
+
+
+def within(package):
+    return [module for module in MODULES if f"{module}.".startswith(f"gs_addon.{package}.")]
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def test_every_layer_has_a_rule():
+    folders = {module.split(".")[1] for module in MODULES if module.count(".") > 1}
+    assert folders == {*MAY_IMPORT, "blender"}
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_a_layer_imports_only_those_below_it(layer):
-    for path in (ROOT / "gs_addon" / layer).rglob("*.py"):
-        assert GUARDED.intersection(imported_by(path)) <= {layer, *MAY_IMPORT[layer]}, path
+    allowed = {layer, "numpy", *MAY_IMPORT[layer], *sys.stdlib_module_names}
+    for module in within(layer):
+        assert {each.layer for each in imports_of(module)} <= allowed, module
+
+
+def test_blender_and_the_commands_meet_only_when_one_is_run():
+    for layer, other in (("blender", "cli"), ("cli", "blender")):
+        for module in within(layer):
+            assert other not in {i.layer for i in imports_of(module) if i.is_at_top}, module
+
+
+def test_only_the_film_knows_of_the_film():
+    for module in {*within("raster"), *within("edit"), *within("fit")} - {*within("raster.film")}:
+        assert not any(".raster.film" in each.target for each in imports_of(module)), module
+
+
+def test_no_modules_import_each_other_as_they_load():
+    needs = {
+        module: {each.module for each in imports_of(module) if each.is_relative and each.is_at_top}
+        for module in MODULES
+    }
+    graphlib.TopologicalSorter(needs).prepare()  # raises an error that names the circle
+
+
+def test_private_names_stay_in_their_module():
+    for module, tree in TREES.items():
+        ours = [each for each in imports_of(module) if each.is_relative]
+        modules = {each.known_as for each in ours if each.target in MODULES}
+        used = [part for each in ours for part in each.target.split(".")]
+        used += [
+            node.attr
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in modules
+        ]
+        assert not list(filter(is_private, used)), module
 
 
 def test_no_import_names_the_package():
     """As an extension, it has another name."""
-    for path in (ROOT / "gs_addon").rglob("*.py"):
-        assert "gs_addon" not in set(imported_by(path)), path
+    for module in MODULES:
+        assert "gs_addon" not in {each.layer for each in imports_of(module)}, module
 
 
 def test_registering_and_the_command_load_no_numba(bpy):
