@@ -1,6 +1,7 @@
 """Measure how alike two splat files look, as PSNR and SSIM over a set of views."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,11 @@ from ..core import axes, feedback
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.errors import SplatError
-from ..core.instance import Instance, Look
+from ..core.instance import Instance
 from ..core.metrics import psnr, ssim
 from ..core.splats import Splats
 from ..core.viewpoints import orbit
-from . import console
+from . import console, options
 
 _PLAYCANVAS_TURN = np.diag([-1.0, -1, 1, 1])  # how its tools stand a PLY up in a GLB
 
@@ -27,25 +28,28 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--cameras",
         type=Path,
         metavar="FILE",
-        help="cameras.json, transforms.json or a COLMAP model, in the axes of A",
+        help=f"{options.CAMERA_FILES}, in the axes of A",
     )
     views.add_argument(
-        "--views", type=int, default=8, metavar="N", help="number of views around A (default: 8)"
+        "--views",
+        type=options.at_least(1),
+        default=8,
+        metavar="N",
+        help="number of views around A (default: 8)",
     )
 
 
 def run(arguments: Namespace) -> None:
     from ..formats.cameras import read_cameras
 
-    if arguments.views < 1:
-        raise SplatError("--views must be at least 1")
     with console.reporting():
         with feedback.stage(0, 0.1):
             first, second = formats.read(arguments.first), formats.read(arguments.second)
         if not len(first):
             raise SplatError(f"{arguments.first}: it holds no splats")
         if arguments.cameras:
-            cameras = read_cameras(arguments.cameras)
+            listed = read_cameras(arguments.cameras)
+            cameras = {name: camera.recentred(first.origin) for name, camera in listed.items()}
         else:
             cameras = {f"view {n}": c for n, c in enumerate(orbit(first, arguments.views), 1)}
         matrix = _alignment(first, second, next(iter(cameras.values())))
@@ -57,13 +61,13 @@ def run(arguments: Namespace) -> None:
     rows = [*scores.items(), ("mean", np.mean([*scores.values()], axis=0).tolist())]
     width = max(len(name) for name, _ in rows)
     for name, (decibels, similarity) in rows:
-        print(f"{name:{width}}  PSNR {decibels:6.2f} dB  SSIM {similarity:.4f}")
+        print(f"{console.plain(name):{width}}  PSNR {decibels:6.2f} dB  SSIM {similarity:.4f}")
 
 
 def _picture(splats: Splats, camera: Camera, matrix: Array) -> Array:
     from .. import raster
 
-    instance = Instance(splats, matrix, Look(antialiased=splats.antialiased))
+    instance = replace(Instance.as_trained(splats), object_to_world=matrix)
     return raster.render([instance], camera)[..., :3].clip(0, 1)
 
 
@@ -72,8 +76,12 @@ def _alignment(first: Splats, second: Splats, camera: Camera) -> Array:
     turns = [np.eye(4)]
     if first.up_axis != second.up_axis:
         turns += [axes.turn(second.up_axis, first.up_axis), _PLAYCANVAS_TURN.copy()]
-    for turn in turns if any(second.origin) else ():
-        turn[:3, 3] = turn[:3, :3] @ second.origin - first.origin
+    if any(first.origin) or any(second.origin):
+        # Most formats drop a survey offset, and then the positions agree as they are.
+        shifted = [turn.copy() for turn in turns]
+        for turn in shifted:
+            turn[:3, 3] = turn[:3, :3] @ second.origin - first.origin
+        turns = shifted + turns
     if len(turns) == 1:
         return turns[0]
     wanted = _picture(first, camera, np.eye(4))

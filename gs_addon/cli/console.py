@@ -1,5 +1,7 @@
-"""Shows the progress and the warnings of long work in a terminal."""
+"""Shows progress, warnings and errors in a terminal."""
 
+import io
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -9,6 +11,21 @@ from ..core import feedback
 
 _WIDTH = 30
 _QUIET_SECONDS = 0.3  # quick work gets no bar
+
+
+def accept_any_text() -> None:
+    """Names in any script must not stop a command whose output has a narrow encoding."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def plain(text: str) -> str:
+    """Text from a file, without the characters that a terminal would take as commands."""
+    return re.sub(r"[\0-\t\v-\x1f\x7f-\x9f]", "?", text)
+
+
+def complain(message: str) -> None:
+    print(f"gs-addon: {plain(message)}", file=sys.stderr)
 
 
 @contextmanager
@@ -28,7 +45,7 @@ def reporting() -> Iterator[None]:
 
     def warn(message: str) -> None:
         show("")
-        print(f"gs-addon: warning: {message}", file=sys.stderr)
+        complain(f"warning: {message}")
 
     try:
         with feedback.listening(warn, progress):

@@ -12,13 +12,13 @@ from ..core.splats import Splats
 from ..core.transform import join, with_up_axis
 from ..formats import guards
 from ..formats.stream import Stream
-from . import console, edits, info
+from . import console, edits, options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="+", metavar="IN")
     parser.add_argument("output", type=Path, metavar="OUT")
-    info.add_level_argument(parser)
+    options.add_level(parser)
     parser.add_argument(
         "--up-axis",
         type=str.upper,
@@ -34,7 +34,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="turn the splats so that this way is up in OUT",
     )
     parser.add_argument(
-        "--overwrite", action="store_true", help="let the join of several files replace a file"
+        "--overwrite",
+        action="store_true",
+        help="let OUT replace an input, or let a join or a plain copy replace a file",
     )
     edits.add_arguments(parser)
 
@@ -43,9 +45,8 @@ def run(arguments: Namespace) -> None:
     output = arguments.output
     with guards.naming(output):
         formats.writable_format_of(output)
-        # Otherwise `convert *.ply` would destroy the last of them.
-        if len(arguments.inputs) > 1 and output.exists() and not arguments.overwrite:
-            raise SplatError("it exists; add --overwrite to replace it with the other files joined")
+        if output.exists() and not arguments.overwrite:
+            _check_replacing(arguments)
     with console.reporting():
         if len(arguments.inputs) == 1 and not edits.are_wanted(arguments):
             # Straight from one file into the other, which for a PLY needs next to no memory.
@@ -59,6 +60,21 @@ def run(arguments: Namespace) -> None:
             with feedback.stage(0.7, 1):
                 count = formats.write(splats, output)
     print(f"{output}: {count:,} splats, {output.stat().st_size:,} bytes")
+
+
+def _check_replacing(arguments: Namespace) -> None:
+    """Refuse what looks like a slip: `convert *.ply` would destroy the last of those files."""
+    first, *others = arguments.inputs
+    if options.overwritten([arguments.output], arguments.inputs):
+        raise SplatError("it is also an input; add --overwrite to replace it")
+    if others:
+        raise SplatError("it exists; add --overwrite to replace it with the other files joined")
+    is_changed = edits.are_wanted(arguments) or arguments.up_axis or arguments.output_up_axis
+    with guards.naming(first):
+        source = formats.format_of(formats.index_of(first))
+    is_alike = source is formats.format_of(arguments.output)
+    if is_alike and first.suffix.lower() == arguments.output.suffix.lower() and not is_changed:
+        raise SplatError(f"it exists; add --overwrite to replace it with a copy of {first}")
 
 
 @contextmanager

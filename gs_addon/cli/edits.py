@@ -13,6 +13,7 @@ from ..core.instance import Crop
 from ..core.model import MAX_DEGREE
 from ..core.splats import Splats
 from ..core.transform import transformed
+from . import options
 
 _BOX, _SPHERE = ("X0", "Y0", "Z0", "X1", "Y1", "Z1"), ("X", "Y", "Z", "RADIUS")
 
@@ -41,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="merge down to a count, or a share like 25%%",
     )
     add("--refit", action="store_true", help="then fit the result to pictures of the original")
-    add("--refit-steps", type=int, metavar="N", help="refit for this many steps")
+    add("--refit-steps", type=options.at_least(1), metavar="N", help="refit for this many steps")
 
 
 def are_wanted(arguments: Namespace) -> bool:

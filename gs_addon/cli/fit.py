@@ -5,8 +5,7 @@ from __future__ import annotations
 import signal
 import sys
 import time
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable
+from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +14,7 @@ from .. import formats
 from ..core.errors import SplatError
 from ..core.splats import Splats
 from ..formats import guards
-from . import console
+from . import console, options
 
 if TYPE_CHECKING:
     from ..fit import Trainer
@@ -23,15 +22,6 @@ if TYPE_CHECKING:
 
 _SAVE_SECONDS = 5  # between checkpoints, and 50 times as long as the last one took to write
 _LOG_SECONDS = 10  # between lines of progress, where the output is not a terminal
-
-
-def _at_least(least: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if int(text) < least:
-            raise ArgumentTypeError(f"must be at least {least}")
-        return int(text)
-
-    return number
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -45,7 +35,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("--seed", 0, 0, "the same seed gives the same file"),
     ):
         text = f"{text} (default: {default})"
-        parser.add_argument(name, type=_at_least(least), default=default, metavar="N", help=text)
+        parser.add_argument(
+            name, type=options.at_least(least), default=default, metavar="N", help=text
+        )
     parser.add_argument(
         "--degree",
         type=int,
@@ -81,6 +73,8 @@ def run(arguments: Namespace) -> None:
         seed=arguments.seed,
     )
     dataset = read_dataset(arguments.dataset)
+    if options.overwritten([output], [dataset.points_file]):
+        raise SplatError(f"{output}: it holds the dataset's own points; choose another name")
     with guards.naming(arguments.dataset), console.reporting():
         photos.check(dataset.views)
         dataset, origin = photos.centred(dataset)

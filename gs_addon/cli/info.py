@@ -1,5 +1,6 @@
 """Describe splat files."""
 
+import math
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -7,48 +8,56 @@ import numpy as np
 
 from .. import formats
 from ..core import axes
+from ..core.arrays import Array
 from ..core.extent import bounds
 from ..core.splats import Splats
-from . import console
-
-
-def add_level_argument(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--level",
-        type=int,
-        default=0,
-        metavar="N",
-        help="level of detail to read from a streamed SOG (default: 0, the finest)",
-    )
+from ..core.transform import join
+from ..formats.stream import Store, Stream
+from . import console, options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE")
-    add_level_argument(parser)
+    options.add_level(parser)
 
 
 def run(arguments: Namespace) -> None:
     for path in arguments.files:
-        with console.reporting():
-            splats = formats.read(path, arguments.level)
+        with console.reporting(), formats.opened(path, arguments.level) as stream:
+            facts = {"Format": formats.format_of(formats.index_of(path)).name} | _facts(stream)
         print(path)
-        facts = {"Format": formats.format_of(formats.index_of(path)).name} | _facts(splats)
         for label, text in facts.items():
-            print(f"  {label + ':':18}{text}")
+            print(f"  {label + ':':18}{console.plain(text)}")
 
 
-def _facts(splats: Splats) -> dict[str, str]:
+def _facts(stream: Stream) -> dict[str, str]:
+    """From one block at a time, so that a file too large for memory can be described too."""
+    corners: list[Array] = []
+    samples: list[Splats] = []
+
+    def allocate(_count: int) -> Store:
+        corners.clear()
+        samples.clear()
+        return note
+
+    def note(_start: int, block: Splats) -> None:
+        if len(block):
+            corners.extend(bounds(block.means))
+            samples.append(block[:: stream.count // 100_000 + 1].up_to_degree(0))
+
+    count, splats = stream.pour(allocate), stream.empty()
+    row_bytes = sum(array.itemsize * math.prod(array.shape[1:]) for array in splats.arrays())
     facts = {
-        "Splats": f"{len(splats):,}",
+        "Splats": f"{count:,}",
         "Harmonics degree": str(splats.degree),
         "Up axis": axes.label(splats.up_axis),
         "Anti-aliased": "yes" if splats.antialiased else "no",
-        "Memory": f"{sum(array.nbytes for array in splats.arrays()) / 1e6:,.1f} MB",
+        "Memory": f"{count * row_bytes / 1e6:,.1f} MB",
     }
-    if len(splats):
-        sample = splats[:: len(splats) // 100_000 + 1]
-        facts["Bounds"] = " to ".join(_point(end, 5) for end in bounds(splats.means))
-        facts["Median size"] = f"{np.median(sample.scales.max(axis=1)):.3g}"
+    if count:
+        sample = join(samples)
+        facts["Bounds"] = " to ".join(_point(end, 5) for end in bounds(np.array(corners)))
+        facts["Median size"] = f"{np.median(sample.sizes()):.3g}"
         facts["Median opacity"] = f"{np.median(sample.opacities):.2f}"
     if any(splats.origin):
         facts["Survey offset"] = _point(np.array(splats.origin), 12)
@@ -57,5 +66,5 @@ def _facts(splats: Splats) -> dict[str, str]:
     return facts
 
 
-def _point(point: np.ndarray, digits: int) -> str:
+def _point(point: Array, digits: int) -> str:
     return "(" + ", ".join(f"{value:.{digits}g}" for value in point) + ")"

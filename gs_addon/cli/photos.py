@@ -15,8 +15,6 @@ from ..fit.target import Target
 from ..formats import images
 from ..formats.dataset import Dataset, View
 
-# With no distortion, each of these is a pinhole.
-_MODELS = {"SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"}
 _LISTED = 5  # faults of each kind
 
 
@@ -24,7 +22,7 @@ def check(views: Sequence[View]) -> None:
     """Name everything that keeps these views from being used, without decoding a picture."""
     missing, unusable, mismatched, lenses = [], [], [], {}
     for view in views:
-        if view.model not in _MODELS or view.distortion:
+        if view.is_distorted:
             lenses[view.model] = f"{view.model} ({view.name})"
         if view.image is None:
             missing.append(view.name)
@@ -69,7 +67,7 @@ def centred(dataset: Dataset) -> tuple[Dataset, Array]:
         replace(view, camera=replace(camera.recentred(origin), near=reach / 100))
         for view, camera in zip(dataset.views, cameras, strict=True)
     ]
-    finite = np.isfinite(dataset.points).all(axis=1)
+    finite = np.isfinite(dataset.points + dataset.colours).all(axis=1)
     points, colours = dataset.points[finite] - origin, dataset.colours[finite]
     return replace(dataset, views=views, points=points, colours=colours), origin
 

@@ -1,13 +1,17 @@
-"""Render a splat file from each camera in a cameras.json."""
+"""Render a splat file from each of the cameras that it was trained from."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import numpy as np
 
-from ..core.camera import Camera
+from .. import formats
+from ..core import feedback
 from ..core.errors import SplatError
-from ..core.instance import Instance, Look
+from ..core.instance import Instance
+from ..formats import guards
+from ..formats.dataset import View
+from . import console, options
 
 _MAX_PIXELS = 1 << 28
 
@@ -15,7 +19,7 @@ _MAX_PIXELS = 1 << 28
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
     parser.add_argument(
-        "--cameras", type=Path, required=True, metavar="JSON", help="the trainer's cameras.json"
+        "--cameras", type=Path, required=True, metavar="FILE", help=options.CAMERA_FILES
     )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="gets <img_name>.png"
@@ -33,38 +37,36 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from .. import formats, raster
+    from .. import raster
     from ..formats import images
-    from ..formats.cameras import read_cameras
+    from ..formats.cameras import read_dataset
 
-    cameras = read_cameras(arguments.cameras)
-    if not cameras:
-        raise SplatError(f"{arguments.cameras.name} lists no cameras")
-    for name, camera in cameras.items():
-        _check(name, camera, arguments.output)
-    splats = formats.read(arguments.file)
-    instances = [Instance(splats, look=Look(antialiased=splats.antialiased))]
+    views = read_dataset(arguments.cameras, points=False).views
+    with guards.naming(arguments.cameras):
+        paths = [_path_for(view, arguments.output) for view in views]
+    if photo := options.overwritten(paths, (p for v in views for p in (v.image, v.mask))):
+        raise SplatError(f"{photo}: it is one of the dataset's photos; choose another folder")
+    with console.reporting():
+        splats = formats.read(arguments.file)
+        if any(view.is_distorted for view in views):
+            feedback.warn("lens distortion is left out, so the pictures match undistorted photos")
 
-    for name, camera in cameras.items():
-        pixels = raster.render(instances, camera)
+    for view, path in zip(views, paths, strict=True):
+        pixels = raster.render([Instance.as_trained(splats)], view.camera.recentred(splats.origin))
         colour, alpha = pixels[..., :3], pixels[..., 3:]
         if arguments.transparent:
             np.divide(colour, alpha, out=colour, where=alpha > 0)
         else:
             pixels = colour + (1 - alpha) * np.array(arguments.background, np.float32)
-        path = arguments.output / f"{name}.png"
         path.parent.mkdir(parents=True, exist_ok=True)
         images.write(path, pixels)
-        print(path)
+        print(console.plain(str(path)))
 
 
-def _check(name: str, camera: Camera, folder: Path) -> None:
-    if not (folder / f"{name}.png").resolve().is_relative_to(folder.resolve()):
-        raise SplatError(f"The camera name {name!r} leads out of {folder}")
-    sides = (camera.width, camera.height)
-    if not all(isinstance(side, int) and 0 < side < 1 << 16 for side in sides):
-        raise SplatError(f"Camera {name!r} needs a whole width and height from 1 to 65535")
-    if camera.width * camera.height > _MAX_PIXELS:
-        raise SplatError(f"Camera {name!r} has more than {_MAX_PIXELS:,} pixels")
-    if not all(isinstance(f, int | float) and 0 < f < np.inf for f in (camera.fx, camera.fy)):
-        raise SplatError(f"Camera {name!r} needs an fx and an fy above zero")
+def _path_for(view: View, folder: Path) -> Path:
+    if view.camera.width * view.camera.height > _MAX_PIXELS:
+        raise SplatError(f"camera {view.name!r} has more than {_MAX_PIXELS:,} pixels")
+    try:
+        return guards.place_in(folder, f"{view.name}.png")
+    except SplatError:
+        raise SplatError(f"the camera name {view.name!r} names no file in {folder}") from None

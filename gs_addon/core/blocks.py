@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from . import feedback, pool
+from .arrays import Array
 
 Result = TypeVar("Result")
 
@@ -37,3 +38,17 @@ def each(work: Callable[[slice], Result], count: int, size: int = ROWS) -> Itera
 
 def run(work: Callable[[slice], Result], count: int, size: int = ROWS) -> list[Result]:
     return list(each(work, count, size))
+
+
+def take(array: Array, indices: Array) -> Array:
+    """`array[indices]`, several times as fast: it copies whole rows, and many on all cores."""
+    if len(indices) <= 8 * ROWS:
+        return array.take(indices, axis=0)
+    taken = np.empty((len(indices), *array.shape[1:]), array.dtype)
+
+    def copy(rows: slice) -> None:
+        taken[rows] = array.take(indices[rows], axis=0)
+
+    with feedback.unmeasured():
+        run(copy, len(indices))
+    return taken

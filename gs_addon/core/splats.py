@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from . import blocks
 from .arrays import Array
+from .axes import UP_AXES
 from .model import MAX_DEGREE
 
 COEFFICIENT_COUNTS = tuple((degree + 1) ** 2 for degree in range(MAX_DEGREE + 1))
@@ -44,6 +46,11 @@ class Splats:
             if array.shape not in allowed:
                 raise ValueError(f"{name} has shape {array.shape}, not one of {allowed}")
             object.__setattr__(self, name, array)
+        for name, values in self.extras.items():
+            if len(values) != count:
+                raise ValueError(f"the extra field {name} has {len(values)} rows, not {count}")
+        if self.up_axis not in UP_AXES:
+            raise ValueError(f"up_axis is {self.up_axis!r}, not one of {UP_AXES}")
 
     def __len__(self) -> int:
         return len(self.means)
@@ -55,8 +62,7 @@ class Splats:
         indices = np.asarray(rows)
         if indices.dtype == bool:
             indices = np.arange(len(self))[indices]
-        # `take` copies whole rows, several times as fast as indexing.
-        return self.mapped(lambda array: array.take(indices, axis=0))
+        return self.mapped(lambda array: blocks.take(array, indices))
 
     def mapped(self, change: Callable[[Array], Array]) -> Splats:
         """The same change made to every array, extras included."""
@@ -70,6 +76,11 @@ class Splats:
     @property
     def degree(self) -> int:
         return math.isqrt(self.sh.shape[1]) - 1
+
+    def sizes(self) -> Array:
+        """(n,) the longest standard deviation of each."""
+        x, y, z = self.scales.T
+        return np.maximum(np.maximum(x, y), z)
 
     def up_to_degree(self, degree: int) -> Splats:
         return replace(self, sh=self.sh[:, : (degree + 1) ** 2])

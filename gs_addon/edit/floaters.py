@@ -33,7 +33,7 @@ def find(splats: Splats, limits: Floaters | None = None) -> Array:
 
 
 def _giants(splats: Splats, share: float) -> Array:
-    sizes = traits.sizes(splats)
+    sizes = splats.sizes()
     low, high = bulk_box(splats.means)
     ordinary = np.nanpercentile(sizes[:: len(sizes) // 10_000 + 1], _ORDINARY_PERCENT)
     giants = sizes > max(share * (high - low).max(), _TIMES_ORDINARY * ordinary)

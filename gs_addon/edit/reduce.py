@@ -34,7 +34,7 @@ def reduced(splats: Splats, count: int) -> Splats:
     with feedback.stage(0.1, 0.55):
         exposed = exposures(splats) + _LEAST_EXPOSURE
     # Float32 holds fourth powers of lengths only when those are near 1.
-    unit = float(np.median(traits.sizes(splats[:: len(splats) // 4096 + 1]))) or 1.0
+    unit = float(np.median(splats[:: len(splats) // 4096 + 1].sizes())) or 1.0
     with feedback.stage(0.55, 0.65):
         blobs = _blobs_of(splats, exposed, unit)
     weights = blobs[:, merging.WEIGHT].copy()

@@ -60,7 +60,7 @@ def surface_of(splats: Splats, resolution: int, solidity: float = 0.5) -> Surfac
         raise SplatError("There are no splats to make a surface of")
     sample = splats[:: len(splats) // 100_000 + 1]
     low, high = bulk_box(sample.means, _STRAY_PERCENT, len(sample))
-    margin = 0.03 * (high - low).max() + _REACH * np.median(traits.sizes(sample))
+    margin = 0.03 * (high - low).max() + _REACH * np.median(sample.sizes())
     low, high = low.astype(np.float64) - margin, high.astype(np.float64) + margin
     cell = float((high - low).max() / resolution) or 1.0
     index = np.zeros(((high - low) / cell + 1).astype(int), np.int32)  # row in `sums`, or 0

@@ -17,12 +17,6 @@ def colours(splats: Splats) -> Array:
     return np.clip(colour_of(splats.sh[:, 0]), 0, 1)
 
 
-def sizes(splats: Splats) -> Array:
-    """(n,) the longest standard deviation."""
-    x, y, z = splats.scales.T
-    return np.maximum(np.maximum(x, y), z)
-
-
 def areas(scales: Array) -> Array:
     """(n,) in proportion to the area that each splat covers, seen from a typical side."""
     x, y, z = scales.T
@@ -45,7 +39,7 @@ def with_colour(splats: Splats, colour: Sequence[float], tolerance: float) -> Ar
 
 
 def with_size(splats: Splats, low: float, high: float) -> Array:
-    return _test(splats, lambda block: (low <= (size := sizes(block))) & (size <= high))
+    return _test(splats, lambda block: (low <= (size := block.sizes())) & (size <= high))
 
 
 def with_opacity(splats: Splats, low: float, high: float) -> Array:

@@ -22,6 +22,8 @@ class Checkpoint:
             c = target.camera
             digest.update(np.append(c.world_to_view, [c.fx, c.fy, c.cx, c.cy]).astype(np.float32))
             digest.update(target.pixels)
+            if target.ignored is not None:
+                digest.update(np.ascontiguousarray(target.ignored))
         self._job = digest.hexdigest()
 
     def save(self) -> None:
@@ -41,7 +43,7 @@ class Checkpoint:
                     raise SplatError(f"{self.path} is of other pictures or options; {advice}")
                 self._trainer.model = Model(**{n: saved[n] for n in self._trainer.model.arrays()})
                 self._trainer.steps_done = int(saved["steps_done"])
-        except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+        except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise SplatError(f"{self.path} is damaged; {advice}") from error
 
     def remove(self) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -85,8 +84,6 @@ def opened(path: str | os.PathLike[str], level: int = 0) -> Iterator[Stream]:
     path = index_of(Path(path))
     with guards.reading(path):
         reader = format_of(path).reader
-        if not path.stat().st_size:
-            raise SplatError("the file is empty")
         options = {"level": level} if reader == "sog" else {}
         with feedback.stage(0, 0.3):
             stream = import_module(f".{reader}", __name__).read(path, **options)
@@ -123,9 +120,7 @@ def write(splats: Splats | Stream, path: str | os.PathLike[str]) -> int:
         target = writable_format_of(path)
         stream = Stream.of(splats) if isinstance(splats, Splats) else splats
         _warn_of_losses(stream.empty(), target)
-        place = path.resolve()  # write through a link, and do not replace it
-        with tempfile.TemporaryDirectory(prefix=".", dir=place.parent) as folder:
-            draft = Path(folder, path.name)
+        with _draft_of(path) as draft:
             writer = import_module(f".{target.writer}", __name__)
             if target.writer == "ply":  # a block at a time; the others need all the splats at hand
                 count = writer.write(stream, draft)
@@ -134,10 +129,23 @@ def write(splats: Splats | Stream, path: str | os.PathLike[str]) -> int:
                 with feedback.stage(0.2, 1):
                     writer.write(whole, draft)
                 count = len(whole)
-            if place.exists():
-                shutil.copymode(place, draft)
-            draft.replace(place)
     return count
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    """A file of the same name, in a folder of its own, that replaces `path` if all goes well."""
+    place = path.resolve()  # write through a link, and do not replace it
+    # Not `tempfile`: on Windows its folders are private, and files stay so when they are moved out.
+    folder = place.with_name(f".{os.urandom(4).hex()}")
+    folder.mkdir()
+    try:
+        yield (draft := folder / path.name)
+        if place.exists():
+            shutil.copymode(place, draft)
+        draft.replace(place)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _whole(splats: Splats | Stream) -> Splats:

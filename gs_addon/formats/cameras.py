@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -49,27 +50,46 @@ def read_dataset(path: str | os.PathLike[str], points: bool = True) -> Dataset:
             raise SplatError("this is not a cameras.json, a transforms.json or a COLMAP model")
         if not dataset.views:
             raise SplatError("it lists no cameras")
-    views: dict[str, View] = {}
-    for index, view in enumerate(dataset.views):
-        name = f"{view.name}_{index}" if view.name in views else view.name
-        views[name] = replace(view, name=name)
-    return replace(dataset, views=list(views.values()))
+    return replace(dataset, views=list(_named_apart(dataset.views)))
+
+
+def _named_apart(views: list[View]) -> Iterator[View]:
+    """Also where a file system ignores case, since names become those of pictures."""
+    given, taken = {view.name.casefold() for view in views}, set()
+    for index, view in enumerate(views):
+        name = view.name
+        while name.casefold() in taken or (name != view.name and name.casefold() in given):
+            name += f"_{index}"
+        taken.add(name.casefold())
+        yield replace(view, name=name)
 
 
 def _read_json(path: Path, points: bool) -> Dataset:
     root, folder = json.loads(path.read_bytes()), path.parent
     if isinstance(root, list):
-        return Dataset([_inria_view(entry, folder) for entry in root])
+        return Dataset(_views(root, lambda entry: _inria_view(entry, folder)))
     if "frames" not in root:
         raise SplatError("it lists no cameras")
-    dataset = Dataset([_nerf_view(root | frame, folder) for frame in root["frames"]], up_axis="Z")
+    views = _views(root["frames"], lambda frame: _nerf_view(root | frame, folder))
     cloud = find_file(folder, root.get("ply_file_path", "points3d.ply")) if points else None
-    return replace(dataset, **_read_points(cloud)) if cloud else dataset
+    return Dataset(views, "Z", *_read_points(cloud), cloud) if cloud else Dataset(views, "Z")
+
+
+def _views(entries: list[Json], view_of: Callable[[Json], View]) -> list[View]:
+    views: list[View] = []
+    try:
+        for entry in entries:
+            views.append(view_of(entry))
+    except KeyError as error:
+        raise SplatError(f"camera number {len(views) + 1} lacks {error}") from error
+    except (TypeError, ValueError) as error:
+        raise SplatError(f"camera number {len(views) + 1} has a bad value ({error})") from error
+    return views
 
 
 def _inverse(name: str, camera_to_world: Array) -> Array:
     matrix = np.eye(4)
-    matrix[:3] = camera_to_world
+    matrix[:3] = camera_to_world.reshape(3, 4)
     if not abs(np.linalg.det(matrix)) > 1e-12:
         raise SplatError(f"camera {name!r} has no usable rotation")
     return np.linalg.inv(matrix)
@@ -110,11 +130,12 @@ def _nerf_view(frame: Json, folder: Path) -> View:
     return View(name, camera, image, frame.get("camera_model", model), distortion, mask)
 
 
-def _read_points(path: Path) -> dict[str, Any]:
-    file = PlyFile(path)
-    file.prepare("vertex")
-    rows = file.rows("vertex")
-    colours = np.full((len(rows), 3), 0.5)
-    if "red" in file.properties("vertex"):
-        colours = coding.fractions(columns(rows, ["red", "green", "blue"], rows.dtype["red"].type))
-    return {"points": columns(rows, ["x", "y", "z"], np.float64), "colours": colours}
+def _read_points(path: Path) -> tuple[Array, Array]:
+    with guards.reading(path):
+        file = PlyFile(path)
+        file.prepare("vertex")
+        rows = file.rows("vertex")
+        colours = np.full((len(rows), 3), 0.5)
+        if "red" in file.properties("vertex"):
+            colours = columns(rows, ["red", "green", "blue"], rows.dtype["red"].type)
+        return columns(rows, ["x", "y", "z"], np.float64), coding.fractions(colours)

@@ -1,10 +1,10 @@
 """COLMAP's sparse models, as text or binary."""
 
-import mmap
+import os
 import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -27,47 +27,65 @@ _MODELS = {
     "SIMPLE_RADIAL_FISHEYE": "f cx cy k1",
     "RADIAL_FISHEYE": "f cx cy k1 k2",
     "THIN_PRISM_FISHEYE": "fx fy cx cy k1 k2 p1 p2 k3 k4 sx1 sy1",
+    "RAD_TAN_THIN_PRISM_FISHEYE": "fx fy cx cy k1 k2 k3 k4 k5 k6 p1 p2 s1 s2 s3 s4",
 }
-FILE_NAMES = [n + ending for ending in (".bin", ".txt") for n in ("cameras", "images", "points3D")]
+_PARTS = ("cameras", "images", "points3D", "rigs", "frames")  # the images repeat the last two
+FILE_NAMES = [part + ending for part in _PARTS for ending in (".bin", ".txt")]
 
 Row = Sequence[Any]  # the fields of a line of the text form
 
 
+class _Lens(NamedTuple):
+    model: str
+    size: Array
+    intrinsics: list[float]
+    distortion: dict[str, float]
+
+
 def read(path: Path, points: bool) -> Dataset:
     """From any one of the model's files."""
-    binary = path.suffix.lower() == ".bin"
-    cameras, images, points_file = (n for n in FILE_NAMES if n.endswith(".bin") == binary)
-    folder = path.parent.absolute()
+    folder, binary = path.parent.absolute(), path.suffix == ".bin"
+    cameras, images, cloud = (path.with_stem(part) for part in _PARTS[:3])
     # Models lie in <dataset>/sparse/0, in <dataset>/sparse, or beside the photos' folder.
     root = next((f for f in (folder, *folder.parents[:2]) if (f / "images").is_dir()), folder)
-    lens_rows = (_binary_lenses if binary else _text_rows)(guards.inside(folder, cameras))
-    lenses = {int(row[0]): row[1:] for row in lens_rows}
-    image_rows = (_binary_images if binary else _text_images)(guards.inside(folder, images))
-    views = sorted((_view(row, lenses, root) for row in image_rows), key=lambda view: view.name)
-    if not points or not (folder / points_file).is_file():
+    with guards.reading(cameras):
+        rows = (_binary_lenses if binary else _text_rows)(cameras)
+        lenses = {int(row[0]): _lens(*row[1:]) for row in rows}
+    with guards.reading(images):
+        rows = (_binary_images if binary else _text_images)(images)
+        views = sorted((_view(row, lenses, root) for row in rows), key=lambda view: view.name)
+    if not (points and cloud.is_file() and cloud.stat().st_size):
         return Dataset(views)
-    point_rows = (_binary_points if binary else _text_rows)(folder / points_file)
-    table: Array = np.array([row[1:7] for row in point_rows], float).reshape(-1, 6)
-    return Dataset(views, points=table[:, :3], colours=table[:, 3:] / 255)
+    with guards.reading(cloud):
+        rows = (_binary_points if binary else _text_rows)(cloud)
+        table = np.fromiter((float(row[k]) for row in rows for k in range(1, 7)), float)
+    places, colours = np.hsplit(table.reshape(-1, 6), 2)
+    return Dataset(views, points=places, colours=colours / 255, points_file=cloud)
 
 
-def _view(row: Row, lenses: dict[int, Row], root: Path) -> View:
-    pose, lens, file_name = np.array(row[1:8], float), int(row[8]), row[9]
-    if lens not in lenses:
-        raise SplatError(f"{file_name} was taken with camera {lens}, which the model lacks")
-    model, width, height, *numbers = lenses[lens]
+def _lens(model: str, width: Any, height: Any, *numbers: Any) -> _Lens:
     if model not in _MODELS:
-        raise SplatError(f"the camera model {model} is not supported")
-    values = dict(zip(_MODELS[model].split(), map(float, numbers), strict=True))
+        raise SplatError(f"the camera model {model!r} is not supported")
+    names = _MODELS[model].split()
+    if len(numbers) != len(names):
+        raise SplatError(f"a {model} camera has {len(numbers)} parameters, not {len(names)}")
+    values = dict(zip(names, map(float, numbers), strict=True))
     if "f" in values:
         values["fx"] = values["fy"] = values.pop("f")
+    intrinsics = [values.pop(key) for key in ("fx", "fy", "cx", "cy")]
+    distortion = {key: value for key, value in values.items() if value}
+    return _Lens(model, np.array([width, height], float), intrinsics, distortion)
+
+
+def _view(row: Row, lenses: dict[int, _Lens], root: Path) -> View:
+    pose, number, file_name = np.array(row[1:8], float), int(row[8]), row[9]
+    if number not in lenses:
+        raise SplatError(f"{file_name} was taken with camera {number}, which the model lacks")
+    lens, name = lenses[number], file_name.removesuffix(PurePosixPath(file_name).suffix)
     world_to_view = np.eye(4)
     world_to_view[:3] = np.column_stack([rotations_of(pose[None, :4])[0], pose[4:]])
-    name = file_name.removesuffix(PurePosixPath(file_name).suffix)
-    intrinsics = [values.pop(key) for key in ("fx", "fy", "cx", "cy")]
-    camera = checked_camera(name, np.array([width, height]), world_to_view, *intrinsics)
-    distortion = {key: value for key, value in values.items() if value}
-    return View(name, camera, find_file(root, f"images/{file_name}"), model, distortion)
+    camera = checked_camera(name, lens.size, world_to_view, *lens.intrinsics)
+    return View(name, camera, find_file(root, f"images/{file_name}"), lens.model, lens.distortion)
 
 
 def _text_lines(path: Path) -> Iterator[str]:
@@ -90,51 +108,45 @@ def _text_images(path: Path) -> Iterator[Row]:
             follows_image = True
             yield row
         else:
-            raise SplatError(f"{path.name} has a line that is neither an image nor its points")
+            raise SplatError(f"the line {line[:80]!r} is neither an image nor its points")
 
 
-class _Binary:
-    """A file that starts with its number of records."""
+def _records(path: Path) -> Iterator[BinaryIO]:
+    """The open file, once for each of the records that it starts by counting."""
+    with path.open("rb") as file:
+        for _ in range(_take(file, "<Q")[0]):
+            yield file
+        guards.check_length(file.tell(), path.stat().st_size)
 
-    def __init__(self, path: Path) -> None:
-        with path.open("rb") as file:
-            self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        self.at = 0
-        self.records = range(self.take("<Q")[0])
 
-    def take(self, layout: str) -> Row:
-        start = self.at
-        self.skip(struct.calcsize(layout))
-        return struct.unpack_from(layout, self.data, start)
-
-    def skip(self, length: int) -> None:
-        self.at += length
-        guards.check_length(self.at, len(self.data))
+def _take(file: BinaryIO, layout: str) -> Row:
+    length = struct.calcsize(layout)
+    if len(data := file.read(length)) < length:
+        raise SplatError("the file is truncated: it holds fewer records than it promises")
+    return struct.unpack(layout, data)
 
 
 def _binary_lenses(path: Path) -> Iterator[Row]:
-    file = _Binary(path)
-    for _ in file.records:
-        lens, number, width, height = file.take("<IIQQ")
+    for file in _records(path):
+        lens, number, width, height = _take(file, "<IIQQ")
         if number >= len(_MODELS):
             raise SplatError(f"camera model number {number} is not supported")
         model = list(_MODELS)[number]
-        yield lens, model, width, height, *file.take(f"<{len(_MODELS[model].split())}d")
+        yield lens, model, width, height, *_take(file, f"<{len(_MODELS[model].split())}d")
 
 
 def _binary_images(path: Path) -> Iterator[Row]:
-    file = _Binary(path)
-    for _ in file.records:
-        row = file.take("<I7dI")
-        length = max(file.data.find(b"\0", file.at) - file.at, 0)
-        name, observations = file.take(f"<{length}sxQ")
-        file.skip(24 * observations)
+    for file in _records(path):
+        row = _take(file, "<I7dI")
+        name = bytearray()
+        while byte := _take(file, "B")[0]:
+            name.append(byte)
+        file.seek(24 * _take(file, "<Q")[0], os.SEEK_CUR)  # its 2D points
         yield *row, name.decode()
 
 
 def _binary_points(path: Path) -> Iterator[Row]:
-    file = _Binary(path)
-    for _ in file.records:
-        row = file.take("<Q3d3BdQ")
-        file.skip(8 * row[-1])
+    for file in _records(path):
+        row = _take(file, "<Q3d3BdQ")
+        file.seek(8 * row[-1], os.SEEK_CUR)  # the images that see it
         yield row

@@ -64,13 +64,14 @@ def decode(file: PlyFile) -> Stream:
     def decode_rows(part: slice) -> Splats:
         position, rotation, scale, colour = columns(file.rows("vertex", part), _WORDS, np.uint32).T
         own_chunks = chunks[part.start // _CHUNK : -(-part.stop // _CHUNK)]
+        within = slice(part.start % _CHUNK, part.start % _CHUNK + len(position))
 
         def ranged(fractions: Array, names: list[str]) -> Array:
             low, high = (
                 columns(own_chunks, [end + name for name in names]).T.repeat(_CHUNK, axis=1)
                 for end in ("min_", "max_")
             )
-            low, high = low[:, : len(position)], high[:, : len(position)]
+            low, high = low[:, within], high[:, within]
             return (low + fractions * (high - low)).T
 
         rgba = _unpack(colour, _COLOUR_BITS)

@@ -1,5 +1,6 @@
 """What a capture was trained from: cameras, their photos, and sparse points."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
@@ -11,6 +12,8 @@ from ..core.errors import SplatError
 from . import guards
 
 _MAX_SIDE = 65535
+# With no distortion, each of these is a pinhole.
+_PINHOLE_MODELS = {"SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"}
 _PHOTO_ENDINGS = ("", ".png", ".jpg", ".jpeg", ".PNG", ".JPG", ".JPEG")
 
 
@@ -23,6 +26,10 @@ class View:
     distortion: dict[str, float] = field(default_factory=dict)  # k1, p1, ...: those not zero
     mask: Path | None = None
 
+    @property
+    def is_distorted(self) -> bool:
+        return bool(self.distortion) or self.model not in _PINHOLE_MODELS
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -30,6 +37,7 @@ class Dataset:
     up_axis: str = "NEGATIVE_Y"
     points: Array = field(default_factory=lambda: np.empty((0, 3)))  # (n, 3) float64
     colours: Array = field(default_factory=lambda: np.empty((0, 3)))  # (n, 3) from 0 to 1
+    points_file: Path | None = None
 
 
 def checked_camera(name: str, size: Array, world_to_view: Array, *intrinsics: float) -> Camera:
@@ -46,11 +54,17 @@ def checked_camera(name: str, size: Array, world_to_view: Array, *intrinsics: fl
 
 
 def find_file(folder: Path, name: str) -> Path | None:
-    """A photo in the dataset's folder. Names often lack an ending, or come from another machine."""
-    for candidate in (name, f"images/{name}", f"images/{PureWindowsPath(name).name}"):
-        for ending in _PHOTO_ENDINGS:
-            try:
-                return guards.inside(folder, candidate + ending)
-            except (SplatError, OSError, ValueError):  # or no file can have such a name
-                continue
+    """A photo in the dataset's folder, or in its `images`, which may be a link to another drive.
+
+    Names often lack an ending, or come from another machine.
+    """
+    given, photos = PureWindowsPath(name), folder / "images"
+    below = given.relative_to("images") if given.is_relative_to("images") else given
+    for base, candidate in ((folder, given), (photos, below), (photos, given.name)):
+        # The name leads elsewhere, or no file can have it.
+        with suppress(SplatError, OSError, ValueError):
+            place = guards.place_in(base, str(candidate))
+            for path in (place.with_name(place.name + ending) for ending in _PHOTO_ENDINGS):
+                if path.is_file():
+                    return guards.inside(base, str(path.relative_to(base)))
     return None

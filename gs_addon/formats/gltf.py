@@ -13,7 +13,7 @@ from ..core.errors import SplatError
 from ..core.extent import bounds
 from ..core.harmonics import colour_of, dc_of
 from ..core.splats import COEFFICIENT_COUNTS, Splats
-from ..core.transform import join, placed, with_up_axis
+from ..core.transform import with_up_axis
 from . import coding, guards, spz
 from .gltf_file import GltfFile, Json, write_glb_head
 from .stream import Stream
@@ -34,16 +34,14 @@ def _harmonic(index: int) -> str:
 
 def read(path: Path) -> Stream:
     file = GltfFile(path)
-    found, total = [], 0
+    parts, total = [], 0
     for primitive, matrix in file.primitives():
         if {_EXTENSION, *_SPZ_EXTENSIONS} & set(primitive.get("extensions", ())):
-            found.append((_primitive(file, primitive), matrix))
-            total = guards.check_count(total + found[-1][0].count)
-    if not found:
+            parts.append(_primitive(file, primitive).placed(matrix))
+            total = guards.check_count(total + parts[-1].count)
+    if not parts:
         raise SplatError(f"its scene holds no Gaussian splats ({_EXTENSION})")
-    if len(found) == 1 and np.array_equal(found[0][1], np.eye(4)):
-        return found[0][0]
-    return Stream.of(join([placed(stream.splats(), matrix) for stream, matrix in found]))
+    return Stream.joined(parts)
 
 
 def _primitive(file: GltfFile, primitive: Json) -> Stream:

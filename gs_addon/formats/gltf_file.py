@@ -17,8 +17,8 @@ from . import guards
 
 Json = dict[str, Any]
 
-COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
+_COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
 
 
 class GltfFile:
@@ -79,13 +79,13 @@ class GltfFile:
         accessor = self.root["accessors"][index]
         if accessor["count"] != count:
             raise SplatError("the file is damaged (its attributes differ in length)")
-        dtype, width = np.dtype(COMPONENTS[accessor["componentType"]]), WIDTHS[accessor["type"]]
+        dtype, width = np.dtype(_COMPONENTS[accessor["componentType"]]), _WIDTHS[accessor["type"]]
         if "bufferView" in accessor:
             values = self._array(accessor, dtype, count, width)
         else:
             values = np.zeros((count, width), dtype)
         if sparse := accessor.get("sparse"):
-            index_type = np.dtype(COMPONENTS[sparse["indices"]["componentType"]])
+            index_type = np.dtype(_COMPONENTS[sparse["indices"]["componentType"]])
             rows = self._array(sparse["indices"], index_type, sparse["count"], 1)[:, 0]
             values = values.copy()
             values[rows] = self._array(sparse["values"], dtype, sparse["count"], width)

@@ -1,8 +1,8 @@
 """What every reader checks before it believes a file."""
 
 import json
+import re
 import struct
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +26,6 @@ _SYMPTOMS = (
     TypeError,
     ValueError,
     struct.error,
-    zipfile.BadZipFile,
     zlib.error,
 )
 
@@ -61,11 +60,15 @@ def reading(path: Path) -> Iterator[None]:
             raise SplatError(
                 "this is a folder, not a file" if path.is_dir() else "there is no such file"
             )
+        if not path.stat().st_size:
+            raise SplatError("the file is empty")
         try:
             with np.errstate(all="ignore"):  # files hold infinities and NaN
                 yield
         except json.JSONDecodeError as error:
             raise SplatError(f"it is not valid JSON ({error})") from error
+        except UnicodeDecodeError as error:
+            raise SplatError(f"the file is damaged, or its text is not UTF-8 ({error})") from error
         except KeyError as error:
             raise SplatError(f"the file is damaged (it lacks {error})") from error
         except _SYMPTOMS as error:
@@ -93,12 +96,29 @@ def check_length(needed: int, present: int) -> None:
         )
 
 
+def check_relative(name: str) -> None:
+    """Refuse roots, drives, network shares and URLs, which even looking at could reach out to."""
+    parts = PureWindowsPath(name).parts  # knows both separators
+    is_rooted = any(PureWindowsPath(part).anchor for part in parts)
+    if is_rooted or re.match(r"[a-zA-Z][a-zA-Z+.-]*:", name) or "\0" in name:
+        raise _outside(name)
+
+
+def place_in(folder: Path, name: str) -> Path:
+    """Where a name from a file leads, which must be this folder or one below it."""
+    check_relative(name)
+    path = folder.joinpath(*PureWindowsPath(name).parts)
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise _outside(name)
+    return path
+
+
 def inside(folder: Path, name: str) -> Path:
-    """The file that another file names, which must be in that one's folder or below it."""
-    parts = PureWindowsPath(name)  # knows both separators, drives and network shares
-    path = folder.joinpath(*parts.parts)
-    if parts.anchor or ":" in name or not path.resolve().is_relative_to(folder.resolve()):
-        raise SplatError(f"it refers to {name[:200]!r}, which is outside its folder")
-    if not path.is_file():
+    """As `place_in`, for a file that must be there."""
+    if not (path := place_in(folder, name)).is_file():
         raise SplatError(f"it needs {name[:200]!r}, which is missing")
     return path
+
+
+def _outside(name: str) -> SplatError:
+    return SplatError(f"it refers to {name[:200]!r}, which is outside its folder")

@@ -56,16 +56,13 @@ def write(path: Path, pixels: Array, **options: str | int) -> None:
         pixels = pixels.astype(np.float32)
     elif pixels.dtype != np.uint8:
         pixels = np.rint(np.nan_to_num(pixels).clip(0, 1) * 255).astype(np.uint8)
-    height, width, channels = pixels.shape
-    spec = _straight_alpha(oiio.ImageSpec(width, height, channels, _type_name(pixels.dtype)))
+    # Unlike `ImageOutput`, this lets other threads run while it compresses.
+    image = oiio.ImageBuf(np.ascontiguousarray(pixels))
+    spec = _straight_alpha(image.specmod())
     for name, value in options.items():
         spec.attribute(name, value)
-    output = oiio.ImageOutput.create(str(path))
-    if not output:
-        raise SplatError(f"{path}: {oiio.geterror()}")
-    pixels = np.ascontiguousarray(pixels)
-    if not (output.open(str(path), spec) and output.write_image(pixels) and output.close()):
-        raise SplatError(f"{path}: {output.geterror()}")
+    if not image.write(str(path)):
+        raise SplatError(f"{path}: {image.geterror()}")
 
 
 def _type_name(dtype: Any) -> Any:

@@ -9,7 +9,6 @@ from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..core.harmonics import dc_of
 from ..core.splats import Splats
-from ..core.transform import join
 from . import coding, guards
 from .stream import Stream
 
@@ -33,7 +32,7 @@ def read(path: Path) -> Stream:
     for header in range(_HEADER_BYTES, start, _SECTION_HEADER_BYTES):
         stream, start = _section(data, header, start, level, sh_bytes)
         parts.append(stream)
-    return parts[0] if len(parts) == 1 else Stream.of(join([part.splats() for part in parts]))
+    return Stream.joined(parts)
 
 
 def _record_type(level: int, degree: int) -> np.dtype:

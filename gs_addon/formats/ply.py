@@ -147,7 +147,7 @@ def write(stream: Stream, path: Path) -> int:
         def store(start: int, block: Splats) -> None:
             rows = _encode(block, row_type)
             with path.open("r+b") as file:
-                file.seek(first_row + int(start) * row_type.itemsize)
+                file.seek(first_row + start * row_type.itemsize)
                 file.write(rows.data)
 
         return store

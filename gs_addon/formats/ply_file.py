@@ -23,7 +23,7 @@ class PlyFile:
         with path.open("rb") as file:
             head = file.read(_MAX_HEADER_BYTES)
         if not head.removeprefix(codecs.BOM_UTF8).startswith(b"ply"):
-            raise SplatError("this is not a PLY file")
+            raise SplatError(f"this is not a PLY file: it starts with {head[:16]!r}")
         # The first line says whether a line feed after the header belongs to it.
         newline = rb"\r(?!\n)" if re.match(rb"ply\r[^\n]", head) else rb"\r?\n"
         end = re.search(rb"(?<=[\r\n])end_header[ \t]*(?:" + newline + rb"|\Z)", head)
@@ -59,7 +59,7 @@ class PlyFile:
         size = self._path.stat().st_size
         with self._path.open("rb") as file:
             file.seek(self._start)
-            stream = io.TextIOWrapper(file, "ascii") if self._header.text else file
+            stream = io.TextIOWrapper(file, "utf-8") if self._header.text else file
             for element in elements:
                 guards.check_count(element.count)
                 fixed = len(self.properties(element.name)) == len(element.properties)

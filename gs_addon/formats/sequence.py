@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from ..core.splats import Splats
 from ..core.transform import with_origin
@@ -15,6 +16,13 @@ Origin = tuple[float, float, float]
 
 _KEPT_BYTES = 1 << 30
 AHEAD = 3  # files worth loading ahead
+
+
+class _Key(NamedTuple):
+    path: Path
+    origin: Origin
+    changed: int
+    size: int
 
 
 def siblings(path: Path) -> list[Path]:
@@ -35,7 +43,7 @@ class Loader:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._executor: ThreadPoolExecutor | None = None
-        self._loads: OrderedDict[tuple[Path, int, Origin], Future[Splats]] = OrderedDict()
+        self._loads: OrderedDict[_Key, Future[Splats]] = OrderedDict()
 
     def get(self, path: Path, origin: Origin, upcoming: Sequence[Path] = ()) -> Splats:
         """The very same object for as long as it is kept and the file is unchanged."""
@@ -60,10 +68,10 @@ class Loader:
             self._forget_oldest()
         return load.result()
 
-    def _start(self, key: tuple[Path, int, Origin]) -> None:
+    def _start(self, key: _Key) -> None:
         self._executor = self._executor or ThreadPoolExecutor(1, "gs_addon.sequence")
         if key not in self._loads:
-            self._loads[key] = self._executor.submit(_read, key[0], key[2])
+            self._loads[key] = self._executor.submit(_read, key.path, key.origin)
         self._loads.move_to_end(key)
 
     def _forget_oldest(self) -> None:
@@ -87,8 +95,9 @@ class Loader:
             executor.shutdown(cancel_futures=True)
 
 
-def _key(path: Path, origin: Origin) -> tuple[Path, int, Origin]:
-    return path, index_of(path).stat().st_mtime_ns, origin
+def _key(path: Path, origin: Origin) -> _Key:
+    status = index_of(path).stat()  # some file systems keep only whole seconds, so the size too
+    return _Key(path, origin, status.st_mtime_ns, status.st_size)
 
 
 def _read(path: Path, origin: Origin) -> Splats:

@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from ..core import axes, feedback, pool
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..core.splats import COEFFICIENT_COUNTS, Splats
-from ..core.transform import join
 from . import coding, guards, images
 from .stream import Stream
 
@@ -29,7 +28,10 @@ Meta = dict[str, Any]
 def read(path: Path, level: int = 0) -> Stream:
     """From a .sog, a meta.json, or a lod-meta.json at one level of detail, 0 being the finest."""
     if path.suffix.lower() == ".sog":
-        return _read_bundle(path)
+        try:
+            return _read_bundle(path)
+        except zipfile.BadZipFile as error:
+            raise SplatError(f"the file is damaged ({error})") from error
     meta = _load_meta(path)
     if "tree" in meta:
         return _read_streamed(path.parent, meta, level)
@@ -51,7 +53,7 @@ def _read_bundle(path: Path) -> Stream:
     # OpenImageIO's Python module reads only from files.
     with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
         guards.check_unpacked(sum(entry.file_size for entry in archive.infolist()))
-        names = [PurePosixPath(name) for name in archive.namelist()]
+        names = [PureWindowsPath(name) for name in archive.namelist()]  # either separator
         roots = [name.parent for name in names if name.name == "meta.json"]
         if len(roots) != 1:
             raise SplatError(f"the archive holds {len(roots)} files named meta.json, not one")
@@ -85,8 +87,8 @@ def _read_streamed(folder: Path, meta: Meta, level: int) -> Stream:
     parts = []
     for index, path in enumerate(paths):
         with feedback.stage(index / len(paths), (index + 1) / len(paths)):
-            parts.append(_decode(_load_meta(path), partial(guards.inside, path.parent)).splats())
-    return Stream.of(join(parts))
+            parts.append(_decode(_load_meta(path), partial(guards.inside, path.parent)))
+    return Stream.joined(parts)
 
 
 def _leaves(node: Meta) -> Iterator[Meta]:
@@ -105,9 +107,7 @@ def _most_pixels(count: int) -> int:
 
 def _load_images(meta: Meta, locate: Callable[[str], Path]) -> dict[str, Array]:
     """Each image as (height, width, 4) bytes, by block and position, such as "means 1"."""
-    files = {"means": 2, "quats": 1, "scales": 1, "sh0": 1} | (
-        {"shN": 2} if meta.get("shN") else {}
-    )
+    files = {"means": 2, "quats": 1, "scales": 1, "sh0": 1, "shN": 2 if meta.get("shN") else 0}
     names = {f"{b} {i}": meta[b]["files"][i] for b, count in files.items() for i in range(count)}
     paths = {key: locate(name) for key, name in names.items()}
     count = _count(meta)
@@ -167,7 +167,8 @@ def _decode(meta: Meta, locate: Callable[[str], Path]) -> Stream:
     loaded = _load_images(meta, locate)
     palette = _palette(meta["shN"], loaded["shN 0"]) if meta.get("shN") else None
     pixels = {key: image.reshape(-1, 4) for key, image in loaded.items()}
-    steps = np.linspace(meta["means"]["mins"], meta["means"]["maxs"], 65536, axis=1)
+    low, high = (np.array(meta["means"][end], float) for end in ("mins", "maxs"))
+    steps = np.linspace(low, high, 65536, axis=1)
     if not np.isfinite(steps).all():
         raise SplatError("the bounds of its positions are not finite")
     positions = (np.sign(steps) * np.expm1(np.abs(steps))).astype(np.float32, order="C")
@@ -183,10 +184,9 @@ def _decode(meta: Meta, locate: Callable[[str], Path]) -> Stream:
         if palette is not None:
             labels = pixels["shN 1"][rows].view("<u4")[:, 0] & (0xFFFFFF if version > 2 else 0xFFFF)
             sh = coding.with_dc(sh[:, 0], palette.take(labels, axis=0))
+        fixed = pixels["means 0"][rows] + 256 * pixels["means 1"][rows].astype("u2")
         return Splats(
-            _look_up(
-                positions, pixels["means 0"][rows] + 256 * pixels["means 1"][rows].astype("u2")
-            ),
+            _look_up(positions, fixed),
             _look_up(scales, pixels["scales 0"][rows]),
             _rotations(pixels["quats 0"][rows], version),
             opacities.take(pixels["sh0 0"][rows, 3]),

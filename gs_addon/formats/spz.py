@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import zstandard
 
-from ..core import blocks, feedback
+from ..core import axes, blocks, feedback
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..core.model import MAX_DEGREE
@@ -25,9 +25,13 @@ _ANTIALIASED, _HAS_EXTENSIONS = 1, 2
 _COLOUR_SCALE = 0.15
 _FRACTIONAL_BITS = 12
 _FRAME_EXTENSION = 0xADBE0003
-# The up axis of each frame that the extension can name, from 1, and the frames that we write.
-_FRAME_UP_AXES = (["NEGATIVE_Y"] * 2 + ["Y"] * 2) * 2 + (["NEGATIVE_Z"] * 2 + ["Z"] * 2) * 2
-_FRAMES = {"NEGATIVE_Y": 6, "Z": 12, "NEGATIVE_Z": 14}
+# The frames that the extension can name, from 1: where +X, +Y and +Z point.
+_FRAMES = "LDB RDB LUB RUB LDF RDF LUF RUF LFD RFD LFU RFU LBD RBD LBU RBU".split()  # noqa: SIM905
+_DIRECTIONS = dict(zip("RFULBD", np.vstack([np.eye(3), -np.eye(3)]), strict=True))
+_WRITTEN_FRAMES = {"NEGATIVE_Y": "RDF", "Z": "RFU", "NEGATIVE_Z": "RBD"}  # RUB needs no extension
+_SEARCH, _RUNS = zlib.Z_DEFAULT_STRATEGY, zlib.Z_RLE
+# zlib's level and strategy for each array. Searching the noisy ones for repeats gains nothing.
+_EFFORTS = [(4, _SEARCH), (1, _RUNS), (1, _SEARCH), (1, _RUNS), (1, _RUNS), (5, _SEARCH)]
 _MAX_EXTENSION_BYTES = 1 << 20
 _PIECE_BYTES = 1 << 20
 
@@ -83,10 +87,12 @@ def _decode(data: bytes) -> Stream:
             coding.with_dc(dc, higher),
         )
 
-    return Stream(count, decode_rows).tagged(
-        antialiased=bool(flags & _ANTIALIASED),
-        up_axis=_up_axis(extensions if flags & _HAS_EXTENSIONS else b""),
-    )
+    stream = Stream(count, decode_rows).tagged(antialiased=bool(flags & _ANTIALIASED))
+    frame = _frame(extensions if flags & _HAS_EXTENSIONS else b"")
+    to_upright = np.column_stack([_DIRECTIONS[letter] for letter in frame])
+    if np.linalg.det(to_upright) < 0:  # left-handed, as in Unity
+        stream = stream.placed(np.diag([-1.0, 1, 1, 1]))
+    return stream.tagged(up_axis=axes.nearest(to_upright[2]))
 
 
 def _read_array(source: Any, count: int, width: int) -> Array:
@@ -118,14 +124,14 @@ def _read_frames(
     return arrays, data[32:table]
 
 
-def _up_axis(extensions: bytes) -> str:
+def _frame(extensions: bytes) -> str:
     start = 0
     while start + 12 <= len(extensions):
         kind, length, frame = struct.unpack_from("<III", extensions, start)
-        if kind == _FRAME_EXTENSION and 1 <= frame <= len(_FRAME_UP_AXES):
-            return _FRAME_UP_AXES[frame - 1]
+        if kind == _FRAME_EXTENSION and 1 <= frame <= len(_FRAMES):
+            return _FRAMES[frame - 1]
         start += 8 + length
-    return "Y"
+    return "RUB"
 
 
 def _positions(packed: Array, fractional_bits: int) -> Array:
@@ -150,7 +156,8 @@ def write(splats: Splats, path: Path) -> None:
     """Version 3, which every reader takes."""
     fractional_bits = _fractional_bits(splats.means)
     coding.warn_of_clamping("colors", splats.sh[:, 0], -3.35, 3.35)
-    coding.warn_of_clamping("sizes", splats.scales, math.exp(-10.04), math.exp(5.97))
+    # Only the longest axis counts: flat splats that get a little thicker look the same.
+    coding.warn_of_clamping("sizes", splats.sizes(), math.exp(-10.04), math.exp(5.97))
     coding.warn_of_clamping("harmonics", splats.sh[:, 1:], -1.004, 1.004)
     arrays = [np.empty((len(splats), width), np.uint8) for width in _widths(3, splats.degree)]
     # Coarser steps than the format's only help gzip. These are the reference writer's.
@@ -160,9 +167,8 @@ def write(splats: Splats, path: Path) -> None:
         block = splats[rows]
         fixed = np.rint(block.means * 2.0**fractional_bits).astype("<i4")
         dropped, kept = coding.to_smallest_three(block.quats.take([1, 2, 3, 0], axis=1))
-        a, b, c = np.rint(np.abs(kept) * 511).clip(0, 511).astype("<u4") | (kept < 0) * np.uint32(
-            512
-        )
+        magnitudes = np.rint(np.abs(kept) * 511).clip(0, 511).astype("<u4")
+        a, b, c = magnitudes | (kept < 0) * np.uint32(512)
         words = dropped.astype("<u4") << 30 | a << 20 | b << 10 | c
         rest = block.sh.reshape(len(block), -1)[:, 3:]
         encoded = [
@@ -178,12 +184,12 @@ def write(splats: Splats, path: Path) -> None:
 
     with feedback.stage(0, 0.3):
         blocks.run(encode, len(splats))
-    frame = _FRAMES.get(splats.up_axis)
+    frame = _WRITTEN_FRAMES.get(splats.up_axis)
     flags = _ANTIALIASED * splats.antialiased | _HAS_EXTENSIONS * bool(frame)
     header = _HEADER.pack(_MAGIC, 3, len(splats), splats.degree, fractional_bits, flags, 0)
-    extension = struct.pack("<III", _FRAME_EXTENSION, 4, frame) if frame else b""
+    extension = struct.pack("<III", _FRAME_EXTENSION, 4, _FRAMES.index(frame) + 1) if frame else b""
     with feedback.stage(0.3, 1):
-        _write_gzip(path, b"".join([header, *(array.data for array in arrays), extension]))
+        _write_gzip(path, header, arrays, extension)
 
 
 def _fractional_bits(means: Array) -> int:
@@ -198,15 +204,24 @@ def _fractional_bits(means: Array) -> int:
     return bits
 
 
-def _write_gzip(path: Path, data: bytes) -> None:
+def _write_gzip(path: Path, header: bytes, arrays: list[Array], extension: bytes) -> None:
     """On all cores: pieces that end on a byte join into one stream, and readers need just one."""
+    pieces: list[tuple[Any, tuple[int, int]]] = [(header, _EFFORTS[0])]
+    for array, effort in zip(arrays, _EFFORTS, strict=True):
+        starts = range(0, array.size, _PIECE_BYTES)
+        pieces += [(array.ravel()[start : start + _PIECE_BYTES], effort) for start in starts]
+    pieces.append((extension, _EFFORTS[0]))
 
-    def deflate(part: slice) -> bytes:
-        compressor = zlib.compressobj(wbits=-15)
-        ending = zlib.Z_FINISH if part.stop == len(data) else zlib.Z_SYNC_FLUSH
-        return compressor.compress(memoryview(data)[part]) + compressor.flush(ending)
+    def deflate(index: slice) -> bytes:
+        piece, (level, strategy) = pieces[index.start]
+        compressor = zlib.compressobj(level, wbits=-15, memLevel=9, strategy=strategy)
+        ending = zlib.Z_FINISH if index.stop == len(pieces) else zlib.Z_SYNC_FLUSH
+        return compressor.compress(piece) + compressor.flush(ending)
 
+    checksum = length = 0
     with path.open("wb") as file:
         file.write(gzip.compress(b"", mtime=0)[:10])
-        file.writelines(blocks.each(deflate, len(data), _PIECE_BYTES))
-        file.write(struct.pack("<II", zlib.crc32(data), len(data) % 2**32))
+        for (piece, _), packed in zip(pieces, blocks.each(deflate, len(pieces), 1), strict=True):
+            checksum, length = zlib.crc32(piece, checksum), length + len(piece)
+            file.write(packed)
+        file.write(struct.pack("<II", checksum, length % 2**32))

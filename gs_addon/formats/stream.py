@@ -5,8 +5,10 @@ This is the one place where unusable splats are dropped.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from bisect import bisect, bisect_left
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ import numpy as np
 from ..core import blocks, feedback
 from ..core.arrays import Array
 from ..core.splats import ARRAYS, Splats
+from ..core.transform import join, placed
 from . import guards
 
 # Stores a block, starting at this row. It is called on several threads.
@@ -32,6 +35,30 @@ class Stream:
     def of(cls, splats: Splats) -> Stream:
         return cls(len(splats), splats.__getitem__)
 
+    @classmethod
+    def joined(cls, streams: Sequence[Stream]) -> Stream:
+        """As `transform.join`, without holding the parts as well as the whole."""
+        if len(streams) == 1:
+            return streams[0]
+        like = join([stream.empty() for stream in streams])
+        starts = list(accumulate((stream.count for stream in streams), initial=0))
+
+        def decode(rows: slice) -> Splats:
+            parts = [like]
+            for index in range(bisect(starts, rows.start) - 1, bisect_left(starts, rows.stop)):
+                stream, start = streams[index], starts[index]
+                own = slice(max(rows.start - start, 0), min(rows.stop - start, stream.count))
+                parts.append(stream.decode(own))
+            return join(parts)
+
+        return cls(starts[-1], decode)
+
+    def placed(self, matrix: Array) -> Stream:
+        """As `transform.placed`."""
+        if np.array_equal(matrix, np.eye(4)):
+            return self
+        return self.changed(lambda block: placed(block, matrix))
+
     def tagged(self, **tags: Any) -> Stream:
         """With other values for fields such as `up_axis`."""
         return self.changed(lambda block: replace(block, **tags))
@@ -47,8 +74,8 @@ class Stream:
         """Where rows prove unusable, `allocate` is called again with the count that is returned."""
         size = blocks.rows_for(self.empty().degree)
 
-        def pass_over(starts: Array) -> list[int]:
-            store = allocate(int(starts[-1]))
+        def pass_over(starts: list[int]) -> list[int]:
+            store = allocate(starts[-1])
 
             def decode(rows: slice) -> int:
                 block = _usable_part(self.decode(rows))
@@ -57,12 +84,12 @@ class Stream:
 
             return blocks.run(decode, self.count, size)
 
-        kept = pass_over(np.r_[0 : self.count : size, self.count])
+        kept = pass_over([*range(0, self.count, size), self.count])
         if dropped := self.count - sum(kept):
             feedback.warn(
                 f"dropped {dropped:,} of {self.count:,} splats with NaN or infinite values"
             )
-            pass_over(np.cumsum([0, *kept]))
+            pass_over([0, *accumulate(kept)])
         return sum(kept)
 
     def splats(self) -> Splats:

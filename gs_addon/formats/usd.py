@@ -3,23 +3,20 @@
 Attributes are addressed by name, so this also works in a USD from before that schema.
 """
 
-import os
-import re
-import struct
-from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
-from pxr import Ar, Sdf, Tf, Usd, UsdGeom, UsdUtils, Vt
+from pxr import Sdf, Tf, Usd, UsdGeom, UsdUtils, Vt
 
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..core.extent import bounds
 from ..core.model import MAX_DEGREE
 from ..core.splats import Splats
-from ..core.transform import join, placed, with_up_axis
+from ..core.transform import with_up_axis
 from . import guards
 from .stream import Stream
+from .usd_layers import cause_of, checked_layers
 
 _TYPE = "ParticleField3DGaussianSplat"
 _DEGREE = "radiance:sphericalHarmonicsDegree"
@@ -32,7 +29,7 @@ def read(path: Path) -> Stream:
     if path.suffix.lower() == ".usdz" != path.suffix and Usd.GetVersion() < (0, 26):
         raise SplatError("the USD of Blender 4.5 needs the ending .usdz in lower case")
     try:
-        layers = _checked_layers(path.resolve())
+        layers = checked_layers(path.resolve())
         stage = Usd.Stage.Open(layers[0])
         prims = [
             prim
@@ -44,52 +41,10 @@ def read(path: Path) -> Stream:
         guards.check_count(sum(len(_values(prim, "positions")) for prim in prims))
         up_axis = "Z" if UsdGeom.GetStageUpAxis(stage) == "Z" else "Y"
         to_metres = np.diag([UsdGeom.GetStageMetersPerUnit(stage)] * 3 + [1])
-        parts = [placed(_splats_of(prim), to_metres @ _matrix_of(prim)) for prim in prims]
+        parts = [Stream.of(_splats_of(prim)).placed(to_metres @ _matrix_of(prim)) for prim in prims]
     except Tf.ErrorException as error:
-        raise SplatError(f"the file is damaged ({_cause(error)})") from error
-    return Stream.of(replace(join(parts), up_axis=up_axis))
-
-
-def _checked_layers(path: Path) -> list[Sdf.Layer]:
-    """A file and all that it draws on, each checked before USD gets to follow its name."""
-    identifiers = [str(path)]
-    layers: list[Sdf.Layer] = []
-    for identifier in identifiers:
-        file = Ar.SplitPackageRelativePathOuter(identifier)[0]
-        _check_table(
-            guards.inside(path.parent, os.path.relpath(file, path.parent)) if layers else path
-        )
-        if held := Sdf.Layer.Find(identifier):  # the file may have changed since then
-            held.Reload(force=True)
-        if not (layer := Sdf.Layer.FindOrOpen(identifier)):
-            raise SplatError(f"the file is damaged (USD cannot open {Path(identifier).name})")
-        layers.append(layer)
-        for name in filter(None, layer.GetCompositionAssetDependencies()):
-            if PureWindowsPath(name).anchor or ":" in name:
-                guards.inside(path.parent, name)  # refuses it
-            named = str(Path(file).parent / layer.ComputeAbsolutePath(name))
-            identifiers += [] if named in identifiers else [named]
-    return layers
-
-
-def _check_table(path: Path) -> None:
-    """USD allocates whatever the table of sections in a binary file claims."""
-    with path.open("rb") as file:
-        head = file.read(24)
-        if not head.startswith(b"PXR-USDC"):
-            return
-        size, table = path.stat().st_size, int.from_bytes(head[16:], "little")
-        guards.check_length(table + 8, size)
-        file.seek(table)
-        sections = int.from_bytes(file.read(8), "little")
-        guards.check_length(table + 8 + 32 * sections, size)
-        for start, length in struct.iter_unpack("<16xQQ", file.read(32 * sections)):
-            guards.check_length(start + length, size)
-
-
-def _cause(error: Exception) -> str:
-    """USD's first remark, without the place in its source."""
-    return re.sub(r"\s+", " ", error.args[0].commentary)[:200]
+        raise SplatError(f"the file is damaged ({cause_of(error)})") from error
+    return Stream.joined(parts).tagged(up_axis=up_axis)
 
 
 def _is_visible(prim: Usd.Prim) -> bool:
@@ -151,7 +106,7 @@ def write(splats: Splats, path: Path) -> None:
         else:
             written = stage.GetRootLayer().Export(str(path))
     except Tf.ErrorException as error:
-        raise SplatError(_cause(error)) from error
+        raise SplatError(cause_of(error)) from error
     if not written:
         raise SplatError("USD could not write the file")
 

@@ -237,3 +237,10 @@ def test_ctrl_c_saves_and_a_damaged_checkpoint_is_named(tmp_path, capsys):
     assert fit(tmp_path, "--steps", 20) == 1
     assert "is damaged" in capsys.readouterr().err
     assert fit(tmp_path, "--steps", 20, "--restart") == 0
+
+
+def test_the_result_never_replaces_the_datasets_points(tmp_path, capsys):
+    write_nerf(tmp_path, w=SIZE, h=SIZE)
+    gs_addon.write(CLOUD, points := tmp_path / "points3d.ply")
+    assert main(["fit", str(tmp_path), "-o", str(points)]) == 1
+    assert "own points" in capsys.readouterr().err

@@ -137,7 +137,7 @@ def test_archives_that_unpack_too_far(unbundled, tmp_path, monkeypatch):
     assert "more than the limit" in refusal(tmp_path / "bomb.sog")
 
 
-# Not binary USD: its library can hang on damage inside a section, where we cannot look.
+# Not binary USD, which takes a process for each file.
 @pytest.mark.parametrize("ending", [*ENDINGS[:-1], "usda", "ksplat"])
 @pytest.mark.filterwarnings("error")
 def test_random_damage_gives_usable_splats_or_a_message(request, tmp_path, ending):
@@ -174,3 +174,58 @@ def test_usd_follows_names_only_inside_its_folder(tmp_path):
             gs_addon.read(referring_to(name))
     with pytest.raises(gs_addon.SplatError, match=r"gone\.usd.*missing"):
         gs_addon.read(referring_to("gone.usd"))
+
+
+def test_usd_value_clips_stay_in_the_folder_too(tmp_path):
+    scene = tmp_path / "scene" / "scene.usda"
+    scene.parent.mkdir()
+    for path in (tmp_path / "clip.usda", scene.with_name("clip.usda")):
+        path.write_text(
+            '#usda 1.0\ndef "S" {\npoint3f[] positions.timeSamples = {0: [(1, 2, 3)]}\n}\n'
+        )
+
+    def with_clip(name):
+        clips = f'asset[] assetPaths = [@{name}@]\nstring primPath = "/S"\n'
+        clips += "double2[] active = [(0, 0)]"
+        prim = (
+            f'def ParticleField3DGaussianSplat "S" (clips = {{dictionary default = {{{clips}}}}})'
+        )
+        scene.write_text(f"#usda 1.0\n(metersPerUnit = 1)\n{prim} {{\npoint3f[] positions\n}}\n")
+        return scene
+
+    assert gs_addon.read(with_clip("./clip.usda")).means.tolist() == [[1, 2, 3]]
+    assert "outside its folder" in refusal(with_clip("../clip.usda"))
+
+
+@pytest.mark.parametrize("place", ["the first value", "TOKENS", "PATHS"])
+def test_damage_that_would_crash_usd_or_fill_the_memory(tmp_path, place):
+    path = written(tmp_path / "damaged.usdc")
+    data = bytearray(path.read_bytes())
+    table = int.from_bytes(data[16:24], "little")
+    sections = struct.iter_unpack("<16sQQ", data[table + 8 :])
+    starts = {name.strip(b"\0").decode(): start for name, start, _ in sections}
+    if place in starts:  # each begins with a count
+        data[starts[place] + 5] = 1
+    else:
+        data[88] = 200
+    path.write_bytes(data)
+    assert "damaged" in refusal(path)
+
+
+def test_a_usd_that_is_never_done_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr("gs_addon.formats.usd_layers._TRIAL_SECONDS", 0)
+    assert "does not finish" in refusal(written(tmp_path / "endless.usdc"))
+
+
+def test_text_in_another_encoding_is_named(tmp_path):
+    (tmp_path / "wide.ply").write_text("ply\nformat ascii 1.0\n", "utf-16")
+    assert "starts with b'\\xff\\xfep" in refusal(tmp_path / "wide.ply")
+    (tmp_path / "local.gltf").write_text('{"name": "café"}', "cp1252")
+    assert "not UTF-8" in refusal(tmp_path / "local.gltf")
+
+
+def test_a_sog_zipped_with_backslashes(unbundled, tmp_path):
+    with zipfile.ZipFile(tmp_path / "windows.sog", "w") as archive:
+        for path in unbundled.parent.iterdir():
+            archive.writestr(f"folder\\{path.name}", path.read_bytes())
+    assert_alike(gs_addon.read(tmp_path / "windows.sog"), gs_addon.read(unbundled))

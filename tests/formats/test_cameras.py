@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from camera_files import LENS, SIZE, TO_WORLD, WRITERS, write_colmap_text
 from gs_addon import SplatError
 from gs_addon.formats import images
 from gs_addon.formats.cameras import read_cameras, read_dataset
+from gs_addon.formats.dataset import find_file
 
 
 @pytest.mark.parametrize("write", WRITERS)
@@ -73,3 +75,37 @@ def test_images_keep_colour_under_transparent_pixels(tmp_path):
     images.write(tmp_path / "写真.png", pixels)
     np.testing.assert_array_equal(images.read(tmp_path / "写真.png", np.uint8), pixels)
     np.testing.assert_allclose(images.read(tmp_path / "写真.png"), pixels / 255, atol=1e-6)
+
+
+def test_names_differ_by_more_than_case(tmp_path):
+    path = WRITERS[0](tmp_path)
+    (entry,) = json.loads(path.read_text())
+    path.write_text(json.dumps([entry | {"img_name": name} for name in ("a", "A", "a_3", "a")]))
+    assert list(read_cameras(path)) == ["a", "A_1", "a_3", "a_3_3"]
+    path.write_text(json.dumps([entry, entry | {"fx": None}]))
+    with pytest.raises(SplatError, match="camera number 2 has a bad value"):
+        read_cameras(path)
+
+
+def test_colmap_errors_name_the_file_at_fault(tmp_path):
+    path = write_colmap_text(tmp_path)
+    path.with_name("rigs.txt").write_text("# Rig list")
+    assert len(read_cameras(path.with_name("rigs.txt"))) == 1
+    listing = path.with_name("images.txt")
+    listing.write_text(listing.read_text().replace("my photo", "café"), "cp1252")
+    with pytest.raises(SplatError, match=r"images\.txt: .*its text is not UTF-8"):
+        read_cameras(path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="making links takes a privilege")
+@pytest.mark.parametrize("write", WRITERS)
+def test_the_photos_may_be_on_another_drive(tmp_path, write):
+    dataset, drive = tmp_path / "dataset", tmp_path / "drive"
+    dataset.mkdir()
+    drive.mkdir()
+    (dataset / "images").symlink_to(drive)
+    (drive / "my photo.png").touch()
+    (tmp_path / "private.png").touch()
+    assert read_dataset(write(dataset)).views[0].image == dataset / "images/my photo.png"
+    for name in ("../private.png", "images/../private.png", str(tmp_path / "private")):
+        assert find_file(dataset, name) is None

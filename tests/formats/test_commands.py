@@ -1,3 +1,4 @@
+import io
 import re
 import sys
 from dataclasses import replace
@@ -55,6 +56,20 @@ def test_a_forgotten_output_name_destroys_no_input(run):
     assert "--overwrite" in run("convert a.ply a.ply b.ply")[2]
     assert len(gs_addon.read("b.ply")) == 1234
     assert "2,468" in run("convert a.ply a.ply b.ply --overwrite")[1]
+    assert "--overwrite" in run("convert a.ply b.ply")[2]  # what `*.ply` gives for two files
+    assert "also an input" in run("convert b.ply ./b.ply --degree 0")[2]
+    assert (len(kept := gs_addon.read("b.ply")), kept.degree) == (2468, 2)
+    for line in ("b.ply b.ply --degree 0 --overwrite", "a.ply b.ply --degree 1", "a.ply b.spz"):
+        assert run(f"convert {line}")[0] == run(f"convert {line}")[0] == 0
+
+
+def test_names_that_the_console_cannot_show(run, monkeypatch):
+    gs_addon.write(random_splats(5), "猫.ply")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(out := io.BytesIO(), "cp1252"))
+    assert run("info 猫.ply")[0] == 0
+    sys.stdout.flush()
+    assert out.getvalue().startswith(b"\\u732b.ply")
+    assert "\x1b" not in run("info \x1b[2J.ply")[2]
 
 
 def mean_scores(out):
@@ -79,7 +94,8 @@ def test_compare_lines_up_survey_offsets(run):
     site = replace(gs_addon.read("a.ply"), origin=(5e5, 5e6, 0.0))
     gs_addon.write(site, "site.ply")
     gs_addon.write(site, "site.glb")
-    assert mean_scores(run("compare site.ply site.glb --views 1")[1])[0] > 70
+    for other in ("site.glb", "a.ply"):
+        assert mean_scores(run(f"compare site.ply {other} --views 1")[1])[0] > 70
 
 
 def test_scores_follow_their_definitions():
@@ -100,5 +116,7 @@ def test_long_work_shows_progress_in_a_terminal(run, monkeypatch):
     gs_addon.write(random_splats(300_000, 0), "big.ply")
     monkeypatch.setattr(console, "_QUIET_SECONDS", -1)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    shown = [int(n) for n in re.findall(r"(\d+)%", run("convert big.ply big.spz")[2])]
-    assert shown == sorted(shown) and len(shown) > 4 and shown[-1] == 100
+    shown = [
+        int(n) for n in re.findall(r"(\d+)%", run("convert big.ply big.spz --output-up-axis z")[2])
+    ]
+    assert shown == sorted(shown) and shown[0] < 40 and len(shown) > 4 and shown[-1] == 100

@@ -1,3 +1,4 @@
+import gzip
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from support import look_at, psnr, random_splats
 import gs_addon
 from gs_addon import SplatError, formats
 from gs_addon.core import axes, feedback
-from gs_addon.core.transform import with_up_axis
+from gs_addon.core.transform import join, transformed, with_up_axis
+from gs_addon.formats.stream import Stream
 
 BYTE = 0.5 / 255 + 1e-6
 # Half a step of each format, for the ranges of `random_splats`.
@@ -184,3 +186,42 @@ def test_sog_is_as_small_and_as_good_as_splat_transforms(shared, tmp_path):
     )
     assert ours.stat().st_size <= theirs.stat().st_size
     assert psnr(our_picture, wanted) >= psnr(their_picture, wanted)
+
+
+def test_joined_streams_give_what_joined_clouds_do(tmp_path):
+    """Their blocks end anywhere, also in the middle of a compressed chunk."""
+    clouds = [random_splats(count, degree) for count, degree in [(5000, 2), (0, 0), (300, 1)]]
+    clouds[2] = replace(clouds[2], extras={"label": np.arange(300)})
+    clouds.append(through(random_splats(9000, 0), tmp_path / "last.compressed.ply"))
+    with formats.opened(tmp_path / "last.compressed.ply") as last:
+        joined = Stream.joined([*map(Stream.of, clouds[:3]), last]).splats()
+    for actual, wanted in zip(joined.arrays(), join(clouds).arrays(), strict=True):
+        np.testing.assert_allclose(actual, wanted, atol=1e-6)
+
+
+def test_a_left_handed_spz_is_not_mirrored(tmp_path):
+    path = tmp_path / "unity.spz"
+    right_handed = through(random_splats(20), path)
+    data = gzip.decompress(path.read_bytes())
+    path.write_bytes(gzip.compress(data[:-4] + (8).to_bytes(4, "little")))  # right, up, front
+    read = gs_addon.read(path)
+    assert read.up_axis == "Y"
+    assert_alike(read, transformed(right_handed, np.diag([-1, 1, 1, 1])))
+
+
+def test_spz_warns_of_tiny_splats_and_not_of_thin_ones(tmp_path):
+    splats = replace(random_splats(3), scales=[[1, 1, 0], [1e-6] * 3, [1, 1, 1e-9]])
+    assert "1 splats have sizes" in warnings_of(gs_addon.write, splats, tmp_path / "a.spz")[1]
+
+
+def test_picking_many_rows():
+    splats, rows = random_splats(1000), np.random.default_rng(0).integers(-1000, 1000, 200_000)
+    np.testing.assert_array_equal(splats[rows].sh, splats.sh[rows])
+    with pytest.raises(IndexError):
+        splats[np.append(rows, 1000)]
+
+
+@pytest.mark.parametrize("wrong", [{"up_axis": "-Y"}, {"extras": {"label": np.arange(4)}}])
+def test_splats_that_contradict_themselves_cannot_be_made(wrong):
+    with pytest.raises(ValueError, match=r"up_axis|label"):
+        replace(random_splats(5), **wrong)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from support import psnr, random_splats, read_png
@@ -52,9 +53,31 @@ def test_a_transparent_picture_over_white_is_the_white_background(render, tmp_pa
 
 @pytest.mark.parametrize(
     "camera",
-    [{"img_name": "../escape"}, {"width": 0}, {"width": 60_000, "height": 60_000}, {"fx": 0}],
+    [
+        {"img_name": "../escape"},
+        {"img_name": "nul\0"},
+        {"width": 0},
+        {"width": 60_000, "height": 60_000},
+        {"fx": 0},
+    ],
 )
 def test_a_bad_camera_is_named_and_nothing_is_written(render, camera, tmp_path, capsys):
     assert render(**camera) == 1
-    assert camera.get("img_name", "view") in capsys.readouterr().err
+    assert camera.get("img_name", "view").strip("\0") in capsys.readouterr().err
     assert not list(tmp_path.rglob("*.png"))
+
+
+def test_pictures_never_replace_the_photos(render, tmp_path, capsys):
+    (tmp_path / "images").mkdir()
+    (tmp_path / "images/view.png").write_text("the only copy")
+    assert render("-o", str(tmp_path / "images")) == 1
+    assert "photos" in capsys.readouterr().err
+    assert (tmp_path / "images/view.png").read_text() == "the only copy"
+
+
+def test_survey_coordinates_give_the_same_picture(render, tmp_path):
+    render()
+    near = read_png(tmp_path / "out/view.png")
+    gs_addon.write(replace(random_splats(), origin=(5e5, 5e6, 0.0)), tmp_path / "cloud.ply")
+    render(position=[5e5, 5e6, -4])
+    assert near.any() and psnr(read_png(tmp_path / "out/view.png"), near) > 60

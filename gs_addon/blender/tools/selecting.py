@@ -149,7 +149,7 @@ class OBJECT_OT_gaussian_splat_select_size(Selecting, bpy.types.Operator):
 
     def matches(self, _context: bpy.types.Context, shown: Instance) -> Array:
         if not self.properties.is_property_set("size", ghost=False):
-            sizes = traits.sizes(shown.splats[:: len(shown.splats) // 10_000 + 1])
+            sizes = shown.splats[:: len(shown.splats) // 10_000 + 1].sizes()
             percent = 99 if self.compare == "LARGER" else 1
             self.size = np.nanpercentile(sizes, percent) * _stretch(shown)
         size = self.size / _stretch(shown)

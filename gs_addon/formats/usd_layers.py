@@ -1,0 +1,90 @@
+"""Opens the files of a USD stage, each only once it is known to be safe to."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from pxr import Ar, Sdf
+
+from ..core.errors import SplatError
+from . import guards
+
+# The trial gets this long, which allows for a cold start and a slow network drive.
+_TRIAL_SECONDS, _TRIAL_BYTES_A_SECOND = 20, 5e6
+
+
+def checked_layers(path: Path) -> list[Sdf.Layer]:
+    """A file and all that it draws on, each checked before USD gets to follow its name."""
+    identifiers = [str(path)]
+    layers: list[Sdf.Layer] = []
+    for identifier in identifiers:
+        file = Path(Ar.SplitPackageRelativePathOuter(identifier)[0])
+        if layers:
+            guards.inside(path.parent, os.path.relpath(file, path.parent))
+        if not _is_text(file):
+            _check_whole(file)
+            _try_elsewhere(identifier, file.stat().st_size)
+        if held := Sdf.Layer.Find(identifier):  # the file may have changed since then
+            held.Reload(force=True)
+        if not (layer := Sdf.Layer.FindOrOpen(identifier)):
+            raise SplatError(f"the file is damaged (USD cannot open {Path(identifier).name})")
+        layers.append(layer)
+        for name in filter(None, [*layer.GetCompositionAssetDependencies(), *_clip_names(layer)]):
+            guards.check_relative(name)
+            named = str(file.parent / layer.ComputeAbsolutePath(name))
+            identifiers += [] if named in identifiers else [named]
+    return layers
+
+
+def cause_of(error: Exception) -> str:
+    """USD's first remark, without the place in its source."""
+    return re.sub(r"\s+", " ", error.args[0].commentary)[:200]
+
+
+def _clip_names(layer: Sdf.Layer) -> Iterator[str]:
+    """The files that animated values come from, which USD does not count as dependencies."""
+    paths: list[Sdf.Path] = []
+    layer.Traverse("/", paths.append)
+    for prim in filter(None, map(layer.GetPrimAtPath, paths)):
+        for clips in prim.GetInfo("clips").values() if prim.HasInfo("clips") else ():
+            if "templateAssetPath" in clips:
+                raise SplatError("value clips that are named by a template are not supported")
+            yield from (asset.path for asset in clips.get("assetPaths", ()))
+            yield clips.get("manifestAssetPath", Sdf.AssetPath()).path
+
+
+def _is_text(path: Path) -> bool:
+    with path.open("rb") as file:
+        return not file.read(8).startswith((b"PXR-USDC", b"PK"))
+
+
+def _check_whole(path: Path) -> None:
+    """A binary layer ends in its table of sections, so that shows whether any of it is lost."""
+    with path.open("rb") as file:
+        if (head := file.read(24)).startswith(b"PXR-USDC"):
+            size, table = path.stat().st_size, int.from_bytes(head[16:], "little")
+            guards.check_length(table + 8, size)
+            file.seek(table)
+            guards.check_length(table + 8 + 32 * int.from_bytes(file.read(8), "little"), size)
+
+
+def _try_elsewhere(identifier: str, size: int) -> None:
+    """USD believes a binary layer. Damage can make it abort, hang or fill all memory."""
+    try:
+        trial = subprocess.run(
+            [sys.executable, "-P", Path(__file__).with_name("usd_trial.py"), identifier, str(size)],
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(sys.path), "PXR_WORK_THREAD_LIMIT": "1"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TRIAL_SECONDS + size / _TRIAL_BYTES_A_SECOND,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except subprocess.TimeoutExpired:
+        raise SplatError("the file is damaged (USD does not finish reading it)") from None
+    # A trial that could not start says nothing about the file.
+    if trial.stdout.startswith(b"started") and trial.returncode:
+        raise SplatError(f"the file is damaged (USD fails on {Path(identifier).name})")
