@@ -16,11 +16,6 @@ Result = TypeVar("Result")
 ROWS = 1 << 14
 
 
-def rows_for(degree: int) -> int:
-    """Fewer where the harmonics make each row long."""
-    return ROWS // 4 if degree > 1 else ROWS
-
-
 def each(work: Callable[[slice], Result], count: int, size: int = ROWS) -> Iterator[Result]:
     """`work` of each block of `range(count)`, in order. Few results are held at a time."""
 

@@ -44,6 +44,7 @@ class Loader:
         self._lock = threading.Lock()
         self._executor: ThreadPoolExecutor | None = None
         self._loads: OrderedDict[_Key, Future[Splats]] = OrderedDict()
+        self._used: set[_Key] = set()
 
     def get(self, path: Path, origin: Origin, upcoming: Sequence[Path] = ()) -> Splats:
         """The very same object for as long as it is kept and the file is unchanged."""
@@ -55,7 +56,7 @@ class Loader:
             if is_ours := load is None or load.cancel():
                 load = self._loads[key] = Future()
                 load.set_running_or_notify_cancel()
-            self._loads.move_to_end(key)
+            self._use(key)
         assert load
         if is_ours:
             try:
@@ -72,7 +73,11 @@ class Loader:
         self._executor = self._executor or ThreadPoolExecutor(1, "gs_addon.sequence")
         if key not in self._loads:
             self._loads[key] = self._executor.submit(_read, key.path, key.origin)
+        self._use(key)
+
+    def _use(self, key: _Key) -> None:
         self._loads.move_to_end(key)
+        self._used.add(key)
 
     def _forget_oldest(self) -> None:
         def size(load: Future[Splats]) -> int:
@@ -82,15 +87,24 @@ class Loader:
 
         held = sum(map(size, self._loads.values()))
         while held > _KEPT_BYTES and len(self._loads) > 2 * (AHEAD + 1):
-            _, load = self._loads.popitem(last=False)
+            key, load = self._loads.popitem(last=False)
+            self._used.discard(key)
             held -= size(load)
             load.cancel()
+
+    def forget_unused(self) -> None:
+        """Keep only what `get` has given or started since the last call."""
+        with self._lock:
+            for key in self._loads.keys() - self._used:
+                self._loads.pop(key).cancel()
+            self._used.clear()
 
     def clear(self) -> None:
         """Free the memory and end the thread."""
         with self._lock:
             executor, self._executor = self._executor, None
             self._loads.clear()
+            self._used.clear()
         if executor:
             executor.shutdown(cancel_futures=True)
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def write(splats: Splats, path: Path) -> None:
     if splats.sh[:, 1:].any():
         with feedback.stage(0.2, 0.7):
             pictures |= _encode_harmonics(splats, order, meta)
+    _check_room(path.parent, sum(picture.nbytes + 4096 for picture in pictures.values()))
     names = list(reversed(pictures))  # so that no slow one is left for last
 
     def compress(index: slice) -> None:
@@ -49,6 +51,13 @@ def write(splats: Splats, path: Path) -> None:
         for name in names:
             archive.write(path.with_name(name), name)
         archive.writestr("meta.json", json.dumps(meta, separators=(",", ":")))
+
+
+def _check_room(folder: Path, needed: int) -> None:
+    """OpenImageIO crashes when the disk fills up while it writes a WebP."""
+    disk = shutil.disk_usage(folder)
+    if disk.total and disk.free < needed:  # some network drives report no sizes
+        raise SplatError(f"there is no space left on its disk, where it needs {needed:,} bytes")
 
 
 def _effort(name: str, picture: Array) -> dict[str, str | int]:

@@ -72,19 +72,18 @@ class Stream:
 
     def pour(self, allocate: Callable[[int], Store]) -> int:
         """Where rows prove unusable, `allocate` is called again with the count that is returned."""
-        size = blocks.rows_for(self.empty().degree)
 
         def pass_over(starts: list[int]) -> list[int]:
             store = allocate(starts[-1])
 
             def decode(rows: slice) -> int:
                 block = _usable_part(self.decode(rows))
-                store(starts[rows.start // size], block)
+                store(starts[rows.start // blocks.ROWS], block)
                 return len(block)
 
-            return blocks.run(decode, self.count, size)
+            return blocks.run(decode, self.count)
 
-        kept = pass_over([*range(0, self.count, size), self.count])
+        kept = pass_over([*range(0, self.count, blocks.ROWS), self.count])
         if dropped := self.count - sum(kept):
             feedback.warn(
                 f"dropped {dropped:,} of {self.count:,} splats with NaN or infinite values"

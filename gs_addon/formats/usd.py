@@ -26,8 +26,6 @@ _TIME = Usd.TimeCode.EarliestTime()
 
 
 def read(path: Path) -> Stream:
-    if path.suffix.lower() == ".usdz" != path.suffix and Usd.GetVersion() < (0, 26):
-        raise SplatError("the USD of Blender 4.5 needs the ending .usdz in lower case")
     try:
         layers = checked_layers(path.resolve())
         stage = Usd.Stage.Open(layers[0])
@@ -67,7 +65,7 @@ def _values(prim: Usd.Prim, name: str) -> Array:
     for attribute in (prim.GetAttribute(name), prim.GetAttribute(name + "h")):
         values = attribute.Get(_TIME) if attribute else None
         if values:
-            return np.asarray(values)
+            return np.array(values)  # a copy: USD maps the file, which Windows then cannot replace
     return np.empty((0, 3))
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from pxr import Ar, Sdf
+from pxr import Ar, Sdf, Usd
 
 from ..core.errors import SplatError
 from . import guards
@@ -25,6 +25,7 @@ def checked_layers(path: Path) -> list[Sdf.Layer]:
         if layers:
             guards.inside(path.parent, os.path.relpath(file, path.parent))
         if not _is_text(file):
+            _check_name(file)
             _check_whole(file)
             _try_elsewhere(identifier, file.stat().st_size)
         if held := Sdf.Layer.Find(identifier):  # the file may have changed since then
@@ -59,6 +60,15 @@ def _clip_names(layer: Sdf.Layer) -> Iterator[str]:
 def _is_text(path: Path) -> bool:
     with path.open("rb") as file:
         return not file.read(8).startswith((b"PXR-USDC", b"PK"))
+
+
+def _check_name(path: Path) -> None:
+    if Usd.GetVersion() >= (0, 26):
+        return
+    if path.suffix.lower() == ".usdz" != path.suffix:
+        raise SplatError("the USD of Blender 4.5 needs the ending .usdz in lower case")
+    if os.name == "nt" and not str(path).isascii():
+        raise SplatError("on Windows, the USD of Blender 4.5 needs a path of only ASCII letters")
 
 
 def _check_whole(path: Path) -> None:

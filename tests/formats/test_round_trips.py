@@ -1,4 +1,5 @@
 import gzip
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -55,6 +56,8 @@ def test_what_is_written_reads_back(
 
     may_be_upper = ending != "usdz" or Usd.GetVersion() >= (0, 26)  # not in Blender 4.5's USD
     name = f"Übung 猫.{ending.upper() if seed % 2 and may_be_upper else ending}"
+    if ending in ("usdc", "usdz") and os.name == "nt" and Usd.GetVersion() < (0, 26):
+        name = name.replace("Übung 猫", "plain")
     path = tmp_path_factory.getbasetemp() / name
     splats = replace(random_splats(count, degree, seed), antialiased=antialiased, up_axis=up_axis)
     read, warned = warnings_of(through, splats, path)
