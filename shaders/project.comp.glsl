@@ -113,10 +113,10 @@ vec3 harmonics(uint row, uint first_texel, int degree, vec3 direction)
   basis[23] = SH_4G * (xx * (xx - 3.0 * yy) - yy * (3.0 * xx - yy));
 
   /* Three texels hold eight coefficients: their reds, their greens and their blues. */
-  int count = (degree + 1) * (degree + 1) - 1;
+  int used = (degree + 1) * (degree + 1) - 1;
   vec3 sum = vec3(0.0);
   for (int block = 0; block < 3; block++) {
-    if (8 * block >= count) {
+    if (8 * block >= used) {
       break;
     }
     uint texel = first_texel + uint(3 * block);
@@ -125,7 +125,7 @@ vec3 harmonics(uint row, uint first_texel, int degree, vec3 direction)
     uvec4 blue = floatBitsToUint(atlas_texel(row, texel + 2u));
     for (int pair = 0; pair < 4; pair++) {
       int k = 8 * block + 2 * pair;
-      vec2 weights = vec2(k < count ? basis[k] : 0.0, k + 1 < count ? basis[k + 1] : 0.0);
+      vec2 weights = vec2(k < used ? basis[k] : 0.0, k + 1 < used ? basis[k + 1] : 0.0);
       sum += vec3(dot(weights, unpackHalf2x16(red[pair])),
                   dot(weights, unpackHalf2x16(green[pair])),
                   dot(weights, unpackHalf2x16(blue[pair])));
@@ -154,7 +154,8 @@ bool project(uint id, out vec4 placement, out vec4 paint)
   placement = vec4(0.0);
   paint = vec4(0.0);
   int record = find_record(id);
-  uvec4 places = floatBitsToUint(table_at(record + RECORD_PLACES));
+  vec4 stored = table_at(record + RECORD_PLACES);
+  uvec4 places = uvec4(floatBitsToUint(stored.x), uvec3(stored.yzw));
   uint index = id - places.x;
   uint first_texel = index * places.z;
   vec4 first = atlas_texel(places.y, first_texel);

@@ -42,8 +42,8 @@ class Group(NamedTuple):
     planes: Array  # (instances, 4)
 
 
-def far_to_near(groups: Sequence[Group], pad_to: int = 1) -> Array:
-    """uint32 ids, farthest first. Ids count up through groups, their instances, and their rows.
+def far_to_near(groups: Sequence[Group], pad_to: int = 1, first_id: int = 0) -> Array:
+    """uint32 ids, farthest first. They count up through groups, their instances, and their rows.
 
     Of equal depths the lowest id comes last, so that it ends up in front, as in the trainers.
     The result's length is rounded up to a multiple of `pad_to`, with any values in the padding.
@@ -76,7 +76,9 @@ def far_to_near(groups: Sequence[Group], pad_to: int = 1) -> Array:
 
     pool.run(sort_runs, pool.split(run_count, smallest=1))
     pool.run(
-        lambda part: _sort_buckets(entries, run_length, bounds, part.start, part.stop, order),
+        lambda part: _sort_buckets(
+            entries, run_length, bounds, part.start, part.stop, first_id, order
+        ),
         pool.split(bucket_count, smallest=1 + bucket_count * _RUN // total),
     )
     return order
@@ -161,7 +163,13 @@ def _sort_run(ranks: Array, first_keys: Array, bounds: Array, entries: Array) ->
 
 @kernel
 def _sort_buckets(
-    entries: Array, run_length: int, bounds: Array, first: int, last: int, order: Array
+    entries: Array,
+    run_length: int,
+    bounds: Array,
+    first: int,
+    last: int,
+    first_id: int,
+    order: Array,
 ) -> None:
     start = 0
     for run in range(len(bounds)):
@@ -181,4 +189,4 @@ def _sort_buckets(
                 entry = entries[i]
                 place = uint32(ends[uint32(entry & _LOW_MASK)] - 1)
                 ends[uint32(entry & _LOW_MASK)] = place
-                order[place] = base + (entry >> _LOW_BITS)
+                order[place] = first_id + base + (entry >> _LOW_BITS)

@@ -12,6 +12,7 @@ TABLE_WIDTH = 1024
 PAGE_WIDTH = 1024  # a row of a page of the order is one instance of the batch of splats
 PAGE_HEIGHT = 1024
 GROUP_SIZE = 64  # invocations in a compute group; it divides both widths above
+FIRST_ID = 1 << 23  # as floats, lower ids are denormal, and Metal may read those as zero
 
 LOG_SCALE_MIN = -40.0  # base 2
 LOG_SCALE_RANGE = 64.0
@@ -19,7 +20,7 @@ LOG_SCALE_RANGE = 64.0
 # The texels of an instance's record.
 RECORD_TO_VIEW = 0  # three rows of the matrix
 RECORD_EYE = 3  # in the object's frame; w is 0 for an orthographic view, which has no position
-RECORD_PLACES = 4  # bits: first id, atlas row, texels a splat, atlas row of the highlight
+RECORD_PLACES = 4  # the bits of the first id, atlas row, texels a splat, atlas row of the highlight
 RECORD_LOOK = 5  # opacity, size, degree, Mip filter
 RECORD_EXTRA = 6  # texel of the first crop, crops, display mode, has a highlight
 RECORD_COLOUR = 7  # three rows of the matrix

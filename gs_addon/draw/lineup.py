@@ -52,7 +52,7 @@ class Lineup:
         records[:, layout.RECORD_EYE, :3] = np.einsum("nij,nj->ni", self._to_object, eye)
         records[:, layout.RECORD_EYE, 3] = not camera.orthographic
 
-        places = records.view(np.uint32)[:, layout.RECORD_PLACES]
+        places = records[:, layout.RECORD_PLACES]
         rows, copies = zip(*((atlas.first_row(s), n) for s, n in self.clouds), strict=True)
         places[:, 1] = np.repeat(rows, copies)
         for highlight, users in self._highlight_users.items():
@@ -91,9 +91,9 @@ class Lineup:
         records = self._records_in(texels)
         stretches = np.linalg.norm(self._to_world[:, :3, :3], axis=1)
         records[:, layout.RECORD_BULK, 3] *= stretches.max(axis=1)
-        places = records.view(np.uint32)[:, layout.RECORD_PLACES]
+        places = records[:, layout.RECORD_PLACES]
         counts = np.array([len(instance.splats) for instance in self.instances])
-        places[:, 0] = np.cumsum(counts) - counts
+        places.view(np.uint32)[:, 0] = layout.FIRST_ID + np.cumsum(counts) - counts
         places[:, 2] = [layout.texels_per_splat(i.splats.degree) for i in self.instances]
         return texels
 

@@ -13,7 +13,7 @@ from ..core.camera import Camera
 from ..core.errors import SplatError
 from ..core.splats import Splats
 from .atlas import Atlas
-from .layout import PAGE_HEIGHT, PAGE_WIDTH
+from .layout import FIRST_ID, PAGE_HEIGHT, PAGE_WIDTH
 from .lineup import Lineup
 from .textures import new_texture
 
@@ -139,5 +139,5 @@ def _pack_and_sort(lineup: Lineup, planes: Array, missing: list[Splats]) -> Orde
         sort.Group(splats.means, planes[end - copies : end])
         for (splats, copies), end in zip(lineup.clouds, ends, strict=True)
     ]
-    ids = sort.far_to_near(groups, pad_to=PAGE_WIDTH)
+    ids = sort.far_to_near(groups, pad_to=PAGE_WIDTH, first_id=FIRST_ID)
     return Order(lineup, planes, ids, packed, time.perf_counter() - started)

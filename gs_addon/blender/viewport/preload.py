@@ -11,6 +11,7 @@ import numpy as np
 from ...core.camera import Camera
 from ...core.instance import Instance
 from ...core.splats import Splats
+from .. import render
 from ..registry import Registry
 from . import picking
 
@@ -24,8 +25,9 @@ def for_drawing() -> None:
     _start(_draw)
 
 
-def for_picking() -> None:
+def for_picking_and_rendering() -> None:
     _start(_pick)
+    _start(render.compile_kernels)
 
 
 def can_pick() -> bool:

@@ -95,7 +95,7 @@ class Session:
                 regions[key.region].tag_redraw()
         is_settled = all(view.is_settled for view in self.views.values())
         if is_settled and self.views:
-            preload.for_picking()
+            preload.for_picking_and_rendering()
         return is_settled
 
     def close(self) -> None:

@@ -26,7 +26,7 @@ class Snapshots:
         """(height, width, 4) display values with straight alpha, top row first."""
         depsgraph, space = context.evaluated_depsgraph_get(), context.space_data
         region = context.region if context.region.type == "WINDOW" else context.area.regions[-1]
-        viewpoint = self._viewpoint(context, region.data, depsgraph)
+        viewpoint = self._viewpoint(context, region.data or space.region_3d, depsgraph)
         shot = self._session.stage(depsgraph).shot(depsgraph, space, viewpoint, is_overlay=False)
         target = gpu.types.GPUOffScreen(*self.size)
         try:
