@@ -424,6 +424,24 @@ def test_dragging_a_control_does_not_look_at_the_splats(app):
     assert app.get("looks.call_count") == 0
 
 
+def test_the_clipping_region_cuts_splats_and_the_meshes_that_hid_them(app):
+    show(app)
+    app.run(WALL, camera=CAMERA, depth=1.0)
+    app.run(
+        """
+        with bpy.context.temp_override(area=area(), region=area().regions[-1]):
+            bpy.ops.view3d.clip_border(xmin=500, xmax=900, ymin=100, ymax=400)
+        bpy.context.preferences.themes[0].view_3d.clipping_border_3d = (0, 0, 0, 0)
+        """
+    )
+    camera = app.get("viewport_camera()")
+    x, y, z = (SPLATS.means @ camera.world_to_view[:3, :3].T + camera.world_to_view[:3, 3]).T
+    x, y = x / z * camera.fx + camera.cx, 540 - (y / z * camera.fy + camera.cy)
+    inside = (x > 500) & (x < 900) & (y > 100) & (y < 400)
+    assert 20 < inside.sum() < 200
+    assert_shows(app, [Instance(SPLATS[inside])])
+
+
 def test_hair_hides_only_the_splats_behind_it(app):
     wall = replace(
         SPLATS[:4], means=np.zeros((4, 3)), scales=np.full((4, 3), 9), opacities=np.ones(4)

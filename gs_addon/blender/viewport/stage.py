@@ -12,7 +12,7 @@ from ...draw.occluders import Occluder, Occluders
 from ...draw.shot import Shot, Viewpoint
 from .. import selection
 from ..evaluated import GeometryCache, Reader
-from . import meshes, shading
+from . import clipping, meshes, shading
 from .shading import MeshStyle
 
 # Each costs Python time at every update. Blender's depth buffer stands in for the rest.
@@ -46,6 +46,7 @@ class Stage:
         style = shading.mesh_style(space, depsgraph)
         key = (
             style,
+            clipping.planes_of(space),
             space.as_pointer() if space.local_view or space.use_local_collections else None,
             space.show_object_viewport_pointcloud,
             space.show_object_viewport_mesh,
@@ -79,13 +80,14 @@ class Stage:
     def _gather(
         self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D, style: MeshStyle
     ) -> Contents:
-        owners = {
-            _with_highlight(placed, instance): (placed.parent or placed.object).original.session_uid
-            for placed, instance in self._clouds.instances(depsgraph)
-            if _is_visible(placed, space)
-        }
-        occluders, is_complete = list[Occluder](), True
-        if owners and style.is_solid:
+        owners, planes = {}, clipping.planes_of(space)
+        for placed, instance in self._clouds.instances(depsgraph):
+            if _is_visible(placed, space):
+                shown = clipping.clipped(_with_highlight(placed, instance), planes)
+                owners[shown] = (placed.parent or placed.object).original.session_uid
+        # Our occluders are not clipped, but Blender's depth is.
+        occluders, is_complete = list[Occluder](), not (planes and style.is_solid)
+        if owners and style.is_solid and not planes:
             occluders, is_complete = self._occluders(depsgraph, space, style)
         return Contents(Lineup(owners), owners, Occluders(occluders), is_complete)
 
