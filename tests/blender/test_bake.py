@@ -169,12 +169,15 @@ def test_a_files_python_runs_for_a_bake_only_if_the_user_allowed_it(bpy, tmp_pat
 
 
 @pytest.mark.parametrize("trusted", [True, False])
-def test_a_driver_that_blender_deems_harmless_does_not_make_a_file_trusted(bpy, tmp_path, trusted):
+def test_a_harmless_driver_gives_no_trust_and_no_warning(bpy, tmp_path, trusted):
     from gs_addon.blender.bake import scripts
 
     add_ball(bpy, (1, 1, 1), (0, 0, 0)).driver_add("location", 0).driver.expression = "frame ** 2"
     reopen(bpy, tmp_path / "rig.blend", use_scripts=trusted)
-    assert not bpy.app.autoexec_fail and scripts.are_allowed() == trusted
+    assert trusted or not scripts.are_allowed()
+    assert not bpy.app.autoexec_fail  # which makes Blender warn of blocked scripts
+    bpy.data.texts.new("appended.py").use_module = True
+    assert scripts.are_allowed() == trusted
 
 
 @pytest.mark.slow
@@ -189,7 +192,8 @@ def test_a_driver_that_the_file_cannot_carry_is_refused(bpy, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_simulation_is_refused_until_it_is_baked(bpy):
+@pytest.mark.parametrize("is_selected", [True, False])
+def test_a_simulation_is_refused_until_it_is_baked(bpy, is_selected):
     scene = cycles_scene(bpy)
     group = bpy.data.node_groups.new("Drift", "GeometryNodeTree")
     for side in ("INPUT", "OUTPUT"):
@@ -205,8 +209,11 @@ def test_a_simulation_is_refused_until_it_is_baked(bpy):
     scene.frame_end = 4
     for frame in range(1, 5):
         scene.frame_set(frame)
-    with pytest.raises(RuntimeError, match="Bake its simulation"):
+    if not is_selected:  # it still casts a shadow
+        add_ball(bpy, (1, 1, 1), (4, 0, -3), "Below")
+    with pytest.raises(RuntimeError, match=r'"Ball" would not look.*Bake its simulation'):
         bpy.ops.object.gaussian_splat_bake(**BRIEF)
-    bpy.ops.object.simulation_nodes_cache_bake(selected=True)
+    with bpy.context.temp_override(active_object=bpy.data.objects["Ball"]):
+        bpy.ops.object.simulation_nodes_cache_bake(selected=False)
     bpy.ops.object.gaussian_splat_bake(**BRIEF)
     assert bpy.context.object.location.x == pytest.approx(4, abs=0.1)

@@ -15,10 +15,11 @@ import bpy
 import numpy as np
 
 REFUSAL = "refusal.txt"  # says why the copy does not look like the user's scene
+_MOST_INSTANCES = 5000  # of each object are compared
 
 
-def python_drivers() -> dict[str, bool]:
-    """Whether each driver that needs Python has worked so far, by its owner and its property."""
+def python_drivers() -> dict[str, bpy.types.Driver]:
+    """Each driver that needs Python, by its owner and its property."""
     found = {}
     for block in bpy.data.user_map():
         for owner in (block, getattr(block, "node_tree", None)):
@@ -26,11 +27,11 @@ def python_drivers() -> dict[str, bool]:
                 driver = curve.driver
                 if driver.type == "SCRIPTED" and not (curve.mute or driver.is_simple_expression):
                     name = f'{curve.data_path}[{curve.array_index}] of "{block.name_full}"'
-                    found[name] = driver.is_valid
+                    found[name] = driver
     return found
 
 
-def _vertices(mesh: bpy.types.Mesh) -> Any:
+def vertices(mesh: bpy.types.Mesh) -> Any:
     places = np.empty((len(mesh.vertices), 3), np.float32)
     mesh.vertices.foreach_get("co", places.ravel())
     return places
@@ -39,16 +40,18 @@ def _vertices(mesh: bpy.types.Mesh) -> Any:
 def shapes(depsgraph: bpy.types.Depsgraph, names: set[str]) -> dict[str, list[list[float]]]:
     """The mean and the spread of what each named object shows, in the world."""
     points: dict[str, list[Any]] = {name: [] for name in names}
-    extents = cache(lambda mesh: np.quantile(_vertices(mesh), [0, 1], axis=0))
+    extents = cache(lambda mesh: np.quantile(vertices(mesh), [0, 1], axis=0))
     for placed in depsgraph.object_instances:
         obj = placed.object
         name = (placed.parent if placed.is_instance else obj).original.name_full
-        if name not in names:
+        if name not in names or len(points[name]) > _MOST_INSTANCES:
             continue
         local, matrix = np.array(obj.bound_box), np.array(placed.matrix_world)
+        if obj.type == "LIGHT":
+            local = np.eye(3)
         # With GPU subdivision, which only the user's Blender has, a mesh's bounds are its cage's.
         if obj.type == "MESH" and obj.data.vertices:
-            local = extents(obj.data) if placed.is_instance else _vertices(obj.data)
+            local = extents(obj.data) if placed.is_instance else vertices(obj.data)
         points[name].append(local @ matrix[:3, :3].T + matrix[:3, 3])
     joined = {name: np.concatenate(parts or [np.zeros((1, 3))]) for name, parts in points.items()}
     return {name: [each.mean(0).tolist(), each.std(0).tolist()] for name, each in joined.items()}
@@ -56,18 +59,18 @@ def shapes(depsgraph: bpy.types.Depsgraph, names: set[str]) -> dict[str, list[li
 
 def difference(layer: bpy.types.ViewLayer, order: dict[str, Any]) -> str | None:
     """What the user's Blender had in its memory alone, and how to get that into the file."""
-    for name, works in python_drivers().items():
-        if order["drivers"].get(name) and not works:
+    for name, driver in python_drivers().items():
+        if name in order["drivers"] and not driver.is_valid:
             return (
                 f"The driver on {name} needs Python that is not saved with the file. "
                 "Put that in a registered text, or replace the driver with its value"
             )
     for name, shape in shapes(layer.depsgraph, set(order["shapes"])).items():
         wanted = np.array(order["shapes"][name])
-        if np.abs(shape - wanted).max() > 2e-3 * wanted[1].max():
+        if np.abs(shape - wanted).max() > 2e-3 * wanted[1].max() + 1e-6 * np.abs(wanted[0]).max():
             return (
                 f'"{name}" would not look as it does now. Bake its simulation into the file, '
-                "key its changed properties, or apply its modifiers"
+                "key its changed properties, apply its modifiers, or leave it out of the render"
             )
     return None
 
@@ -86,7 +89,7 @@ def isolate(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, names: set[str])
         obj.hide_render |= scene.render.engine == "BLENDER_WORKBENCH"  # it has no ray visibility
     # Hiding what a chosen object instances would hide the instances too, so it leaves the scene.
     if leaving := (sources & in_person) - chosen:
-        staying = _rendered(layer.layer_collection) - leaving
+        staying = rendered(layer.layer_collection) - leaving
         for child in list(scene.collection.children):
             scene.collection.children.unlink(child)
         for obj in list(scene.collection.objects):
@@ -95,11 +98,12 @@ def isolate(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, names: set[str])
             scene.collection.objects.link(obj)
 
 
-def _rendered(branch: bpy.types.LayerCollection) -> set[bpy.types.Object]:
+def rendered(branch: bpy.types.LayerCollection) -> set[bpy.types.Object]:
+    """The objects of the collections that a view layer renders."""
     if branch.collection.hide_render:
         return set()
     own = set() if branch.exclude else set(branch.collection.objects)
-    return own.union(*map(_rendered, branch.children))
+    return own.union(*map(rendered, branch.children))
 
 
 def prepare(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, order: dict[str, Any]) -> None:

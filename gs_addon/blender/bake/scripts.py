@@ -1,21 +1,32 @@
 """The file's Python, which the second Blender may run only if this one does."""
 
+import keyword
+import math
+import re
+
 import bpy
 
 from .darkroom import python_drivers
+
+# Blender runs a driver that has only these words, and its variables, in untrusted files too.
+_HARMLESS = {*dir(math), *keyword.kwlist, "frame", "clamp", "lerp", "smoothstep"}
+_HARMLESS |= {"all", "any", "len", "max", "min", "round", "sum", "bool", "float", "int"}
 
 
 def are_allowed() -> bool:
     """The state of Auto Run for the open file, which can differ from the preference."""
     if hasattr(bpy.app, "autoexec"):  # from Blender 5.3
         return bpy.app.autoexec
-    if bpy.app.autoexec_fail:
-        return False
-    # A failed trial makes Blender warn of blocked scripts, so it is made only where it matters.
-    if python_drivers():
-        return _runs_a_driver()
-    preferred = bpy.context.preferences.filepaths.use_scripts_auto_execute
-    return preferred and getattr(bpy.app, "autoexec_override", None) is not False
+    # A failed trial makes Blender warn of blocked scripts, so it is made only if there are some.
+    has_scripts = any(text.use_module for text in bpy.data.texts) or any(
+        map(_needs_trust, python_drivers().values())
+    )
+    return has_scripts and not bpy.app.autoexec_fail and _runs_a_driver()
+
+
+def _needs_trust(driver: bpy.types.Driver) -> bool:
+    words = set(re.findall(r"\b[^\W\d]\w*", driver.expression))
+    return not words <= _HARMLESS.union(driver.variables.keys())
 
 
 def _runs_a_driver() -> bool:

@@ -19,7 +19,7 @@ from ...core.arrays import Array
 from ...core.camera import Camera
 from ...core.errors import SplatError
 from ...formats import images
-from . import darkroom, scripts
+from . import darkroom, scripts, subject
 
 _SCRIPT = Path(darkroom.__file__)
 
@@ -43,6 +43,7 @@ class Studio:
         )
         self._folder = Path(self._temporary.name)
         names = [obj.name_full for obj in objects]
+        compared = {obj.name_full for obj in (*objects, *subject.surroundings(context))}
         order = {
             "scene": context.scene.name_full,
             "layer": context.view_layer.name,
@@ -51,8 +52,8 @@ class Studio:
             "samples": samples,
             "views": [_describe(camera) for camera in cameras],
             "scripts": scripts.are_allowed(),
-            "drivers": darkroom.python_drivers(),
-            "shapes": darkroom.shapes(context.evaluated_depsgraph_get(), set(names)),
+            "drivers": [name for name, each in darkroom.python_drivers().items() if each.is_valid],
+            "shapes": darkroom.shapes(context.evaluated_depsgraph_get(), compared),
         }
         (self._folder / "order.json").write_text(json.dumps(order))
         copy = str(self._folder / "scene.blend")

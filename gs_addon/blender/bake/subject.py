@@ -11,19 +11,11 @@ from ...core.arrays import Array
 from ...core.camera import Camera
 from ...core.errors import SplatError
 from .. import cloud
+from . import darkroom
 
 _MAX_VERTICES = 200_000  # a larger mesh is framed by its bounds
-_GEOMETRY = {
-    "MESH",
-    "CURVE",
-    "SURFACE",
-    "FONT",
-    "META",
-    "CURVES",
-    "POINTCLOUD",
-    "VOLUME",
-    "GREASEPENCIL",
-}
+_GEOMETRY = {"MESH", "CURVE", "SURFACE", "FONT", "META"}
+_GEOMETRY |= {"CURVES", "POINTCLOUD", "VOLUME", "GREASEPENCIL"}
 
 
 def outline(
@@ -38,8 +30,7 @@ def outline(
             continue
         local = np.array(obj.bound_box)
         if obj.type == "MESH" and not placed.is_instance and len(obj.data.vertices) < _MAX_VERTICES:
-            local = np.empty((len(obj.data.vertices), 3), np.float32)
-            obj.data.vertices.foreach_get("co", local.ravel())
+            local = darkroom.vertices(obj.data)
         if len(local) and np.ptp(local, axis=0).any():
             matrix = np.array(placed.matrix_world)
             points.append(local @ matrix[:3, :3].T + matrix[:3, 3])
@@ -47,6 +38,16 @@ def outline(
     if not points or not np.ptp(np.concatenate(points), axis=0).any():
         raise SplatError("Select the objects to bake: nothing in the selection has a surface")
     return [obj for obj in selected if obj in owners], np.concatenate(points)
+
+
+def surroundings(context: bpy.types.Context) -> list[bpy.types.Object]:
+    """The objects that can light the subject, shade it or show in its reflections."""
+    return [
+        obj
+        for obj in darkroom.rendered(context.view_layer.layer_collection)
+        if (obj.type in _GEOMETRY or obj.type == "LIGHT" or obj.is_instancer)
+        and not (obj.hide_render or cloud.holds_splats(obj.data))
+    ]
 
 
 def cameras_around(points: Array, count: int, size: int, from_below: bool) -> list[Camera]:
@@ -59,13 +60,10 @@ def cameras_inside(
 ) -> list[Camera]:
     """Wide cameras that stand within a ball, and look every way."""
     rng = np.random.default_rng(0)
-    eyes = (
-        rng.permutation(viewpoints.directions(count)) * rng.random((count, 1)) ** (1 / 3) * radius
-    )
+    sides = viewpoints.directions(count)
+    eyes = centre + rng.permutation(sides) * rng.random((count, 1)) ** (1 / 3) * radius
     far = 2 * (float(np.linalg.norm(points - centre, axis=1).max()) + radius)
     return [
-        replace(
-            viewpoints.looking_at(centre + eye, side, 0, size, size / 2), near=radius / 10, far=far
-        )
-        for eye, side in zip(eyes, viewpoints.directions(count), strict=True)
+        replace(viewpoints.looking_at(eye, side, 0, size, size / 2), near=radius / 10, far=far)
+        for eye, side in zip(eyes, sides, strict=True)
     ]
