@@ -1,25 +1,23 @@
 """The `gs-addon` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import os
 from collections.abc import Sequence
+from importlib import import_module
 
 from ..core.errors import SplatError
-from . import compare, console, convert, demo, fit, info, render
+from . import console
 
-COMMANDS = {
-    "demo": demo,
-    "info": info,
-    "convert": convert,
-    "render": render,
-    "compare": compare,
-    "fit": fit,
-}
+COMMANDS = ("demo", "info", "convert", "render", "compare", "fit")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # We share work among the cores ourselves. numpy's own threads would only spin as they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     parser = argparse.ArgumentParser(prog="gs-addon", description="Work with Gaussian splat files.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in COMMANDS.items():
+    for name in COMMANDS:
+        module = import_module(f".{name}", __name__)
         subparser = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(subparser)
         subparser.set_defaults(run=module.run)

@@ -14,6 +14,7 @@ from .arrays import Array
 Result = TypeVar("Result")
 
 ROWS = 1 << 14
+_KEPT_BYTES = 48 << 20
 
 
 def each(work: Callable[[slice], Result], count: int, size: int = ROWS) -> Iterator[Result]:
@@ -23,6 +24,9 @@ def each(work: Callable[[slice], Result], count: int, size: int = ROWS) -> Itera
         with np.errstate(all="ignore"), feedback.unmeasured():  # files hold infinities and NaN
             return work(slice(start, min(start + size, count)))
 
+    # glibc hands freed memory back to the system, and each block would wait to get it again.
+    # Freeing one array of this size, untouched, makes it keep twice as much (see mallopt(3)).
+    np.empty(_KEPT_BYTES // 2, np.uint8)
     starts = range(0, count, size)
     batch = 8 * pool.worker_count()
     for first in range(0, len(starts), batch):

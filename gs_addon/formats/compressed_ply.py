@@ -59,37 +59,42 @@ def decode(file: PlyFile) -> Stream:
     if file.count("chunk") * _CHUNK < count or (rest and file.count("sh") != count):
         raise SplatError("its chunks or harmonics do not cover its splats")
     file.prepare("chunk", "vertex", *(["sh"] if rest else []))
-    chunks = file.rows("chunk")
+    lows, spans = _chunk_ranges(file.rows("chunk"))
 
     def decode_rows(part: slice) -> Splats:
         position, rotation, scale, colour = columns(file.rows("vertex", part), _WORDS, np.uint32).T
-        own_chunks = chunks[part.start // _CHUNK : -(-part.stop // _CHUNK)]
+        chunks = slice(part.start // _CHUNK, -(-part.stop // _CHUNK))
         within = slice(part.start % _CHUNK, part.start % _CHUNK + len(position))
 
-        def ranged(fractions: Array, names: list[str]) -> Array:
-            low, high = (
-                columns(own_chunks, [end + name for name in names]).T.repeat(_CHUNK, axis=1)
-                for end in ("min_", "max_")
-            )
-            low, high = low[:, within], high[:, within]
-            return (low + fractions * (high - low)).T
+        def ranged(fractions: Array, field: int) -> Array:
+            low, span = (a[field, :, chunks].repeat(_CHUNK, 1)[:, within] for a in (lows, spans))
+            return np.column_stack([*(low + fractions * span)])
 
         rgba = _unpack(colour, _COLOUR_BITS)
-        has_colour_bounds = "min_r" in file.properties("chunk")
-        sh = dc_of(ranged(rgba[:3], _COLOUR) if has_colour_bounds else rgba[:3].T)[:, None]
+        sh = dc_of(ranged(rgba[:3], 2))[:, None]
         if rest:
             values = _SH_VALUES.take(columns(file.rows("sh", part), rest, np.uint8))
             sh = coding.with_dc(sh[:, 0], values.reshape(len(sh), len(rest) // 3, 3))
         kept = (_unpack(rotation, _ROTATION_BITS) - 0.5) * 2**0.5
         return Splats(
-            ranged(_unpack(position, _VECTOR_BITS), _POSITION),
-            np.exp(ranged(_unpack(scale, _VECTOR_BITS), _SCALE)),
+            ranged(_unpack(position, _VECTOR_BITS), 0),
+            np.exp(ranged(_unpack(scale, _VECTOR_BITS), 1)),
             coding.from_smallest_three(rotation >> 30, *kept),
             rgba[3],
             sh,
         )
 
     return Stream(count, decode_rows)
+
+
+def _chunk_ranges(chunks: Array) -> tuple[Array, Array]:
+    """The lows and the spans of position, scale and colour, each (3, 3, chunks)."""
+    lows, highs = np.zeros((3, 3, len(chunks)), "f4"), np.ones((3, 3, len(chunks)), "f4")
+    has_colour = "min_r" in (chunks.dtype.names or ())  # in older files it runs from 0 to 1
+    for field, names in enumerate([_POSITION, _SCALE, _COLOUR][: 2 + has_colour]):
+        lows[field] = [chunks[f"min_{name}"] for name in names]
+        highs[field] = [chunks[f"max_{name}"] for name in names]
+    return lows, highs - lows
 
 
 def _within_chunks(values: Array) -> tuple[Array, Array]:

@@ -106,7 +106,7 @@ def _most_pixels(count: int) -> int:
 
 
 def _load_images(meta: Meta, locate: Callable[[str], Path]) -> dict[str, Array]:
-    """Each image as (height, width, 4) bytes, by block and position, such as "means 1"."""
+    """Each image as (height, width, 3 or 4) bytes, by block and position, such as "means 1"."""
     files = {"means": 2, "quats": 1, "scales": 1, "sh0": 1, "shN": 2 if meta.get("shN") else 0}
     names = {f"{b} {i}": meta[b]["files"][i] for b, count in files.items() for i in range(count)}
     paths = {key: locate(name) for key, name in names.items()}
@@ -120,9 +120,7 @@ def _load_images(meta: Meta, locate: Callable[[str], Path]) -> dict[str, Array]:
         height, width, channels = pixels.shape
         if channels < 3 or (key != "shN 0" and height * width < count):
             raise SplatError(f"{names[key]} is too small for {count:,} splats")
-        # WebP leaves alpha out where all of it is 255.
-        opaque = np.full((height, width, 4 - channels), 255, np.uint8)
-        return np.dstack([pixels, opaque]) if channels == 3 else pixels
+        return pixels
 
     return dict(zip(names, pool.run(load, names), strict=True))
 
@@ -142,19 +140,24 @@ def _look_up(values: Array, pixels: Array) -> Array:
     return np.stack([values[channel].take(pixels[..., channel]) for channel in range(3)], axis=-1)
 
 
+def _alphas(pixels: Array) -> Array:
+    """WebP leaves alpha out where all of it is 255."""
+    return pixels[:, 3] if pixels.shape[1] == 4 else np.full(len(pixels), 255, np.uint8)
+
+
 def _palette(block: Meta, pixels: Array) -> Array:
     """(entries, coefficients after DC, 3)."""
     width = pixels.shape[1]
     each = (block["bands"] + 1) ** 2 - 1 if "bands" in block else width // PALETTE_COLUMNS
     if each + 1 not in COEFFICIENT_COUNTS[1:] or width != each * PALETTE_COLUMNS:
         raise SplatError(f"its palette of harmonics, {width} pixels wide, fits no degree")
-    return _look_up(_byte_values(block), pixels.reshape(-1, each, 4))
+    return _look_up(_byte_values(block), pixels.reshape(-1, each, pixels.shape[2]))
 
 
 def _rotations(pixels: Array, version: int) -> Array:
     if version < 3:
         kept = (coding.fractions(pixels.T[:3]) - 0.5) * 2**0.5
-        return coding.from_smallest_three(pixels[:, 3] & 3, *kept)
+        return coding.from_smallest_three(_alphas(pixels) & 3, *kept)
     vectors = (pixels.T[:3].astype(np.float32, order="C") - 128) / 127
     lengths = np.sqrt((vectors * vectors).sum(axis=0))
     return np.vstack([np.cos(np.pi / 2 * lengths), vectors * np.pi / 2 * np.sinc(lengths / 2)]).T
@@ -166,9 +169,9 @@ def _decode(meta: Meta, locate: Callable[[str], Path]) -> Stream:
         raise SplatError(f"SOG version {version!r} is not supported, only 1 to 3")
     loaded = _load_images(meta, locate)
     palette = _palette(meta["shN"], loaded["shN 0"]) if meta.get("shN") else None
-    pixels = {key: image.reshape(-1, 4) for key, image in loaded.items()}
-    low, high = (np.array(meta["means"][end], float) for end in ("mins", "maxs"))
-    steps = np.linspace(low, high, 65536, axis=1)
+    pixels = {key: image.reshape(-1, image.shape[2]) for key, image in loaded.items()}
+    ends = np.array([meta["means"]["mins"], meta["means"]["maxs"]], float)
+    steps = np.linspace(ends[0], ends[1], 65536, axis=1)
     if not np.isfinite(steps).all():
         raise SplatError("the bounds of its positions are not finite")
     positions = (np.sign(steps) * np.expm1(np.abs(steps))).astype(np.float32, order="C")
@@ -182,14 +185,15 @@ def _decode(meta: Meta, locate: Callable[[str], Path]) -> Stream:
     def decode(rows: slice) -> Splats:
         sh = _look_up(colours, pixels["sh0 0"][rows])[:, None]
         if palette is not None:
-            labels = pixels["shN 1"][rows].view("<u4")[:, 0] & (0xFFFFFF if version > 2 else 0xFFFF)
+            low, middle, high = pixels["shN 1"][rows, :3].T.astype(np.intp, order="C")
+            labels = low | middle << 8 | (high << 16 if version > 2 else 0)
             sh = coding.with_dc(sh[:, 0], palette.take(labels, axis=0))
-        fixed = pixels["means 0"][rows] + 256 * pixels["means 1"][rows].astype("u2")
+        fixed = pixels["means 0"][rows, :3] + 256 * pixels["means 1"][rows, :3].astype("u2")
         return Splats(
             _look_up(positions, fixed),
             _look_up(scales, pixels["scales 0"][rows]),
             _rotations(pixels["quats 0"][rows], version),
-            opacities.take(pixels["sh0 0"][rows, 3]),
+            opacities.take(_alphas(pixels["sh0 0"][rows])),
             sh,
         )
 

@@ -72,18 +72,20 @@ class Stream:
 
     def pour(self, allocate: Callable[[int], Store]) -> int:
         """Where rows prove unusable, `allocate` is called again with the count that is returned."""
+        # Short rows go in longer blocks, or the cores would mostly wait for Python's lock.
+        size = blocks.ROWS if self.empty().degree else 4 * blocks.ROWS
 
         def pass_over(starts: list[int]) -> list[int]:
             store = allocate(starts[-1])
 
             def decode(rows: slice) -> int:
                 block = _usable_part(self.decode(rows))
-                store(starts[rows.start // blocks.ROWS], block)
+                store(starts[rows.start // size], block)
                 return len(block)
 
-            return blocks.run(decode, self.count)
+            return blocks.run(decode, self.count, size)
 
-        kept = pass_over([*range(0, self.count, blocks.ROWS), self.count])
+        kept = pass_over([*range(0, self.count, size), self.count])
         if dropped := self.count - sum(kept):
             feedback.warn(
                 f"dropped {dropped:,} of {self.count:,} splats with NaN or infinite values"
