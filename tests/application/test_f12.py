@@ -69,6 +69,24 @@ def test_the_f12_key_and_render_single_layer(shot, tmp_path):
     assert_shows(shot, tmp_path / "frame.png", 1)
 
 
+@pytest.mark.parametrize("layer", ["", "ViewLayer"])
+def test_watching_cycles_load_a_large_mesh_does_not_hang(shot, tmp_path, layer):
+    """A `render_stats` handler at that time would."""
+    shot.run(
+        """
+        bpy.ops.mesh.primitive_grid_add(x_subdivisions=700, y_subdivisions=700, location=(0, -9, 0))
+        bpy.context.preferences.view.render_display_type = "AREA"
+        scene.frame_end, scene.render.filepath = 2, path
+        bpy.ops.render.render("INVOKE_DEFAULT", layer=layer, animation=True)
+        """,
+        layer=layer,
+        path=str(tmp_path / "#"),
+    )
+    assert_shows(shot, tmp_path / "frame.png", 0)
+    assert shot.get("window().screen.areas[0].type") == "IMAGE_EDITOR"
+    assert not shot.get("bpy.app.handlers.render_stats")
+
+
 def test_the_view_layer_for_edges_comes_and_goes(shot):
     shot.run(
         """

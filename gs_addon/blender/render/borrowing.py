@@ -1,7 +1,8 @@
 """Changes the user's settings for the length of a render, and puts them back."""
 
 import json
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import bpy
@@ -65,6 +66,21 @@ def return_noted(scene: bpy.types.Scene) -> None:
         with suppress(KeyError, ValueError):  # renamed or deleted since
             block = getattr(bpy.data, _COLLECTIONS[kind])[block_name]
             setattr(block.path_resolve(owner_path) if owner_path else block, name, value)
+
+
+@contextmanager
+def no_handlers() -> Iterator[None]:
+    """Other people's scripts would take what a helper does meanwhile for the user's render."""
+    names = (n for n in dir(bpy.app.handlers) if n.startswith(("render_", "frame_change_")))
+    lists = [getattr(bpy.app.handlers, name) for name in names]
+    kept = [handlers.copy() for handlers in lists]
+    for handlers in lists:
+        handlers.clear()
+    try:
+        yield
+    finally:
+        for handlers, own in zip(lists, kept, strict=True):
+            handlers[:0] = own
 
 
 def editable_trees(loans: Loans, scene: bpy.types.Scene) -> None:

@@ -4,7 +4,17 @@ import bpy
 from bpy.app.handlers import persistent
 
 from ..registry import Registry
-from . import borrowing, compositors, contents, coverage, helper, job, main_thread, single_layer
+from . import (
+    borrowing,
+    compositors,
+    contents,
+    coverage,
+    helper,
+    job,
+    main_thread,
+    result_file,
+    single_layer,
+)
 from .take import Take
 
 _rendering: list[bpy.types.Scene] = []  # with splats or without, outermost first
@@ -17,10 +27,11 @@ def _job_of(scene: bpy.types.Scene) -> job.Job | None:
 @persistent
 def _start(scene: bpy.types.Scene, _: object = None) -> None:
     _rendering.append(scene.original)
-    main_thread.call(lambda: _begin(scene.original))
+    blocks_interface = main_thread.is_current()
+    main_thread.call(lambda: _begin(scene.original, blocks_interface))
 
 
-def _begin(scene: bpy.types.Scene) -> None:
+def _begin(scene: bpy.types.Scene, blocks_interface: bool) -> None:
     if helper.is_helper(scene) or scene.gaussian_splat_render.removed or _job_of(scene):
         return
     read = (n.scene for t in compositors.trees(scene) for n in t.nodes if n.type == "R_LAYERS")
@@ -29,7 +40,10 @@ def _begin(scene: bpy.types.Scene) -> None:
     job.running.append(new := job.Job(scene, borrowing.Loans(scene)))
     try:
         job.prepare(new)
-        single_layer.make_blanks(new)
+        if blocks_interface or single_layer.is_chosen(scene):
+            single_layer.prepare(new, blocks_interface)
+        if new.wanted:  # `blender -b` has no Render Result before the blanks are made
+            new.slot = result_file.shown_slot()
     except Exception as error:
         new.error = error
         raise
@@ -39,6 +53,7 @@ def _begin(scene: bpy.types.Scene) -> None:
 def _before_frame(scene: bpy.types.Scene, _: object = None) -> None:
     if current := _job_of(scene):
         current.frame = job.Frame()
+        current.before_frame()
 
 
 def _camera_of(scene: bpy.types.Scene) -> bpy.types.Object:
@@ -112,7 +127,6 @@ def register(registry: Registry) -> None:
         render_init=_start,
         render_pre=_before_frame,
         frame_change_post=_record,
-        render_stats=single_layer.fill_blanks,
         render_complete=_finish,
         render_cancel=_finish,
         load_post=_after_load,

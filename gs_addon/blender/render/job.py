@@ -1,5 +1,6 @@
 """What one render, of a still or of an animation, borrows and keeps while it runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -33,6 +34,7 @@ class Job:
     # For `single_layer`, by source: a result of its helper's that waits to be filled in.
     blanks: dict[bpy.types.Scene, bpy.types.RenderResult] = field(default_factory=dict)
     wants_blanks: bool = False
+    before_frame: Callable[[], None] = lambda: None
     error: Exception | None = None  # from a handler, where raising it would stop nothing
 
     @property
@@ -70,6 +72,8 @@ def prepare(job: Job) -> None:
                 coverage.add_twin(source, layer)
         drawer = helper.find(source)
         helper.copy_views(drawer, source)
+        with borrowing.no_handlers():
+            drawer.frame_set(source.frame_current)  # for `helper.evaluated_source`
         for layer in drawer.view_layers:
             layer.use = (source, layer.name) in job.wanted
 

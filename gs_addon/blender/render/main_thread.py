@@ -15,8 +15,12 @@ _PATIENCE_SECONDS = 3
 _waiting: SimpleQueue[tuple[Callable[[], object], Future[None]]] = SimpleQueue()
 
 
+def is_current() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
 def call(work: Callable[[], object]) -> None:
-    if threading.current_thread() is not threading.main_thread():
+    if not is_current():
         done: Future[None] = Future()
         _waiting.put((work, done))
         wait([done], _PATIENCE_SECONDS)

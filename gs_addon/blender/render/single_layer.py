@@ -1,36 +1,59 @@
 """Render Single Layer, which skips every other scene and composites their last results.
 
-Nothing tells a handler that the operator was given a `layer`, so every render starts by having each
-helper make a blank result. If the helper has not replaced it when Blender says "Compositing", just
-before it reads them, we fill it in. Blender holds a lock meanwhile, which is why the helper cannot
-simply be rendered then.
+Such a render starts by having each helper make a blank result, which we fill in when Blender says
+"Compositing", just before it reads them. Blender holds a lock meanwhile, which is why the helper
+cannot simply be rendered then.
+
+Nothing tells a handler that a script gave the operator a `layer`, so all renders on the main thread
+are made ready like this. There the helper may yet replace its blank.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import bpy
-from bpy.app.handlers import persistent
 
-from . import cameras, engine, failure, helper, job, result_file
-
-
-@contextmanager
-def _without_handlers() -> Iterator[None]:
-    """Other people's scripts would take a blank result for the end of the user's render."""
-    names = (n for n in dir(bpy.app.handlers) if n.startswith(("render_", "frame_change_")))
-    lists = [getattr(bpy.app.handlers, name) for name in names]
-    kept = [handlers.copy() for handlers in lists]
-    for handlers in lists:
-        handlers.clear()
-    try:
-        yield
-    finally:
-        for handlers, own in zip(lists, kept, strict=True):
-            handlers[:0] = own
+from . import borrowing, cameras, engine, failure, helper, job
 
 
-def make_blanks(current: job.Job) -> None:
+def is_chosen(scene: bpy.types.Scene) -> bool:
+    """For a render that runs beside the interface."""
+    operators = (op for each in bpy.context.window_manager.windows for op in each.modal_operators)
+    renders = (op.properties for op in operators if op and op.bl_idname == "RENDER_OT_render")
+    return scene.render.use_single_layer or any(render.layer for render in renders)
+
+
+def prepare(current: job.Job, blocks_interface: bool) -> None:
+    _make_blanks(current)
+
+    def fill(status: str, _: object = None) -> None:
+        if status.endswith("Compositing") and job.current() is current:
+            _fill_blanks(current)
+
+    def listen() -> None:
+        bpy.app.handlers.render_stats.append(fill)
+
+    def stop_listening() -> None:
+        if fill in bpy.app.handlers.render_stats:
+            bpy.app.handlers.render_stats.remove(fill)
+
+    current.loans.callback(stop_listening)
+    if blocks_interface or current.scene.render.engine != "CYCLES":
+        listen()
+        return
+    # Any such handler hangs Blender while Cycles loads a scene: Cycles waits for Python's lock to
+    # report, and the interface holds it while waiting to draw Cycles. So it has to come afterwards.
+    from cycles import CyclesRender
+
+    finish = CyclesRender.render_frame_finish
+
+    def finish_and_listen(cycles: bpy.types.RenderEngine) -> None:
+        finish(cycles)
+        listen()
+
+    CyclesRender.render_frame_finish = finish_and_listen
+    current.loans.callback(setattr, CyclesRender, "render_frame_finish", finish)
+    current.before_frame = stop_listening
+
+
+def _make_blanks(current: job.Job) -> None:
     render = current.scene.render
     size = cameras.border_of(render)[2:] if render.use_crop_to_border else cameras.full_size(render)
     current.wants_blanks = True
@@ -38,19 +61,13 @@ def make_blanks(current: job.Job) -> None:
         for source in current.sources:
             drawer = helper.find(source)
             drawer.render.resolution_x, drawer.render.resolution_y = size
-            with _without_handlers():
-                drawer.frame_set(source.frame_current)  # for `helper.evaluated_source`
+            with borrowing.no_handlers():
                 bpy.ops.render.render(scene=drawer.name)
-            current.slot = result_file.shown_slot()  # `blender -b` had no Render Result until now
     finally:
         current.wants_blanks = False
 
 
-@persistent
-def fill_blanks(status: str, _: object = None) -> None:
-    current = job.current()
-    if not (current and current.blanks and status.endswith("Compositing")):
-        return
+def _fill_blanks(current: job.Job) -> None:
     for source, layer in current.frame.takes:
         if result := current.blanks.get(source):
             try:

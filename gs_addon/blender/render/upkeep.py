@@ -1,14 +1,12 @@
 """Keeps each scene ready for F12 for as long as it has splats."""
 
-import threading
-
 import bpy
 from bpy.app.handlers import persistent
 
 from .. import cloud, ownership
 from ..registry import Registry
 from ..updates import updates_of
-from . import compositors, contents, group, helper, job, tree
+from . import compositors, contents, group, helper, job, main_thread, tree
 
 # Session IDs of scenes whose only splats are objects outside them, shown by Geometry Nodes.
 _through_nodes: set[int] = set()
@@ -72,7 +70,7 @@ def _after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> Non
 @persistent
 def _before_update(scene: bpy.types.Scene, _: object = None) -> None:
     """Deleting after an update would leave freed data in the depsgraph, for other handlers."""
-    if not _is_kept(scene) or threading.current_thread() is not threading.main_thread():
+    if not _is_kept(scene) or not main_thread.is_current():
         return
     has_nodes = any(map(tree.helper_nodes, compositors.trees(scene)))
     if has_nodes or scene.gaussian_splat_render.removed:
