@@ -38,6 +38,16 @@ def attachments():
     return Counter(f"{item.__module__}.{item.__name__}" for item in ours)
 
 
+def leave_a_library_as_windows_does():
+    """Gives Blender's list of what to delete at its next start, with llvmlite.libs on it."""
+    (packages,) = EXTENSIONS.glob(".local/lib/*/site-packages")
+    local = str(EXTENSIONS / ".local")
+    sys.modules["addon_utils"].stale_pending_stage_paths(local, [str(packages / "llvmlite.libs")])
+    doomed = Path(local, ".~stale~")
+    assert "llvmlite.libs" in doomed.read_text()
+    return doomed
+
+
 def main(older, archive, capture):
     assert importlib.util.find_spec("numba") is None
     bpy.ops.wm.open_mainfile(filepath=str(HERE / "stage.blend"))
@@ -53,11 +63,13 @@ def main(older, archive, capture):
     install(archive)
     assert not (EXTENSIONS / "user_default/gs_addon/gs_addon/retired.py").exists()
     render("upgraded.png")
-    assert attachments() == attached, (attachments() - attached, attached - attachments())
+    assert attachments() == attached
     bpy.ops.preferences.addon_disable(module=MODULE)
     assert not attachments() and not hasattr(bpy.types.Object, "gaussian_splat")
     assert not any("gs_addon" in thread.name for thread in threading.enumerate())
+    doomed = leave_a_library_as_windows_does()
     bpy.ops.preferences.addon_enable(module=MODULE)
+    assert not doomed.exists()
     render("enabled again.png")
 
     for ending in ("ply", "sog", "usdc"):  # through a wheel of ours, and two of Blender's libraries
