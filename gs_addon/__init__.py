@@ -5,12 +5,22 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .core.errors import SplatError
-from .core.splats import Splats
 
 if TYPE_CHECKING:
     from os import PathLike
 
+    from .core.splats import Splats
+
 __all__ = ["SplatError", "Splats", "read", "register", "unregister", "write"]
+
+
+def __getattr__(name: str) -> type[Splats]:
+    """`Splats` loads on demand, so that the command can configure numpy before importing it."""
+    if name != "Splats":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .core.splats import Splats
+
+    return Splats
 
 
 def read(path: str | PathLike[str]) -> Splats:
