@@ -69,7 +69,7 @@ class IMPORT_SCENE_OT_gaussian_splat_cameras(bpy.types.Operator, ImportHelper):
         if self.set_scene_camera:
             context.scene.camera = cameras[0]
             _set_resolution(context.scene.render, dataset.views[0].camera)
-        if any(view.distortion or "FISHEYE" in view.model for view in dataset.views):
+        if any(view.is_distorted for view in dataset.views):
             feedback.warn("Lens distortion was left out: the cameras match undistorted photos")
         return {"FINISHED"}
 

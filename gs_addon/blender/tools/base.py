@@ -15,6 +15,7 @@ from ...core.splats import Splats
 from .. import attributes, cloud, compat, selection, sequence
 from ..objects import capture_of, leave_edit_mode
 from ..settings import look_of
+from ..viewport import clipping
 
 
 class Tool:
@@ -94,6 +95,11 @@ def view_camera(context: bpy.types.Context) -> Camera:
         raise SplatError("This needs a 3D Viewport")
     matrices = np.array(view.view_matrix), np.array(view.window_matrix)
     return Camera.from_opengl(*matrices, region.width, region.height)
+
+
+def clipped(context: bpy.types.Context, instance: Instance) -> Instance:
+    """With the viewport's Clipping Region among its crops, for what the mouse can reach."""
+    return clipping.clipped(instance, clipping.planes_of(context.space_data))
 
 
 def uncropped(instance: Instance) -> Array:

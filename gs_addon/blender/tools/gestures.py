@@ -73,7 +73,8 @@ class OBJECT_OT_gaussian_splat_select_region(selecting.Selecting, _Options, bpy.
         camera = base.view_camera(context)
         if not self.path:
             raise SplatError("The path has no points")
-        return sight.in_region(shown, camera, self._region(camera, self.path), self.through)
+        region = self._region(camera, self.path)
+        return sight.in_region(base.clipped(context, shown), camera, region, self.through)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         from ...edit import sight
@@ -87,9 +88,8 @@ class OBJECT_OT_gaussian_splat_select_region(selecting.Selecting, _Options, bpy.
         try:
             self._camera = base.view_camera(context)
             if self.shape == "BRUSH":
-                self._sight = sight.Sight(
-                    base.row_for_row(context, obj), self._camera, self.through
-                )
+                shown = base.clipped(context, base.row_for_row(context, obj))
+                self._sight = sight.Sight(shown, self._camera, self.through)
                 self._painted = np.zeros((self._camera.height, self._camera.width), bool)
                 self._paint(obj)
         except SplatError as error:

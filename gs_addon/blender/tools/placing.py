@@ -144,7 +144,7 @@ class OBJECT_OT_gaussian_splat_measure(base.Tool, bpy.types.Operator):
             if region.type == "WINDOW" and 0 <= x < region.width and 0 <= y < region.height:
                 with context.temp_override(region=region):
                     camera = base.view_camera(context)
-                shown = base.as_shown(context, capture_of(context))
+                shown = base.clipped(context, base.as_shown(context, capture_of(context)))
                 hit = picking.surface_at([shown], camera, x, region.height - 1 - y)
                 return Vector(hit.point) if hit else None
         return None
