@@ -4,12 +4,15 @@ A blob stands for one or more splats, and has their pooled mean, covariance and 
 """
 
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..core import feedback, jit, pool
 from ..core.arrays import Array
+from ..raster import lanes
+from ..raster.lane_type import WIDTH
+from ..raster.lanes import Lanes
 
 # The columns of a blob.
 MEAN = 0  # 3
@@ -18,15 +21,18 @@ COLOUR = 9  # 3
 WEIGHT = 12  # its say in the averages above
 IMPORTANCE = 13  # how much a change to it shows
 MASS = 14  # area × density
-_LOG_AREA = 15
-COLUMNS = 16
+COLUMNS = 15
 
 _NEIGHBOURS = 8  # how many of the blobs that follow it each may merge with
 _OFFERED = 0.4  # the share of blobs that offer their best merge in a round
 _SHAPE_COST = 0.075  # of growth in log area, beside a squared difference in colour
 _ROUNDNESS = 0.04  # keeps the area of needles from vanishing
 
-Covariance: TypeAlias = tuple[np.float32, ...]  # in the order of the columns
+_BATCH = 256  # blobs whose columns are laid out side by side, so that lanes hold 16 neighbours
+_STRIDE = _BATCH + WIDTH
+
+# The mean and the covariance, in the order of the columns: as numbers, or as lanes of many blobs.
+Shape: TypeAlias = tuple[Any, ...]
 
 
 def merged(blobs: Array, count: int) -> tuple[Array, Array]:
@@ -36,7 +42,6 @@ def merged(blobs: Array, count: int) -> tuple[Array, Array]:
     """
     total = len(blobs)
     owners = np.arange(total, dtype=np.int32)
-    pool.run(lambda rows: _measure(blobs[rows]), pool.split(total))
     while len(blobs) > count:
         feedback.progress(math.log(total / len(blobs)) / math.log(total / count))
         costs, steps = _best_offers(blobs)
@@ -60,56 +65,98 @@ def _best_offers(blobs: Array) -> tuple[Array, Array]:
 
 
 @jit.inline
-def _pooled(blobs: Array, i: int, j: int, p: np.float32) -> Covariance:
-    """The covariance of blob `i` with the share `p`, and blob `j` with the rest."""
+def _pooled(a: Shape, b: Shape, p: Any) -> Shape:
+    """Of the first with the share `p`, and the second with the rest."""
     q, c = np.float32(1) - p, COVARIANCE
-    x, y, z = blobs[i, 0] - blobs[j, 0], blobs[i, 1] - blobs[j, 1], blobs[i, 2] - blobs[j, 2]
+    x, y, z = a[0] - b[0], a[1] - b[1], a[2] - b[2]
     return (
-        p * blobs[i, c] + q * (blobs[j, c] + p * x * x),
-        p * blobs[i, c + 1] + q * (blobs[j, c + 1] + p * y * y),
-        p * blobs[i, c + 2] + q * (blobs[j, c + 2] + p * z * z),
-        p * blobs[i, c + 3] + q * (blobs[j, c + 3] + p * x * y),
-        p * blobs[i, c + 4] + q * (blobs[j, c + 4] + p * x * z),
-        p * blobs[i, c + 5] + q * (blobs[j, c + 5] + p * y * z),
+        b[0] + p * x,
+        b[1] + p * y,
+        b[2] + p * z,
+        p * a[c] + q * (b[c] + p * x * x),
+        p * a[c + 1] + q * (b[c + 1] + p * y * y),
+        p * a[c + 2] + q * (b[c + 2] + p * z * z),
+        p * a[c + 3] + q * (b[c + 3] + p * x * y),
+        p * a[c + 4] + q * (b[c + 4] + p * x * z),
+        p * a[c + 5] + q * (b[c + 5] + p * y * z),
     )
 
 
 @jit.inline
-def _log_area(covariance: Covariance) -> float:
+def _log_area(shape: Shape) -> Lanes:
     """Of the square of the area seen from a typical side."""
-    xx, yy, zz, xy, xz, yz = covariance
-    pad = np.float32(_ROUNDNESS) * (xx + yy + zz)
+    _, _, _, xx, yy, zz, xy, xz, yz = shape
+    pad = _ROUNDNESS * (xx + yy + zz)
     xx, yy, zz = xx + pad, yy + pad, zz + pad
-    return np.log(xx * yy + xx * zz + yy * zz - xy * xy - xz * xz - yz * yz + np.float32(1e-36))
+    return lanes.log(xx * yy + xx * zz + yy * zz - xy * xy - xz * xz - yz * yz + 1e-36)
 
 
-@jit.kernel
-def _measure(blobs: Array) -> None:
-    for i in range(len(blobs)):
-        blobs[i, _LOG_AREA] = _log_area(_pooled(blobs, i, i, np.float32(1)))
+@jit.inline
+def _shape_of(blobs: Array, i: int) -> Shape:
+    b = blobs
+    return b[i, 0], b[i, 1], b[i, 2], b[i, 3], b[i, 4], b[i, 5], b[i, 6], b[i, 7], b[i, 8]
+
+
+@jit.inline
+def _column(batch: Array, column: int, at: int) -> Lanes:
+    return lanes.load(batch, column * _STRIDE + at)
+
+
+@jit.inline
+def _three(batch: Array, column: int, at: int) -> tuple[Lanes, Lanes, Lanes]:
+    return (
+        _column(batch, column, at),
+        _column(batch, column + 1, at),
+        _column(batch, column + 2, at),
+    )
+
+
+@jit.inline
+def _shapes_at(batch: Array, at: int) -> Shape:
+    return (
+        _three(batch, MEAN, at) + _three(batch, COVARIANCE, at) + _three(batch, COVARIANCE + 3, at)
+    )
+
+
+@jit.inline
+def _cost(batch: Array, i: int, j: int) -> Lanes:
+    """A merge costs the colour and the sharpness that it loses (after Runnalls 2007)."""
+    a, b = _shapes_at(batch, i), _shapes_at(batch, j)
+    p = _column(batch, WEIGHT, i) / (_column(batch, WEIGHT, i) + _column(batch, WEIGHT, j))
+    q = 1 - p
+    growth = lanes.maximum(_log_area(_pooled(a, b, p)) - p * _log_area(a) - q * _log_area(b), 0)
+    difference = brightness = lanes.full(0)
+    for k in range(COLOUR, COLOUR + 3):
+        own, other = _column(batch, k, i), _column(batch, k, j)
+        difference += (own - other) * (own - other)
+        brightness += p * own + q * other
+    # Gaps in a capture are dark, so bright blobs show a change of shape more.
+    loss = p * q * difference + _SHAPE_COST * growth * (1 + brightness)
+    return lanes.minimum(
+        (_column(batch, IMPORTANCE, i) + _column(batch, IMPORTANCE, j)) * loss, 1e38
+    )
 
 
 @jit.kernel
 def _offer(blobs: Array, costs: Array, steps: Array) -> None:
-    """A merge costs the colour and the sharpness that it loses (after Runnalls 2007)."""
-    for i in range(len(costs)):
-        least, best = np.float32(np.inf), 1
-        for j in range(i + 1, min(i + 1 + _NEIGHBOURS, len(blobs))):
-            p = blobs[i, WEIGHT] / (blobs[i, WEIGHT] + blobs[j, WEIGHT])
-            q = np.float32(1) - p
-            before = p * blobs[i, _LOG_AREA] + q * blobs[j, _LOG_AREA]
-            growth = max(_log_area(_pooled(blobs, i, j, p)) - before, np.float32(0))
-            difference = brightness = np.float32(0)
-            for k in range(COLOUR, COLOUR + 3):
-                difference += (blobs[i, k] - blobs[j, k]) ** 2
-                brightness += p * blobs[i, k] + q * blobs[j, k]
-            # Gaps in a capture are dark, so bright blobs show a change of shape more.
-            loss = p * q * difference + np.float32(_SHAPE_COST) * growth * (1 + brightness)
-            cost = np.float32((blobs[i, IMPORTANCE] + blobs[j, IMPORTANCE]) * loss)
-            cost = cost if cost < 1e38 else np.float32(1e38)
-            best = j - i if cost < least else best
-            least = min(cost, least)
-        costs[i], steps[i] = least, best
+    batch, found = np.zeros((COLUMNS, _STRIDE), np.float32), lanes.stack(2)
+    for start in range(0, len(costs), _BATCH):
+        for i in range(min(_STRIDE, len(blobs) - start)):
+            for column in range(COLUMNS):
+                batch[column, i] = blobs[start + i, column]
+        for at in range(0, min(_BATCH, len(costs) - start), WIDTH):
+            least, best = lanes.full(np.inf), lanes.full(1)
+            for step in range(1, _NEIGHBOURS + 1):
+                cost = _cost(batch, at, at + step)
+                is_better = (cost < least) & (lanes.index() < len(blobs) - (start + at + step))
+                least, best = (
+                    lanes.where(is_better, cost, least),
+                    lanes.where(is_better, step, best),
+                )
+            found[0], found[1] = least, best
+            for lane in range(min(WIDTH, len(costs) - start - at)):
+                costs[start + at + lane] = lanes.floats(found)[lane]
+                steps[start + at + lane] = lanes.floats(found)[WIDTH + lane]
 
 
 @jit.kernel
@@ -129,14 +176,14 @@ def _merge(blobs: Array, offers: Array, steps: Array, most: int, places: Array) 
         if roles[i] == takes:
             j = i + steps[i]
             p = blobs[i, WEIGHT] / (blobs[i, WEIGHT] + blobs[j, WEIGHT])
-            covariance = _pooled(blobs, i, j, p)
-            for k in range(WEIGHT):
+            shape = _pooled(_shape_of(blobs, i), _shape_of(blobs, j), p)
+            for k in range(COLOUR):
+                blobs[i, k] = shape[k]
+            for k in range(COLOUR, WEIGHT):
                 blobs[i, k] = blobs[j, k] + p * (blobs[i, k] - blobs[j, k])
-            for k in range(6):
-                blobs[i, COVARIANCE + k] = covariance[k]
-            for k in range(WEIGHT, _LOG_AREA):
+            for k in range(WEIGHT, COLUMNS):
                 blobs[i, k] += blobs[j, k]
-            blobs[i, _LOG_AREA], places[j] = _log_area(covariance), count
+            places[j] = count
         for k in range(COLUMNS):
             blobs[count, k] = blobs[i, k]
         places[i] = count

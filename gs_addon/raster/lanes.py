@@ -7,6 +7,7 @@ Inside a kernel, lanes take `+ - * /` and `< <= > >=` with each other and with n
 gives a mask, which takes `&` and `|`.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -22,6 +23,8 @@ Lanes: TypeAlias = Any  # for annotations
 
 # 2^x on 0..1, lowest power first: a minimax fit through (0, 1), within 3e-6.
 _EXP2 = (1.0, 0.69304484, 0.24128021, 0.05224247, 0.01342668)
+# log(1 + x) on 0..1, likewise: a least-squares fit through (0, 0), within 3e-7.
+_LOG = (0.0, 0.99997851, -0.49942323, 0.32793667, -0.22500527, 0.13334844, -0.05417297, 0.0104852)
 
 
 @instructions(LANES)
@@ -56,18 +59,33 @@ def sqrt(builder: Any, x: Any) -> Any:
     return call(builder, "llvm.sqrt.v16f32", FLOATS, x)
 
 
+def _polynomial(builder: Any, coefficients: Sequence[float], x: Any) -> Any:
+    value = FLOATS([coefficients[-1]] * WIDTH)
+    for coefficient in reversed(coefficients[:-1]):
+        value = call(
+            builder, "llvm.fmuladd.v16f32", FLOATS, value, x, FLOATS([coefficient] * WIDTH)
+        )
+    return value
+
+
 @instructions(LANES)
 def exp2(builder: Any, x: Any) -> Any:
     """2^x for x within ±126."""
     whole = call(builder, "llvm.floor.v16f32", FLOATS, x)
-    fraction = builder.fsub(x, whole)
-    power = FLOATS([_EXP2[-1]] * WIDTH)
-    for coefficient in reversed(_EXP2[:-1]):
-        power = call(
-            builder, "llvm.fmuladd.v16f32", FLOATS, power, fraction, FLOATS([coefficient] * WIDTH)
-        )
+    power = _polynomial(builder, _EXP2, builder.fsub(x, whole))
     exponent = builder.shl(builder.fptosi(whole, INTS), INTS([23] * WIDTH))
     return builder.bitcast(builder.add(builder.bitcast(power, INTS), exponent), FLOATS)
+
+
+@instructions(LANES)
+def log(builder: Any, x: Any) -> Any:
+    """The natural logarithm of normal numbers above zero, within 1e-5."""
+    pattern = builder.bitcast(x, INTS)
+    exponent = builder.sub(builder.ashr(pattern, INTS([23] * WIDTH)), INTS([127] * WIDTH))
+    mantissa = builder.sub(pattern, builder.shl(exponent, INTS([23] * WIDTH)))
+    fraction = builder.fsub(builder.bitcast(mantissa, FLOATS), FLOATS([1.0] * WIDTH))
+    whole = builder.fmul(builder.sitofp(exponent, FLOATS), FLOATS([math.log(2)] * WIDTH))
+    return builder.fadd(whole, _polynomial(builder, _LOG, fraction))
 
 
 @instructions(types.float32)
@@ -100,6 +118,9 @@ def constant(values: Sequence[float]) -> Any:
         return LANES(), lambda *_: FLOATS([float(value) for value in values])
 
     return give
+
+
+index = constant(range(WIDTH))  # gives each lane its own number
 
 
 @intrinsic(prefer_literal=True)

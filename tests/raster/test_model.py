@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 import reference_model
@@ -12,6 +13,7 @@ from support import look_at, psnr, random_splats
 from gs_addon import raster
 from gs_addon.core import pool
 from gs_addon.core.instance import Crop, Instance, Look
+from gs_addon.raster import lanes
 
 
 def assert_matches(instances, camera, scene_depth=None):
@@ -147,3 +149,17 @@ def test_a_pixel_can_be_replayed_from_its_list():
     alpha = np.minimum(opacity * 2 ** -(u * u + v * v), 0.99)
     expected = np.prod(1 - alpha[alpha >= 1 / 255])
     assert picture.transmittance[60, 80] == pytest.approx(expected, rel=1e-3)
+
+
+def test_logarithms_and_powers_of_lanes():
+    @numba.njit
+    def both(values, logs, powers):
+        for at in range(0, len(values), 16):
+            lanes.store(logs, at, lanes.log(lanes.load(values, at)))
+            lanes.store(powers, at, lanes.exp2(lanes.load(logs, at)))
+
+    values = np.geomspace(1e-36, 1e36, 1600, dtype=np.float32)
+    logs, powers = np.empty_like(values), np.empty_like(values)
+    both(values, logs, powers)
+    np.testing.assert_allclose(logs, np.log(values.astype(float)), rtol=0, atol=1e-5)
+    np.testing.assert_allclose(powers, np.exp2(logs.astype(float)), rtol=4e-6)
