@@ -90,12 +90,8 @@ def _scale(splats: Splats, arguments: Namespace) -> Splats:
 
 
 def _crop(splats: Splats, arguments: Namespace) -> Splats:
-    shapes = arguments.crop_box, arguments.crop_sphere, arguments.erase_box, arguments.erase_sphere
-    crops = [
-        _crop_of(numbers, splats, kind >= 2)
-        for kind, given in enumerate(shapes)
-        for numbers in given
-    ]
+    crops = [_crop_of(n, splats, erase=False) for n in arguments.crop_box + arguments.crop_sphere]
+    crops += [_crop_of(n, splats, erase=True) for n in arguments.erase_box + arguments.erase_sphere]
     if not crops:
         return splats
     from ..core.crop import kept

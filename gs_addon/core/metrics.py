@@ -36,12 +36,10 @@ def ssim(a: Array, b: Array) -> float:
         mean_x, mean_y = blur(x), blur(y)
         product, squares = mean_x * mean_y, mean_x * mean_x + mean_y * mean_y
         luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
-        structure = (2 * (blur(x * y) - product) + 0.03**2) / (
-            blur(x * x + y * y) - squares + 0.03**2
-        )
+        covariance, variances = blur(x * y) - product, blur(x * x + y * y) - squares
+        structure = (2 * covariance + 0.03**2) / (variances + 0.03**2)
         return float(np.sum(luminance * structure, dtype=np.float64))
 
     height, width, channels = a.shape
-    return sum(blocks.each(total, height - margin, 32)) / (
-        (height - margin) * (width - margin) * channels
-    )
+    windows = (height - margin) * (width - margin) * channels
+    return sum(blocks.each(total, height - margin, 32)) / windows

@@ -99,6 +99,7 @@ def _deposit(
     A row of `sums` is the area covered, and then position and colour weighted by it. Gives how many
     splats were taken and how many rows are in use.
     """
+    width, depth, height = index.shape
     for i in range(len(means)):
         if len(sums) - used < _MOST_CELLS:
             return i, used
@@ -117,10 +118,8 @@ def _deposit(
             for step_v in range(-steps_v, steps_v + 1):
                 s, t = step_u / (steps_u + 0.5), step_v / (steps_v + 0.5)
                 x, y, z = mix(centre, 1.0, mix(u, s, v, t), _REACH)
-                width, depth, height = index.shape
-                if not (
-                    s * s + t * t <= 1 and 0 <= x < width and 0 <= y < depth and 0 <= z < height
-                ):
+                is_on_grid = 0 <= x < width and 0 <= y < depth and 0 <= z < height
+                if not (is_on_grid and s * s + t * t <= 1):
                     continue
                 at = int(x), int(y), int(z)
                 if not index[at]:

@@ -23,7 +23,6 @@ _MAX_LOGIT = 9
 _MAX_DC = 0.4999 / SH_0
 _FLAT_ENOUGH = 0.1  # pixels
 _LOG2_E = 1 / np.log(2)
-_lane = lanes.constant(range(WIDTH))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +104,7 @@ def logit(opacities: Array | float) -> Array:
 
 @jit.inline
 def _among(first: int, stop: int) -> lanes.Lanes:
-    return (_lane() >= first) & (_lane() < stop)
+    return (lanes.index() >= first) & (lanes.index() < stop)
 
 
 @jit.inline
@@ -170,20 +169,16 @@ def _update(
         store(moments, 2 * at + WIDTH, second)
         trust = notes[j, COVER] / (notes[j, COVER] + caution)
         unbias = trust * np.sqrt(moments[i, 1, ONE]) / moments[i, 0, ONE]
-        gain = load(rates, 0) * lanes.where(
-            _among(MEAN, LOG_SCALE), notes[j, PIXEL] * unbias, unbias
-        )
+        units = lanes.where(_among(MEAN, LOG_SCALE), notes[j, PIXEL] * unbias, unbias)
+        gain = load(rates, 0) * units
         gain /= lanes.sqrt(second) + 1e-15
         store(gains, 0, gain)
 
         a, b, c = scales[i, 0], scales[i, 1], scales[i, 2]
         shortest = LOG_SCALE + (0 if a <= min(b, c) else 1 if b <= c else 2)
-        decay = (
-            flattening * trust if min(a, b, c) > _FLAT_ENOUGH * notes[j, PIXEL] else np.float32(0)
-        )
-        moved = (
-            load(values, at) - gain * first - lanes.where(_among(shortest, shortest + 1), decay, 0)
-        )
+        is_thick = min(a, b, c) > _FLAT_ENOUGH * notes[j, PIXEL]
+        decay = lanes.where(_among(shortest, shortest + 1), flattening * trust * is_thick, 0)
+        moved = load(values, at) - gain * first - decay
         store(values, at, lanes.maximum(lanes.minimum(moved, limits), 0 - limits))
         higher_gain = gains[HIGHER]
         for k in range(np.uint64(higher.shape[1])):

@@ -38,7 +38,7 @@ def refit(
     """The splats of `reduced`, in the same order and with the same tags and extras, adjusted."""
     if steps < 1:
         raise SplatError("Refit needs at least one step")
-    if not len(reduced):
+    if not (len(reduced) and len(original)):
         raise SplatError("there are no splats to refit")
     cameras = survey(original, min(steps // _STEPS_PER_VIEW + 1, _MAX_VIEWS), seed)
     targets: list[Target] = []

@@ -1,7 +1,6 @@
 """Splats in glTF, as the extension KHR_gaussian_splatting defines them and as its drafts did."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from .gltf_file import GltfFile, Json, write_glb_head
 from .stream import Stream
 
 _EXTENSION = "KHR_gaussian_splatting"
+_FLOAT, _VERTEX_DATA = 5126, 34962  # OpenGL's numbers
 _NORMALISED_BYTES: Json = {"componentType": 5121, "normalized": True}
 _SPZ_EXTENSIONS = (
     "KHR_gaussian_splatting_compression_spz_2",
@@ -100,40 +100,40 @@ def _fallback_colours(splats: Splats) -> Array:
     return np.column_stack([rgb, coding.to_bytes(splats.opacities * 255)])
 
 
-def write(splats: Splats, path: Path) -> None:
-    """As GLB. The turn to +Y up is baked in, since many splat viewers ignore node transforms."""
-    with feedback.stage(0, 0.3):
-        splats = with_up_axis(splats, "Y")
-        low, high = bounds(splats.means)
-    encoders: dict[str, Callable[[Splats], Array]] = {
-        "POSITION": lambda block: block.means,
-        "COLOR_0": _fallback_colours,
-        f"{_EXTENSION}:ROTATION": lambda block: block.quats.take([1, 2, 3, 0], axis=1),
-        f"{_EXTENSION}:SCALE": lambda block: block.scales,
-        f"{_EXTENSION}:OPACITY": lambda block: block.opacities[:, None],
-    }
-    for index in range(splats.sh.shape[1]):
-        encoders[_harmonic(index)] = lambda block, index=index: block.sh[:, index]  # type: ignore[misc]
+def _attributes_of(splats: Splats) -> dict[str, Array]:
+    """Each as (n, width), in the order of the buffer."""
+    return {
+        "POSITION": splats.means,
+        "COLOR_0": _fallback_colours(splats),
+        f"{_EXTENSION}:ROTATION": splats.quats.take([1, 2, 3, 0], axis=1),
+        f"{_EXTENSION}:SCALE": splats.scales,
+        f"{_EXTENSION}:OPACITY": splats.opacities[:, None],
+    } | {_harmonic(index): splats.sh[:, index] for index in range(splats.sh.shape[1])}
 
+
+def _root_of(splats: Splats, name: str) -> Json:
     accessors: list[Json] = []
     views: list[Json] = []
     length = 0
-    for index, encode in enumerate(encoders.values()):
-        (row,) = encode(splats[:1])
-        kind = {"componentType": 5126} if row.dtype.kind == "f" else _NORMALISED_BYTES
+    attributes = _attributes_of(splats[:1])
+    for index, (row,) in enumerate(attributes.values()):
+        kind = {"componentType": _FLOAT} if row.dtype.kind == "f" else _NORMALISED_BYTES
         shape = f"VEC{len(row)}" if len(row) > 1 else "SCALAR"
         accessors.append({"bufferView": index, "count": len(splats), "type": shape} | kind)
         size = len(splats) * row.nbytes
-        views.append({"buffer": 0, "byteOffset": length, "byteLength": size, "target": 34962})
+        views.append(
+            {"buffer": 0, "byteOffset": length, "byteLength": size, "target": _VERTEX_DATA}
+        )
         length += size
+    low, high = bounds(splats.means)
     accessors[0] |= {"min": low.tolist(), "max": high.tolist()}
     primitive = {
         "mode": 0,
-        "attributes": {name: index for index, name in enumerate(encoders)},
+        "attributes": {key: index for index, key in enumerate(attributes)},
         "extensions": {_EXTENSION: {"kernel": "ellipse", "colorSpace": "srgb_rec709_display"}},
     } | ({"extras": {"antialiased": True}} if splats.antialiased else {})
-    node = {"mesh": 0, "name": path.stem}
-    root = {
+    node = {"mesh": 0, "name": name}
+    return {
         "asset": {"version": "2.0", "generator": "gs-addon"},
         "extensionsUsed": [_EXTENSION],
         "scene": 0,
@@ -145,14 +145,20 @@ def write(splats: Splats, path: Path) -> None:
         "buffers": [{"byteLength": length}],
     }
 
-    def encode_all(rows: slice) -> list[Array]:
-        block = splats[rows]
-        return [np.ascontiguousarray(encode(block)) for encode in encoders.values()]
+
+def write(splats: Splats, path: Path) -> None:
+    """As GLB. The turn to +Y up is baked in, since many splat viewers ignore node transforms."""
+    with feedback.stage(0, 0.3):
+        splats = with_up_axis(splats, "Y")
+        root = _root_of(splats, path.stem)
+
+    def encode(rows: slice) -> list[Array]:
+        return [np.ascontiguousarray(array) for array in _attributes_of(splats[rows]).values()]
 
     with path.open("wb") as file, feedback.stage(0.3, 1):
         write_glb_head(file, root)
-        places = [file.tell() + view["byteOffset"] for view in views]
-        for arrays in blocks.each(encode_all, len(splats)):
+        places = [file.tell() + view["byteOffset"] for view in root["bufferViews"]]
+        for arrays in blocks.each(encode, len(splats)):
             for index, array in enumerate(arrays):
                 file.seek(places[index])
                 places[index] += file.write(array.data)

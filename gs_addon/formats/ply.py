@@ -65,10 +65,9 @@ def _decode(file: PlyFile) -> Stream:
         sh = columns(rows, colour + rest).reshape(len(rows), 1 + len(rest) // 3, 3)
         if colour is _RGB:
             sh[:, 0] = dc_of(coding.fractions(columns(rows, _RGB, rows.dtype["red"].type)))
+        positions = columns(rows, _POSITION, np.float64 if any(origin) else np.float32)
         return Splats(
-            columns(rows, _POSITION, np.float64) - origin
-            if any(origin)
-            else columns(rows, _POSITION),
+            positions - origin if any(origin) else positions,
             scales,
             columns(rows, _ROTATION),
             opacities,

@@ -125,6 +125,5 @@ def write_header(
         plyfile.PlyElement.describe(np.broadcast_to(np.zeros((), dtype), count), name)
         for name, dtype, count in elements
     ]
-    file.write(
-        plyfile.PlyData(described, byte_order="<", comments=comments).header.encode() + b"\n"
-    )
+    header = plyfile.PlyData(described, byte_order="<", comments=comments).header
+    file.write(f"{header}\n".encode())
