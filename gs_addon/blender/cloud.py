@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any
 
 import bpy
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ..core import blocks
 from ..core.arrays import Array
 from ..core.splats import COEFFICIENT_COUNTS, Splats
+from ..core.transform import transformed
 from ..formats.stream import Store, Stream
 from . import attributes, compat
 from .settings import FORMAT_VERSION
@@ -81,6 +83,11 @@ def _copy_rows(columns: list[Array], rows: slice, target: Splats) -> Splats:
     return target
 
 
+def _read_rows(columns: list[Array], rows: Array | slice) -> Splats:
+    picked = [column[rows] for column in columns]
+    return _copy_rows(picked, slice(None), _blank_like(picked))
+
+
 def read_splats(cloud: bpy.types.PointCloud) -> Splats:
     """A copy of a cloud that `holds_splats`. Nodes can leave any value in it, NaN included."""
     columns = _columns(cloud)
@@ -101,7 +108,7 @@ def is_copy_of(cloud: bpy.types.PointCloud, splats: Splats) -> bool:
     columns = _columns(cloud)
 
     def agree(rows: slice) -> bool:
-        fresh = _copy_rows(columns, rows, _blank_like([column[rows] for column in columns]))
+        fresh = _read_rows(columns, rows)
         pairs = zip(fresh.arrays(), splats[rows].arrays(), strict=True)
         return all(np.array_equal(a.view(np.uint32), b.view(np.uint32)) for a, b in pairs)
 
@@ -110,13 +117,47 @@ def is_copy_of(cloud: bpy.types.PointCloud, splats: Splats) -> bool:
 
 def splats_of(obj: bpy.types.Object) -> Splats:
     """All that an object holds, in its own frame: other attributes come as `extras`."""
-    own = {"radius", *_own_attributes(coefficient_count(obj.data))}
-    return replace(
-        read_splats(obj.data),
-        antialiased=obj.gaussian_splat.filter == "MIP",
-        origin=origin_of(obj),
-        extras=attributes.read_extras(obj.data, but=own),
-    )
+    return replace(read_splats(obj.data), **_tags_of(obj), extras=_extras_of(obj.data))
+
+
+def stream_of(obj: bpy.types.Object) -> Stream:
+    """As `splats_of`, a block at a time. It is valid until Blender next runs."""
+    columns, tags, extras = _columns(obj.data), _tags_of(obj), _extras_of(obj.data)
+
+    def decode(rows: slice) -> Splats:
+        part = {name: values[rows] for name, values in extras.items()}
+        return replace(_read_rows(columns, rows), **tags, extras=part)
+
+    return Stream(len(columns[0]), decode)
+
+
+def _tags_of(obj: bpy.types.Object) -> dict[str, Any]:
+    return {"antialiased": obj.gaussian_splat.filter == "MIP", "origin": origin_of(obj)}
+
+
+def _extras_of(cloud: bpy.types.PointCloud) -> dict[str, Array]:
+    return attributes.read_extras(cloud, but={"radius", *_own_attributes(coefficient_count(cloud))})
+
+
+def turn_shapes(cloud: bpy.types.PointCloud, rows: Array | slice, matrix: Array) -> None:
+    """Give these rows, in place, the shapes and harmonics that they have after a (4, 4) matrix."""
+    types, columns = _own_attributes(coefficient_count(cloud)), _columns(cloud)
+    _, scales, quats, _, *harmonics = columns
+    chosen = range(len(scales))[rows] if isinstance(rows, slice) else rows
+
+    def turn(block: slice) -> None:
+        part = chosen[block]
+        at = slice(part.start, part.stop) if isinstance(part, range) else part
+        turned = transformed(_read_rows(columns, at), matrix)
+        scales[at], quats[at] = turned.scales, turned.quats
+        for index, column in enumerate(harmonics, 1):
+            _triples(column)[at] = _triples(turned.sh)[:, index]
+
+    blocks.run(turn, len(chosen))
+    for (name, data_type), column in zip(types.items(), columns, strict=True):
+        if column.flags.owndata:  # `attributes.view` gave a copy
+            attributes.write(cloud, name, data_type, column)
+    cloud.update_tag()
 
 
 def origin_of(obj: bpy.types.Object) -> tuple[float, float, float]:
