@@ -70,11 +70,13 @@ def _check_replacing(arguments: Namespace) -> None:
     if others:
         raise SplatError("it exists; add --overwrite to replace it with the other files joined")
     is_changed = edits.are_wanted(arguments) or arguments.up_axis or arguments.output_up_axis
-    with guards.naming(first):
-        source = formats.format_of(formats.index_of(first))
-    is_alike = source is formats.format_of(arguments.output)
-    if is_alike and first.suffix.lower() == arguments.output.suffix.lower() and not is_changed:
+    is_alike = first.is_file() and _ending(first) == _ending(arguments.output)
+    if is_alike and not is_changed:
         raise SplatError(f"it exists; add --overwrite to replace it with a copy of {first}")
+
+
+def _ending(path: Path) -> str | None:
+    return next(filter(path.name.lower().endswith, formats.ENDINGS), None)
 
 
 @contextmanager
