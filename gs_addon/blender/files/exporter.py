@@ -1,5 +1,6 @@
 """File > Export > Gaussian Splat."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,16 +15,19 @@ from ...core.arrays import Array
 from ...core.bake import baked
 from ...core.errors import SplatError
 from ...core.splats import Splats
-from ...core.transform import join, transformed, with_up_axis
+from ...core.transform import transformed, with_up_axis
 from ...formats import guards
+from ...formats.stream import Stream
 from .. import cloud, sequence, up_axis
+from ..objects import capture_of
 from ..registry import Registry
 from ..reporting import reporting
 from ..settings import look_of
 
+_NOTHING_SELECTED = "Select the Gaussian splat objects to export"
 _FORMATS = [
     ("PLY", "PLY (.ply)", "Lossless, and read by every program"),
-    ("COMPRESSED_PLY", "Compressed PLY (.compressed.ply)", "For PlayCanvas and SuperSplat"),
+    ("COMPRESSED_PLY", "Compressed PLY", "For PlayCanvas and SuperSplat, as .compressed.ply"),
     ("SOG", "SOG (.sog)", "The smallest, for the web"),
     ("SPZ", "SPZ (.spz)", "Small, for the web and game engines"),
     ("SPLAT", "Splat (.splat)", "For simple web viewers, without view-dependent color"),
@@ -75,6 +79,12 @@ class EXPORT_SCENE_OT_gaussian_splat(bpy.types.Operator, ExportHelper):
         self.filepath += self.filename_ext
         return True
 
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if not any(_exported(context)):  # said before the user has chosen a name
+            self.report({"ERROR"}, _NOTHING_SELECTED)
+            return {"CANCELLED"}
+        return super().invoke(context, event)
+
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
         if not Path(self.filepath).suffix:
@@ -90,55 +100,71 @@ class EXPORT_SCENE_OT_gaussian_splat(bpy.types.Operator, ExportHelper):
         return {"FINISHED"}
 
 
-def _selection(context: bpy.types.Context, file_up_axis: str, apply_controls: bool) -> Splats:
-    """As the viewport shows it: after modifiers, and with whatever a selected object instances."""
-    depsgraph = context.evaluated_depsgraph_get()
-    clouds: dict[tuple[int, int], Splats] = {}
+def _exported(context: bpy.types.Context) -> Iterator[bpy.types.DepsgraphObjectInstance]:
+    """The clouds that selected objects are or instance. A selected crop stands for its capture."""
+    chosen = {obj for obj in context.view_layer.objects if obj.select_get()}
+    for obj in chosen.copy():
+        crops = obj.parent.gaussian_splat.crops if obj.parent else ()
+        chosen.update(obj.parent for crop in crops if crop.object == obj)
+    for placed in context.evaluated_depsgraph_get().object_instances:
+        if placed.show_self and _owner(placed) in chosen and cloud.holds_splats(placed.object.data):
+            yield placed
+
+
+def _owner(placed: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:
+    return (placed.parent or placed.object).original
+
+
+def _selection(context: bpy.types.Context, file_up_axis: str, apply_controls: bool) -> Stream:
+    """As the viewport shows it, after modifiers."""
+    depsgraph, active = context.evaluated_depsgraph_get(), capture_of(context) or context.object
+    clouds: dict[tuple[int, int], Stream] = {}
     parts = []
-    for placed in depsgraph.object_instances:
-        obj, owner = placed.object, (placed.parent or placed.object).original
-        if not (placed.show_self and cloud.holds_splats(obj.data) and owner.select_get()):
-            continue
+    for placed in _exported(context):
+        obj = placed.object
         key = obj.data.as_pointer(), obj.original.session_uid
         if key not in clouds:
-            clouds[key] = _splats_to_export(obj, depsgraph, apply_controls)
-        parts.append((owner != context.object, clouds[key], np.array(placed.matrix_world)))
+            clouds[key] = _stream_of(obj, depsgraph, apply_controls)
+        parts.append((_owner(placed) != active, clouds[key], np.array(placed.matrix_world)))
     if not parts:
-        raise SplatError("Select the Gaussian splat objects to export")
-    parts.sort(key=lambda part: part[0])  # the active object sets the axes and the filter
-    if len({splats.antialiased for _, splats, _ in parts}) > 1:
-        feedback.warn("The objects use different filters, and a file can name only one")
-    file_up_axis = parts[0][1].up_axis if file_up_axis == "AUTO" else file_up_axis
-    joined = join([_in_file_axes(splats, matrix, file_up_axis) for _, splats, matrix in parts])
-    if not len(joined):
+        raise SplatError(_NOTHING_SELECTED)
+    if not any(stream.count for stream in clouds.values()):
         raise SplatError("There is nothing to export: the selection is empty or wholly cropped")
-    return joined
+    if len({stream.empty().antialiased for stream in clouds.values()}) > 1:
+        feedback.warn("The objects use different filters, and a file can name only one")
+    parts.sort(key=lambda part: part[0])  # the active object sets the axes and the filter
+    file_up_axis = parts[0][1].empty().up_axis if file_up_axis == "AUTO" else file_up_axis
+    streams = [_in_file_axes(stream, matrix, file_up_axis) for _, stream, matrix in parts]
+    return Stream.joined(streams)
 
 
-def _splats_to_export(
+def _stream_of(
     obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, apply_controls: bool
-) -> Splats:
+) -> Stream:
     source = obj.original.evaluated_get(depsgraph)  # of an instance, too
     look, frame = look_of(source), sequence.splats_at(source, depsgraph)
-    splats = cloud.splats_of(obj) if frame is None else frame
-    splats = replace(
-        splats,
-        antialiased=look.antialiased,
-        up_axis=up_axis.of(source),
-        # Blender's own hidden attributes, such as the selection, start with a dot.
-        extras={name: values for name, values in splats.extras.items() if name[0] != "."},
-    )
-    return baked(splats, look) if apply_controls else splats
+    stream = Stream.of(cloud.splats_of(obj) if frame is None else frame)
+    stream = stream.tagged(antialiased=look.antialiased, up_axis=up_axis.of(source))
+    stream = stream.changed(_without_hidden_extras)
+    if apply_controls and look.crops:  # a stream must know its count
+        return Stream.of(baked(stream.splats(), look))
+    return stream.changed(lambda block: baked(block, look)) if apply_controls else stream
 
 
-def _in_file_axes(splats: Splats, matrix_world: Array, file_up_axis: str) -> Splats:
+def _without_hidden_extras(splats: Splats) -> Splats:
+    """Blender's own attributes, such as the selection, start with a dot."""
+    return replace(splats, extras={n: v for n, v in splats.extras.items() if n[0] != "."})
+
+
+def _in_file_axes(stream: Stream, matrix_world: Array, file_up_axis: str) -> Stream:
     matrix = axes.turn("Z", file_up_axis) @ matrix_world
     # Blender's quarter turns are off by a rounding error, and should cancel exactly.
     linear = matrix[:3, :3]
     if np.allclose(linear, np.rint(linear), rtol=0, atol=1e-6) and np.linalg.det(np.rint(linear)):
         linear[:] = np.rint(linear)
-    origin = with_up_axis(splats[:0], file_up_axis).origin
-    return replace(transformed(splats, matrix), up_axis=file_up_axis, origin=origin)
+    origin = with_up_axis(stream.empty(), file_up_axis).origin
+    turned = stream.changed(lambda block: transformed(block, matrix))
+    return turned.tagged(up_axis=file_up_axis, origin=origin)
 
 
 def _menu(self: bpy.types.Menu, _context: bpy.types.Context) -> None:
