@@ -103,6 +103,10 @@ def test_a_failed_render_is_reported_and_leaves_nothing(bpy, tmp_path, monkeypat
     (tmp_path / "fails.py").write_text("raise MemoryError('no room')")
     monkeypatch.setattr(studio, "_SCRIPT", tmp_path / "fails.py")
     ball = add_ball(bpy, (1, 1, 1), (0, 0, 0))
+    editor = bpy.data.screens["Rendering"].areas[-1]
+    editor.type = "IMAGE_EDITOR"
+    editor.spaces[0].image = bpy.data.images.new("Only looked at, so no obstacle", 2, 2)
+    editor.spaces[0].image.pixels[0] = 1
     with pytest.raises(RuntimeError, match="Rendering the views failed: MemoryError: no room"):
         bpy.ops.object.gaussian_splat_bake()
     assert list(bpy.data.objects) == [ball] and not ball.hide_render
@@ -138,7 +142,8 @@ def test_what_cannot_be_baked_is_refused_with_its_cause(bpy):
     with pytest.raises(RuntimeError, match="Lower Views or Resolution"):
         bpy.ops.object.gaussian_splat_bake(views=2000, resolution=4096)
     painted = bpy.data.images.new("Paint", 2, 2)
-    painted.use_fake_user, painted.pixels[0] = True, 1
+    painted.pixels[0] = 1
+    bpy.data.textures.new("Paint", "IMAGE").image = painted
     with pytest.raises(RuntimeError, match='Save or pack the image "Paint"'):
         bpy.ops.object.gaussian_splat_bake()
     assert len(bpy.data.objects) == 2

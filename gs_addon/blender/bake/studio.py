@@ -34,9 +34,7 @@ class Studio:
         cameras: Sequence[Camera],
         samples: int,
     ) -> None:
-        for image in bpy.data.images:
-            if image.is_dirty and image.users:
-                raise SplatError(f'Save or pack the image "{image.name}" first: it has changes')
+        _refuse_unsaved_images()
         self._cameras = cameras
         self._temporary = tempfile.TemporaryDirectory(
             dir=bpy.app.tempdir, ignore_cleanup_errors=True
@@ -86,6 +84,14 @@ class Studio:
             finally:
                 process.kill()
                 process.wait()
+
+
+def _refuse_unsaved_images() -> None:
+    """Not those that only an editor shows, such as a viewport render."""
+    changed = [image for image in bpy.data.images if image.is_dirty]
+    for image, users in bpy.data.user_map(subset=changed).items():
+        if not all(isinstance(user, bpy.types.Screen | bpy.types.WindowManager) for user in users):
+            raise SplatError(f'Save or pack the image "{image.name}" first: it has changes')
 
 
 def _describe(camera: Camera) -> dict[str, object]:

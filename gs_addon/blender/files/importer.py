@@ -50,6 +50,15 @@ class IMPORT_SCENE_OT_gaussian_splat(bpy.types.Operator, ImportHelper):
         options={"SKIP_SAVE"},
     )
 
+    def draw(self, _context: bpy.types.Context) -> None:
+        layout = self.layout
+        layout.use_property_split, layout.use_property_decorate = True, False
+        layout.prop(self, "up_axis")
+        row = layout.row()
+        row.active = formats.index_of(Path(self.filepath)).name == "lod-meta.json"
+        row.prop(self, "level")
+        layout.prop(self, "as_sequence")
+
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         preload.for_drawing()  # while the user picks a file
         if not self.files:

@@ -125,6 +125,7 @@ class OBJECT_OT_gaussian_splat_light(base.Tool, bpy.types.Operator):
         light, nodes = _light_of(picture, context.scene), _world_nodes(context.scene)
         _show(nodes[LIGHT], light)
         _show(nodes[COVERAGE], picture[..., [3, 3, 3]])  # an Environment Texture gives no alpha
+        self.report({"INFO"}, "The capture now lights meshes, in Rendered shading and in renders")
         return {"FINISHED"}
 
 

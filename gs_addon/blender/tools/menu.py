@@ -5,7 +5,7 @@ import bpy
 from ..registry import Registry
 
 # Groups of operators, as in the sidebar. Those with a choice get a submenu of that property.
-_GROUPS = (
+GROUPS = (
     ("up_axis", "level", "measure"),
     ("crop_add", "crop_apply"),
     ("select_all", "select_color", "select_size", "select_opacity", "select_connected"),
@@ -24,13 +24,13 @@ class GS_MT_tools(bpy.types.Menu):
     def draw(self, _context: bpy.types.Context) -> None:
         layout = self.layout
         layout.operator_context = "INVOKE_REGION_WIN"
-        for group in _GROUPS:
+        for group in GROUPS:
             for name in group:
                 if name in _CHOICES:
                     layout.operator_menu_enum(f"object.gaussian_splat_{name}", _CHOICES[name])
                 else:
                     layout.operator(f"object.gaussian_splat_{name}")
-            if group is not _GROUPS[-1]:
+            if group is not GROUPS[-1]:
                 layout.separator()
 
 

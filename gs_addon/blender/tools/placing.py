@@ -62,6 +62,7 @@ class OBJECT_OT_gaussian_splat_set_scale(base.Tool, bpy.types.Operator):
 
     bl_idname = "object.gaussian_splat_set_scale"
     bl_label = "Set Scale"
+    bl_property = "distance"  # which the dialog lets the user type at once
     needs_own_splats = False
 
     start: FloatVectorProperty(name="Start", subtype="TRANSLATION", options={"HIDDEN"})
@@ -77,11 +78,6 @@ class OBJECT_OT_gaussian_splat_set_scale(base.Tool, bpy.types.Operator):
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
         self.distance = (self.end - self.start).length
         return context.window_manager.invoke_props_dialog(self, confirm_text="Scale")
-
-    def draw(self, _context: bpy.types.Context) -> None:
-        self.layout.use_property_split = True
-        self.layout.activate_init = True  # in the dialog, so that the user can type at once
-        self.layout.prop(self, "distance")
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:

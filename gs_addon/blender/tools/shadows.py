@@ -210,6 +210,7 @@ mesh if there is none"""
         _follow(scene, second)
         render.ensure(scene)
         _link(scene, second)
+        self.report({"INFO"}, "Shadows show in final renders, and not in the viewport")
         return {"FINISHED"}
 
 

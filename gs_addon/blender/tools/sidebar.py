@@ -30,25 +30,20 @@ class _Sidebar:
     bl_category = "Splats"
 
 
-class GS_PT_fit_progress(_Sidebar, bpy.types.Panel):
-    bl_label = "Fitting"
-    bl_options = {"HIDE_HEADER"}  # which also keeps it at the top
-
-    @classmethod
-    def poll(cls, _context: bpy.types.Context) -> bool:
-        return bool(running)
-
-    def draw(self, _context: bpy.types.Context) -> None:
-        for job in running:
-            self.layout.progress(factor=job.done, text=f"{job.title}: {job.done:.0%}")
-            self.layout.label(text=job.detail)
-        self.layout.operator("wm.gaussian_splat_stop_fit", icon="CANCEL")
+def _draw_progress(layout: bpy.types.UILayout) -> None:
+    """A panel of its own, to come first, would also move our tab to the top."""
+    for job in running:
+        box = layout.box()
+        box.progress(factor=job.done, text=f"{job.title}: {job.done:.0%}")
+        box.label(text=job.detail)
+        box.operator("wm.gaussian_splat_stop_fit", icon="CANCEL")
 
 
 class GS_PT_tools(_Sidebar, bpy.types.Panel):
     bl_label = "Capture"
 
     def draw(self, context: bpy.types.Context) -> None:
+        _draw_progress(self.layout)
         obj = capture_of(context)
         if obj is None:
             self.layout.label(text="Select a Gaussian splat object")
@@ -163,6 +158,11 @@ class GS_PT_tools_deform(_Section, bpy.types.Panel):
     bl_label = "Deform"
     bl_options = {"DEFAULT_CLOSED"}
 
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        # As for parenting, users select the lattice or armature last.
+        return super().poll(context) or bpy.ops.object.gaussian_splat_follow.poll()
+
     def draw(self, _context: bpy.types.Context) -> None:
         column = self.layout.column(align=True)
         _button(column, "follow", "Follow Lattice or Armature", "MOD_LATTICE")
@@ -178,7 +178,6 @@ class GS_PT_bake(_Sidebar, bpy.types.Panel):
 
 def register(registry: Registry) -> None:
     registry.add_classes(
-        GS_PT_fit_progress,
         GS_PT_tools,
         GS_PT_tools_crop,
         GS_PT_tools_select,
