@@ -6,12 +6,17 @@ import subprocess
 import tempfile
 import textwrap
 import time
+from contextlib import closing
 from multiprocessing.connection import Listener
 from pathlib import Path
+from select import select
 
 import numpy as np
 from PIL import ImageGrab
 from support import ROOT, SHARED
+from Xlib import X
+from Xlib.display import Display
+from Xlib.protocol import event
 
 LAUNCHER = SHARED / "tools" / "gui-blender"
 PATIENCE = 180  # seconds; software drivers compile EEVEE's shaders slowly
@@ -104,6 +109,63 @@ class Application:
         subprocess.run(["xdotool", *map(str, arguments)], env=self._environment, check=True)
         time.sleep(0.05)
         self.get("None")
+
+    def click(self, x, y):
+        self.xdotool("mousemove", x + 1, y)  # Blender needs a move to find the button
+        self.xdotool("mousemove", x, y)
+        self.xdotool("click", 1)
+        self.settle()
+
+    def drag(self, start, *points):
+        self.xdotool("mousemove", *start)
+        self.xdotool("mousedown", 1)
+        for point in points:
+            self.xdotool("mousemove", *point)
+        self.xdotool("mouseup", 1)
+        self.settle()
+
+    def press(self, *keys):
+        for key in keys:
+            self.xdotool("key", key)
+        self.settle()
+
+    def enter(self, text):
+        self.xdotool("type", "--", text)
+        self.settle()
+        self.press("Return")
+
+    def drop(self, *paths):
+        """Drop files where the mouse is, as a file manager does through X11's XDND protocol."""
+        with closing(Display(self._display)) as display:
+            atom, root = display.intern_atom, display.screen().root
+            mouse, source = root.query_pointer(), root.create_window(0, 0, 1, 1, 0, 0)
+            source.set_selection_owner(atom("XdndSelection"), X.CurrentTime)
+
+            def send(name, *words):
+                data = 32, [source.id, *words, 0, 0, 0, 0][:5]
+                message = event.ClientMessage(window=mouse.child, client_type=atom(name), data=data)
+                mouse.child.send_event(message)
+
+            def receive():
+                display.flush()
+                assert display.pending_events() or select([display], [], [], PATIENCE)[0]
+                return display.next_event()
+
+            send("XdndEnter", 3 << 24, atom("text/uri-list"))
+            send("XdndPosition", 0, mouse.root_x << 16 | mouse.root_y, 0, atom("XdndActionCopy"))
+            receive()  # Blender accepts
+            send("XdndDrop")
+            ask = receive()
+            uris = "".join(f"{path.as_uri()}\r\n" for path in paths)
+            ask.requestor.change_property(ask.property, ask.target, 8, uris.encode())
+            fields = ("time", "requestor", "selection", "target", "property")
+            ask.requestor.send_event(event.SelectionNotify(**{f: getattr(ask, f) for f in fields}))
+            receive()  # Blender has finished
+        self.settle()
+
+    def quit(self):
+        subprocess.run(["xdotool", "key", "ctrl+q"], env=self._environment, check=True)
+        assert self.process.wait(PATIENCE) == 0, self.console
 
     def close(self):
         if self.process.poll() is None:

@@ -16,14 +16,8 @@ def test_dropped_files_import_and_the_dialog_exports_them(app, tmp_path):
     splats = random_splats(40, 0)
     gs_addon.write(splats, tmp_path / "first.spz")
     gs_addon.write(splats, tmp_path / "second.sog")
-    app.run(
-        """
-        with bpy.context.temp_override(window=window(), area=area(), region=region()):
-            bpy.ops.wm.drop_import_file("INVOKE_DEFAULT", directory=folder, files=files)
-        """,
-        folder=f"{tmp_path}/",
-        files=[{"name": "first.spz"}, {"name": "second.sog"}],
-    )
+    app.xdotool("mousemove", 480, 270)
+    app.drop(tmp_path / "first.spz", tmp_path / "second.sog")
     app.wait_for("len(bpy.context.view_layer.objects.selected) == 2")
     assert app.screenshot().max() > 0.3
 

@@ -30,21 +30,6 @@ def begin(app, splats, camera):
     return shot(app)
 
 
-def drag(app, start, *points):
-    app.xdotool("mousemove", *start)
-    app.xdotool("mousedown", 1)
-    for point in points:
-        app.xdotool("mousemove", *point)
-    app.xdotool("mouseup", 1)
-    app.settle()
-
-
-def press(app, *keys):
-    for key in keys:
-        app.xdotool("key", key)
-    app.settle()
-
-
 def test_box_lasso_and_brush_select_what_they_cover(app):
     plain = begin(app, sheet(), look_at((0, -0.01, 5), width=960, height=540, focal=600.0))
     gestures = {
@@ -55,27 +40,47 @@ def test_box_lasso_and_brush_select_what_they_cover(app):
     places = {"box": (150, 350), "lasso": (140, 620), "brush": (400, 500)}
     for tool, points in gestures.items():
         app.run(f"bpy.ops.wm.tool_set_by_id(name='gaussian_splat.select_{tool}')")
-        drag(app, *points)
+        app.drag(*points)
         tinted = np.abs(shot(app) - plain).max(axis=2) > 0.1
         assert [name for name, place in places.items() if tinted[place]] == [tool]
     count = app.get(f"int({SELECTED}.sum())")
-    press(app, "x")
+    app.press("x")
     assert app.get("len(bpy.context.object.data.points)") == 3600 - count
-    press(app, "ctrl+z")
+    app.press("ctrl+z")
     assert app.get(f"int({SELECTED}.sum())") == count
+
+
+def test_a_box_spares_what_the_clipping_region_hides(app):
+    begin(app, sheet(), look_at((0, -0.01, 5), width=960, height=540, focal=600.0))
+    app.run("bpy.ops.wm.tool_set_by_id(name='gaussian_splat.select_box')")
+    app.drag((280, 100), (680, 440))
+    whole = app.get(f"int({SELECTED}.sum())")
+    app.run("bpy.ops.view3d.clip_border(xmin=480, xmax=960, ymin=0, ymax=540)")
+    app.drag((280, 100), (680, 440))
+    assert 0.45 < app.get(f"int({SELECTED}.sum())") / whole < 0.55
+
+
+def test_set_scale_takes_two_clicks_and_a_typed_distance(app):
+    begin(app, sheet(), look_at((0, -0.01, 5), width=960, height=540, focal=600.0))
+    app.run("bpy.ops.object.gaussian_splat_measure('INVOKE_DEFAULT')")
+    app.click(420, 270)
+    app.click(540, 270)  # one unit further
+    app.enter("3")
+    app.press("Return")
+    assert abs(app.get("bpy.context.object.scale.x") - 3) < 0.1
 
 
 def test_rotating_in_edit_mode_keeps_splats_whole_through_undo(app):
     splats = needles()
     before = begin(app, splats, look_at((3, -5, 2), width=960, height=540, focal=800.0))
     app.run("bpy.context.tool_settings.transform_pivot_point = 'CURSOR'")
-    press(app, "Tab", "r", "z", "9", "0", "Return", "s", "2", "Return")
+    app.press("Tab", "r", "z", "9", "0", "Return", "s", "2", "Return")
     twice = shot(app)
-    press(app, "ctrl+z")
+    app.press("ctrl+z")
     once = shot(app)
-    press(app, "ctrl+z")
+    app.press("ctrl+z")
     assert psnr(before, shot(app)) > 45
-    press(app, "Tab")
+    app.press("Tab")
     quarter = np.array([[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
     for picture, scale in ((once, 1), (twice, 2)):
         moved = transformed(splats, np.diag([scale, scale, scale, 1]) @ quarter)
@@ -85,9 +90,9 @@ def test_rotating_in_edit_mode_keeps_splats_whole_through_undo(app):
 
 def test_apply_transform_from_the_menu_and_its_redo_panel(app):
     begin(app, needles(), look_at((3, -5, 2), width=960, height=540, focal=800.0))
-    press(app, "r", "x", "5", "0", "Return", "s", "0", "period", "8", "Return")
+    app.press("r", "x", "5", "0", "Return", "s", "0", "period", "8", "Return")
     before = shot(app)
-    press(app, "ctrl+a", "a")
+    app.press("ctrl+a", "a")
     assert app.get("bpy.context.object.matrix_world.is_identity")
     assert psnr(before, shot(app)) > 45
     app.run("bpy.context.active_operator.scale = False; bpy.ops.ed.undo_redo()")
