@@ -38,3 +38,11 @@ def state(bpy):
         for each in owner.bl_rna.properties
         if each.type in {"BOOLEAN", "FLOAT", "ENUM"} and not getattr(each, "is_array", False)
     ]
+
+
+def add_invert(scene):
+    tree, output = tree_of(scene)
+    invert = tree.nodes.new("CompositorNodeInvert")
+    tree.links.new(output.inputs[0].links[0].from_socket, invert.inputs["Color"])
+    tree.links.new(invert.outputs[0], output.inputs[0])
+    return invert

@@ -163,6 +163,12 @@ def _before_loading(_blend_path: str) -> None:
     _loader.clear()
 
 
+@persistent
+def _after_writing_a_frame(*_: object) -> None:
+    """A render does not go back, so its files need not pile up."""
+    _loader.forget_unused()
+
+
 class GS_PT_splat_sequence(bpy.types.Panel):
     bl_label = "Sequence"
     bl_space_type = "PROPERTIES"
@@ -195,4 +201,5 @@ def register(registry: Registry) -> None:
         save_post=_after_saving,
         save_post_fail=_after_saving,
         load_pre=_before_loading,
+        render_write=_after_writing_a_frame,
     )

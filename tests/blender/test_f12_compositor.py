@@ -3,15 +3,7 @@
 import f12
 import numpy as np
 import pytest
-from shot import SPLATS, assert_shows, expected, tree_of
-
-
-def add_invert(scene):
-    tree, output = tree_of(scene)
-    invert = tree.nodes.new("CompositorNodeInvert")
-    tree.links.new(output.inputs[0].links[0].from_socket, invert.inputs["Color"])
-    tree.links.new(invert.outputs[0], output.inputs[0])
-    return invert
+from shot import SPLATS, add_invert, assert_shows, expected, tree_of
 
 
 def test_the_users_nodes_stay_downstream_and_get_their_link_back(bpy):

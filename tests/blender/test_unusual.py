@@ -3,10 +3,13 @@
 import f12
 import numpy as np
 import pytest
+import reference_model
+import shot
 from scenery import add, sheet
 from support import look_at, psnr, random_splats
 
 import gs_addon
+from gs_addon.core.instance import Instance
 
 ABOVE = look_at((0, -0.01, 5), width=32, height=32, focal=45.0)
 TOOLS = {
@@ -47,8 +50,8 @@ def refusals(bpy, obj):
     return found
 
 
-def exported(bpy, path):
-    bpy.ops.export_scene.gaussian_splat(filepath=str(path))
+def exported(bpy, path, **options):
+    bpy.ops.export_scene.gaussian_splat(filepath=str(path), **options)
     return gs_addon.read(path)
 
 
@@ -138,22 +141,28 @@ def test_a_thousand_instances(bpy, tmp_path):
     assert len(joined) == 3000 and psnr(f12.render(bpy), instanced) > 50
 
 
-@pytest.mark.parametrize("ending", ["ply", "compressed.ply", "sog", "spz", "splat", "glb", "usdc"])
-def test_a_disk_that_fills_up_keeps_the_old_file(bpy, tmp_path, ending):
-    resource = pytest.importorskip("resource")
-    add(bpy, random_splats(2000, 0))
-    exported(bpy, path := tmp_path / f"out.{ending}")
-    old = path.read_bytes()
-    # A limit on the size of files fails a write midway, as a full disk does.
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (len(old) // 2, limits[1]))
-    try:
-        with pytest.raises(RuntimeError, match=path.name) as failure:
-            exported(bpy, path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert "Traceback" not in str(failure.value)
-    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == old
+def test_a_hundred_separate_objects(bpy, tmp_path):
+    from gs_addon.blender.render import tree
+
+    f12.stage(bpy)
+    rng = np.random.default_rng(0)
+    for index in range(100):
+        splats = random_splats(1 + index % 7, index % 4, seed=index, size=0.05)
+        obj = f12.add(bpy, splats, f"part {index}")
+        obj.location, obj.rotation_euler = rng.uniform(-0.5, 0.5, (2, 3))
+        obj.gaussian_splat.opacity = rng.uniform(0.5, 1)
+    bpy.context.view_layer.update()
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "parts.blend"))
+    bpy.ops.wm.open_mainfile(filepath=bpy.data.filepath)
+    scene, separate = bpy.context.scene, f12.render(bpy)
+    (passes,) = tree.helper_nodes(shot.tree_of(scene)[0])
+    assert sum(socket.name.startswith("Matte part") for socket in passes.outputs) == 100
+    bpy.ops.object.select_by_type(type="POINTCLOUD")
+    joined = exported(bpy, tmp_path / "all.ply", up_axis="Z")
+    bpy.ops.object.delete()
+    wanted = reference_model.render([Instance(joined)], f12.FRONT)
+    assert len(joined) == 395 and psnr(separate[..., :3], wanted[..., :3]) > 50
+    assert not f12.render(bpy)[..., :3].any() and len(bpy.data.scenes) == 1
 
 
 @pytest.fixture

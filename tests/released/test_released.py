@@ -1,13 +1,14 @@
 """What a release has saved opens whole in every later one, and survives without the add-on."""
 
+import os
 import shutil
-from pathlib import Path
+import subprocess
 
 import f12
 import numpy as np
 import pytest
-from scenery import splats_of
-from support import psnr, random_splats, read_png
+from stored import RELEASED, assert_new_file_renders, assert_whole, save_a_new_file
+from support import ROOT, require
 
 import gs_addon
 
@@ -15,51 +16,7 @@ import gs_addon
 @pytest.fixture
 def blend(tmp_path):
     """A copy, so that the sequence must find its frames in another folder."""
-    return str(shutil.copytree(Path(__file__).parent, tmp_path / "moved") / "format-1.blend")
-
-
-def values(owner, names):
-    return [getattr(owner, name) for name in names.split()]
-
-
-def assert_whole(bpy):
-    from gs_addon.blender import selection
-    from gs_addon.blender.render import compositors
-    from gs_addon.blender.tools import proxy, shadows
-
-    scene, objects = bpy.context.scene, bpy.data.objects
-    obj, made = objects["Capture"], random_splats(150, 2, size=0.12)
-    splats, look = splats_of(obj), obj.gaussian_splat
-    for name in ("means", "scales", "quats", "opacities", "sh"):
-        np.testing.assert_array_equal(getattr(splats, name), getattr(made, name))
-    assert splats.origin == (4e5, 5e6, 0) and list(splats.extras["label"]) == list(range(150))
-    assert values(look, "format_version renderer filter display") == [1, "ADDON", "MIP", "RINGS"]
-    assert values(look, "size degree exposure saturation") == [1.25, 1, 0.5, 1.5]
-    assert tuple(look.tint) == (1, 0.5, 0.25)
-    for frame, opacity in ((1, 0.25), (2, 0.75)):
-        scene.frame_set(frame)
-        assert look.opacity == opacity
-    (crop,) = look.crops
-    assert values(crop, "object shape keep") == [objects["Capture Crop"], "SPHERE", "OUTSIDE"]
-    np.testing.assert_array_equal(selection.get(obj), made.opacities >= 0.5)
-    assert [modifier.node_group.name for modifier in obj.modifiers] == ["Transform Splats"]
-
-    sequence = objects["Sequence"].gaussian_splat_sequence
-    assert values(sequence, "directory frame_start speed loop") == ["//frames", -4, 0.5, True]
-    assert sequence.files.keys() == ["take_1.ply", "take_2.ply"]
-    assert objects["Sequence"].gaussian_splat_render.light_scene
-    floor = objects["Floor"]
-    assert shadows.catcher_of(floor, scene).data == proxy.proxy_of(floor).data
-    settings = scene.gaussian_splat_render
-    assert values(settings, "order supersampling max_blur_samples") == ["PIXELS", 2, 16]
-    assert values(scene.gaussian_splat_view, "use_adaptive_quality frame_rate") == [False, 30]
-
-    expected = read_png(Path(__file__).with_name("format-1.png"))
-    assert psnr(f12.render(bpy)[..., :3], expected) > 40
-    # The stored helper and nodes have served, and no second set was made.
-    (tree,) = compositors.trees(scene)
-    assert (len(bpy.data.scenes), len(tree.nodes)) == (3, 6)
-    assert tree.nodes["Darker"].inputs["Image"].links[0].from_node.type == "GROUP"
+    return str(shutil.copytree(RELEASED, tmp_path / "moved") / "format-1.blend")
 
 
 def test_format_1_opens_whole(bpy, blend):
@@ -84,3 +41,40 @@ def test_a_file_renders_and_saves_without_the_addon_and_loses_nothing(bpy, blend
     assert plain[..., 2].max() > 0.7  # the blue mesh
     bpy.ops.wm.open_mainfile(filepath=blend)
     assert_whole(bpy)
+
+
+VISIT = """
+import os, sys, bpy, gs_addon, stored
+released, theirs, own = sys.argv[1:]
+gs_addon.register()
+bpy.ops.wm.open_mainfile(filepath=released)
+stored.assert_whole(bpy)
+bpy.ops.wm.save_mainfile()
+stored.assert_new_file_renders(bpy, theirs)
+bpy.ops.wm.save_mainfile()
+stored.save_a_new_file(bpy, own)
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("newer", ["5.2", "5.3"])
+def test_files_go_to_a_newer_blender_and_come_back(bpy, blend, tmp_path, newer):
+    if bpy.app.version_string >= newer:
+        pytest.skip("each pair of versions is tested from the older one")
+    programs = ROOT / ".venvs" / f"blender-{newer}" / ("Scripts" if os.name == "nt" else "bin")
+    python = shutil.which("python", path=programs)
+    require(python, f"needs the environment of `dev.py test --blender {newer}`")
+    own, theirs = str(tmp_path / "older.blend"), str(tmp_path / "newer.blend")
+    bpy.ops.wm.open_mainfile(filepath=blend)
+    bpy.ops.wm.save_mainfile()
+    save_a_new_file(bpy, own)
+
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([".", "tests"])}
+    environment.pop("OCIO", None)  # which is this version's
+    command = [python, "-c", VISIT, blend, own, theirs]
+    subprocess.run(command, cwd=ROOT, env=environment, timeout=300, check=True)
+
+    bpy.ops.wm.open_mainfile(filepath=blend)
+    assert_whole(bpy)
+    assert_new_file_renders(bpy, own)
+    assert_new_file_renders(bpy, theirs)

@@ -1,0 +1,75 @@
+"""Checks of saved files, which tests also run in other versions of Blender."""
+
+import f12
+import numpy as np
+import shot
+from scenery import splats_of
+from support import ROOT, psnr, random_splats, read_png
+
+RELEASED = ROOT / "tests" / "released"
+
+
+def values(owner, names):
+    return [getattr(owner, name) for name in names.split()]
+
+
+def count_scenes_and_nodes(bpy):
+    """Not the outputs, of which 5.x saves a second for 4.5."""
+    nodes = shot.tree_of(bpy.context.scene)[0].nodes
+    return len(bpy.data.scenes), sum(bool(node.outputs) for node in nodes)
+
+
+def assert_whole(bpy):
+    """The open file holds all that released/format_1.py made."""
+    from gs_addon.blender import selection
+    from gs_addon.blender.tools import proxy, shadows
+
+    scene, objects = bpy.context.scene, bpy.data.objects
+    obj, made = objects["Capture"], random_splats(150, 2, size=0.12)
+    splats, look = splats_of(obj), obj.gaussian_splat
+    for name in ("means", "scales", "quats", "opacities", "sh"):
+        np.testing.assert_array_equal(getattr(splats, name), getattr(made, name))
+    assert splats.origin == (4e5, 5e6, 0) and list(splats.extras["label"]) == list(range(150))
+    assert values(look, "format_version renderer filter display") == [1, "ADDON", "MIP", "RINGS"]
+    assert values(look, "size degree exposure saturation") == [1.25, 1, 0.5, 1.5]
+    assert tuple(look.tint) == (1, 0.5, 0.25)
+    for frame, opacity in ((1, 0.25), (2, 0.75)):
+        scene.frame_set(frame)
+        assert look.opacity == opacity
+    (crop,) = look.crops
+    assert values(crop, "object shape keep") == [objects["Capture Crop"], "SPHERE", "OUTSIDE"]
+    np.testing.assert_array_equal(selection.get(obj), made.opacities >= 0.5)
+    assert [modifier.node_group.name for modifier in obj.modifiers] == ["Transform Splats"]
+
+    sequence = objects["Sequence"].gaussian_splat_sequence
+    assert values(sequence, "directory frame_start speed loop") == ["//frames", -4, 0.5, True]
+    assert sequence.files.keys() == ["take_1.ply", "take_2.ply"]
+    assert objects["Sequence"].gaussian_splat_render.light_scene
+    floor = objects["Floor"]
+    assert shadows.catcher_of(floor, scene).data == proxy.proxy_of(floor).data
+    settings = scene.gaussian_splat_render
+    assert values(settings, "order supersampling max_blur_samples") == ["PIXELS", 2, 16]
+    assert values(scene.gaussian_splat_view, "use_adaptive_quality frame_rate") == [False, 30]
+
+    expected = read_png(RELEASED / "format-1.png")
+    assert psnr(f12.render(bpy)[..., :3], expected) > 40
+    # The stored helper and nodes have served, and no second set was made.
+    assert count_scenes_and_nodes(bpy) == (3, 5)
+    tree, _ = shot.tree_of(scene)
+    assert tree.nodes["Darker"].inputs["Image"].links[0].from_node.type == "GROUP"
+
+
+def save_a_new_file(bpy, path):
+    """A capture and a node of the user's, in a compositor tree of this version's own kind."""
+    bpy.ops.wm.read_homefile(use_empty=True)
+    scene = f12.stage(bpy)
+    f12.add(bpy, shot.SPLATS)
+    bpy.context.view_layer.update()
+    shot.add_invert(scene)
+    bpy.ops.wm.save_as_mainfile(filepath=path)
+
+
+def assert_new_file_renders(bpy, path):
+    bpy.ops.wm.open_mainfile(filepath=path)
+    assert np.abs(f12.render(bpy, exr=True)[..., :3] - 1 + f12.linear(shot.expected())).max() < 0.01
+    assert count_scenes_and_nodes(bpy) == (2, 4)
