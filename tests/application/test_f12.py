@@ -55,9 +55,12 @@ def assert_shows(app, path, shift):
 
 
 def test_the_f12_key_and_render_single_layer(shot, tmp_path):
+    flush = "import ctypes; ctypes.CDLL(None).fflush(None); sys.stdout.flush()"
+    shot.run(flush)
     console = shot.console
     shot.xdotool("key", "F12")
     assert_shows(shot, tmp_path / "frame.png", 0)
+    shot.run(flush)
     assert shot.console == console
     shot.run("scene.render.engine = 'BLENDER_WORKBENCH'; capture.location.x = 0.25")
     shot.xdotool("key", "F12")
@@ -122,6 +125,19 @@ def test_opening_a_file_during_a_render_ends_it(shot):
     shot.wait_for(IS_BORROWED)
     shot.run("reset()")
     assert not shot.get("gs_addon.blender.render.job.running")
+
+
+def test_a_video_that_cannot_be_opened_returns_the_settings(shot):
+    shot.run(
+        """
+        scene.render.image_settings.media_type, scene.render.filepath = "VIDEO", "/dev/null/film"
+        layer = bpy.context.view_layer
+        bpy.app.handlers.render_init.append(lambda *_: ends.append(layer.use_pass_z))
+        bpy.ops.render.render("INVOKE_DEFAULT", animation=True)
+        """
+    )
+    shot.wait_for(f"ends == [True] and not {IS_BORROWED}")
+    shot.xdotool("key", "Escape")
 
 
 def test_progress_shows_and_escape_stops_the_splats(shot):

@@ -2,60 +2,73 @@
 
 import os
 import random
+import time
+from collections import Counter
 from pathlib import Path
 
-from support import random_splats
+from resources import usage
+from support import random_splats, read_png
 
 import gs_addon
 
 ACTIONS = int(os.environ.get("GS_STRESS_ACTIONS", 150))
 SEED = int(os.environ.get("GS_STRESS_SEED", 0))
-USAGE = "[line for line in open('/proc/self/status') if line.startswith(('VmRSS', 'Threads'))]"
+EXPECTED = {
+    *("import_one", "delete", "undo", "redo", "edit_mode", "change_shading", "scrub"),
+    *("render", "cancel", "save", "load", "disable", "enable"),
+}
+IS_RENDERING = "bpy.app.is_job_running('RENDER')"
 
 
-def usage(app):
-    kilobytes, threads = (int(line.split()[1]) for line in app.get(USAGE))
-    return kilobytes // 1024, threads
+def wait_for_render(app, end):
+    app.wait_for(f"actions.events and not {IS_RENDERING}")
+    assert app.get("actions.events") == ["init", end], app.console[-3000:]
+
+
+def act(app, rng):
+    """Gives the names of the actions."""
+    action = app.get("actions.do_one(seed, folder)", seed=rng.randrange(1 << 30))
+    if action == "load":
+        app.run("bpy.ops.wm.open_mainfile(filepath=bpy.data.filepath, load_ui=False)")
+        app.run("bpy.ops.ed.undo_push()")
+    meanwhile = []
+    if action == "render":
+        wait_for_render(app, "complete")
+    if action == "cancel":
+        app.wait_for("bool(actions.events)")
+        time.sleep(rng.uniform(0, 0.1))
+        meanwhile = act(app, rng)
+        while app.get(IS_RENDERING):
+            app.xdotool("mousemove", 100, 100, "key", "Escape")
+        wait_for_render(app, "cancel")
+    return [action, *meanwhile]
 
 
 def test_random_actions_neither_crash_nor_leak(launch, tmp_path):
     for count, degree in [(1, 0), (300, 3), (2000, 1)]:
         gs_addon.write(random_splats(count, degree, size=0.03), tmp_path / f"{count}.ply")
     app = launch("opengl", (320, 240))
-    app.run("fill_window()")
-    app.run(
-        """
-        sys.path.append(here)
-        import random_actions
-
-        scene, preferences = bpy.context.scene, bpy.context.preferences
-        scene.render.engine, scene.render.resolution_percentage = "CYCLES", 3
-        scene.cycles.samples = scene.cycles.preview_samples = 1
-        scene.cycles.use_denoising = False
-        preferences.view.render_display_type, preferences.system.viewport_aa = "NONE", "OFF"
-        bpy.ops.ed.undo_push()
-        """,
-        here=str(Path(__file__).parent),
-    )
-    rng, measures = random.Random(SEED), []
-    for step in range(ACTIONS):
-        seed = rng.randrange(1 << 30)
-        action = app.get(
-            "random_actions.do_one(seed, Path(folder))", seed=seed, folder=str(tmp_path)
-        )
-        if action == "render":
-            if rng.random() < 0.5:
-                app.xdotool("mousemove", 100, 100, "key", "Escape")
-            app.wait_for("not bpy.app.is_job_running('RENDER')")
-        if action == "save" and rng.random() < 0.5:
-            app.run("bpy.ops.wm.open_mainfile(filepath=bpy.data.filepath, load_ui=False)")
-            app.run("bpy.ops.ed.undo_push()")
-        assert "Traceback" not in app.console, app.console[-3000:]
-        if step in (ACTIONS // 2, ACTIONS - 1):
-            app.run("space().shading.type = 'SOLID'")
-            app.settle()
-            measures.append(usage(app))
-    print("MB and threads, half way and at the end:", measures)
-    (memory, threads), (final_memory, final_threads) = measures
+    app.run("fill_window(); sys.path.append(here)", here=str(Path(__file__).parent))
+    app.run("import random_actions as actions, os; folder = Path(path)", path=str(tmp_path))
+    app.run("actions.set_up(folder)")
+    rng, done, measures = random.Random(SEED), Counter(), []
+    for _ in range(10):
+        for _ in range(ACTIONS // 10):
+            done.update(act(app, rng))
+            assert "Traceback" not in app.console, app.console[-3000:]
+        app.run("space().shading.type = 'SOLID'")
+        app.settle()
+        measures.append(usage(app.get("os.getpid()")))
+    print(done, "MB and threads after each tenth:", measures)
+    assert done.keys() >= EXPECTED
+    (memory, threads), (final_memory, final_threads) = measures[4], measures[-1]
     assert final_memory < memory + 200
     assert final_threads <= threads + 8
+
+    app.run("actions.start_last_render(folder)")
+    wait_for_render(app, "complete")
+    app.run("bpy.data.images['Render Result'].save_render(str(folder / 'last.png'))")
+    assert read_png(tmp_path / "last.png")[..., 3].max() > 0.9
+    assert not app.get("bpy.context.view_layer.use_pass_z")
+    assert app.get("len(bpy.data.scenes), len(bpy.context.scene.view_layers)") == (2, 1)
+    assert not app.get("list(Path(bpy.app.tempdir).glob('gaussian*'))")

@@ -1,5 +1,6 @@
 """A render from start to end: animations, single layers, failures and borrowed settings."""
 
+from contextlib import suppress
 from unittest.mock import Mock
 
 import f12
@@ -103,30 +104,46 @@ def test_only_what_changes_is_read_and_sorted_again(bpy, scene, tmp_path, monkey
     assert_shows(read_png(tmp_path / "3.png"), expected(0.75 if scripted else 0))
 
 
-def test_a_video_and_a_scene_strip_with_its_own_camera(bpy, scene, tmp_path):
-    obj = scene.objects["capture"]
-    for frame in (1, 2):
-        obj.location.x = frame - 1
-        obj.keyframe_insert("location", frame=frame)
-    scene.frame_end, render = 2, scene.render
-    render.filepath = str(tmp_path / "film.mkv")
+def render_to_video(render, path):
+    render.filepath = str(path)
     if hasattr(render.image_settings, "media_type"):
         render.image_settings.media_type = "VIDEO"
     render.image_settings.file_format, render.ffmpeg.codec = "FFMPEG", "PNG"
+
+
+def test_a_video_that_cannot_be_opened_does_not_spoil_the_next_render(bpy, scene, tmp_path):
+    (tmp_path / "file").touch()
+    render_to_video(scene.render, tmp_path / "file/film.mkv")
+    with suppress(RuntimeError):  # which only some versions raise
+        bpy.ops.render.render(animation=True)
+    scene.view_layers[0].name = "Renamed"
+    if hasattr(scene.render.image_settings, "media_type"):
+        scene.render.image_settings.media_type = "IMAGE"
+    assert_shows(f12.render(bpy), expected())
+    assert not scene.view_layers[0].use_pass_z
+
+
+def test_a_video_and_a_scene_strip_with_its_own_camera(bpy, scene, tmp_path):
+    obj = scene.objects["capture"]
+    for frame in (1, 2, 3):
+        obj.location.x = (frame - 1) / 2
+        obj.keyframe_insert("location", frame=frame)
+    scene.frame_end, render = 3, scene.render
+    render_to_video(render, tmp_path / "film.mkv")
     bpy.ops.render.render(animation=True)
 
     edit = bpy.data.scenes.new("edit")
     edit.render.resolution_x, edit.render.resolution_y = f12.size(FRONT)
     edit.view_settings.view_transform, edit.render.dither_intensity = "Standard", 0
-    edit.frame_end, edit.render.filepath = 4, str(tmp_path / "#")
+    edit.frame_end, edit.render.filepath = 6, str(tmp_path / "#")
     strips = edit.sequence_editor_create().strips
     strips.new_movie("film", render.filepath, 1, 1)
     other = scene.camera.copy()
     other.location.x = 0.5
     scene.collection.objects.link(other)
-    strips.new_scene("live", scene, 2, 3).scene_camera = other
+    strips.new_scene("live", scene, 2, 4).scene_camera = other
     bpy.ops.render.render(animation=True, scene=edit.name)
-    for frame, shift in enumerate([0, 1, -0.5, 0.5], 1):
+    for frame, shift in enumerate([0, 0.5, 1, -0.5, 0, 0.5], 1):
         assert psnr(read_png(tmp_path / f"{frame}.png")[..., :3], expected(shift)) > 48
 
 

@@ -9,6 +9,7 @@ from . import (
     compositors,
     contents,
     coverage,
+    failure,
     helper,
     job,
     main_thread,
@@ -17,7 +18,10 @@ from . import (
 )
 from .take import Take
 
+_THREAD_SECONDS = 0.2  # that a render may work before its first handler, and after its last
+
 _rendering: list[bpy.types.Scene] = []  # with splats or without, outermost first
+_starting: list[bpy.types.Scene] = []  # those of them that have not reached a frame yet
 
 
 def _job_of(scene: bpy.types.Scene) -> job.Job | None:
@@ -26,13 +30,19 @@ def _job_of(scene: bpy.types.Scene) -> job.Job | None:
 
 @persistent
 def _start(scene: bpy.types.Scene, _: object = None) -> None:
+    if helper.is_helper(scene):
+        return
+    _drop_unstarted()
     _rendering.append(scene.original)
+    _starting.append(scene.original)
     blocks_interface = main_thread.is_current()
     main_thread.call(lambda: _begin(scene.original, blocks_interface))
 
 
 def _begin(scene: bpy.types.Scene, blocks_interface: bool) -> None:
-    if helper.is_helper(scene) or scene.gaussian_splat_render.removed or _job_of(scene):
+    if not (bpy.app.background or bpy.app.timers.is_registered(_watch_start)):
+        bpy.app.timers.register(_watch_start)
+    if scene.gaussian_splat_render.removed or _job_of(scene):
         return
     read = (n.scene for t in compositors.trees(scene) for n in t.nodes if n.type == "R_LAYERS")
     if not any(helper.is_helper(s) or contents.has_splats(s) for s in {scene, *read} if s):
@@ -51,6 +61,8 @@ def _begin(scene: bpy.types.Scene, blocks_interface: bool) -> None:
 
 @persistent
 def _before_frame(scene: bpy.types.Scene, _: object = None) -> None:
+    if scene.original in _starting:
+        _starting.remove(scene.original)
     if current := _job_of(scene):
         current.frame = job.Frame()
         current.before_frame()
@@ -91,9 +103,23 @@ def _record(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
         current.error = error
 
 
+def _drop_unstarted() -> None:
+    """An animation whose video file cannot be opened ends without a word to any handler."""
+    while _starting:
+        _finish(_starting[-1])
+
+
+def _watch_start() -> float | None:
+    if _starting and bpy.app.is_job_running("RENDER"):
+        return 0.1
+    _drop_unstarted()
+    return None
+
+
 @persistent
 def _finish(scene: bpy.types.Scene, _: object = None) -> None:
-    _rendering[:] = [each for each in _rendering if each != scene.original]
+    for scenes in (_rendering, _starting):
+        scenes[:] = [each for each in scenes if each != scene.original]
     if current := _job_of(scene):
         main_thread.call(lambda: _end(current))
 
@@ -105,10 +131,22 @@ def _end(ended: job.Job) -> None:
         job.running.remove(ended)
 
 
-def _end_all() -> None:
-    _rendering.clear()
-    while job.running:
-        _end(job.running[-1])
+def _stop_all() -> None:
+    """Blender crashes if any render engine is unregistered while it renders."""
+    if bpy.app.is_job_running("RENDER"):
+        main_thread.serve_for(_THREAD_SECONDS)
+        failure.stop_render()
+        while _rendering:
+            main_thread.serve_for(0.01)
+        main_thread.serve_for(_THREAD_SECONDS)
+    while _rendering:
+        _finish(_rendering[-1])
+
+
+@persistent
+def _before_load(*_: object) -> None:
+    if not bpy.app.is_job_running("RENDER"):
+        _drop_unstarted()
 
 
 @persistent
@@ -122,14 +160,16 @@ def _after_load(*_: object) -> None:
 
 
 def register(registry: Registry) -> None:
-    registry.callback(_end_all)
+    registry.own_timers(_watch_start)
     registry.add_handlers(
         render_init=_start,
         render_pre=_before_frame,
         frame_change_post=_record,
         render_complete=_finish,
         render_cancel=_finish,
+        load_pre=_before_load,
         load_post=_after_load,
         undo_post=_after_load,
         redo_post=_after_load,
     )
+    registry.callback(_stop_all)

@@ -1,6 +1,7 @@
 """Lets a render's thread change Blender's data safely, by waiting for the main thread to do it."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from queue import SimpleQueue
@@ -28,6 +29,13 @@ def call(work: Callable[[], object]) -> None:
         if not done.cancel():
             return done.result()
     work()
+
+
+def serve_for(seconds: float) -> None:
+    """For the main thread, while it waits for a render."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        time.sleep(_serve())
 
 
 def _serve() -> float:
