@@ -31,6 +31,13 @@ def exported(bpy, tmp_path):
     return save
 
 
+def test_a_selected_crop_stands_for_its_capture(bpy, imported, exported):
+    obj = imported(random_splats(500))
+    bpy.ops.object.gaussian_splat_crop_add()
+    bpy.context.object.scale *= 0.5
+    assert not obj.select_get() and 0 < len(exported()) < 250
+
+
 @pytest.mark.parametrize(
     ("ending", "up_axis"),
     [("ply", "AUTO"), ("ply", "X"), ("spz", "AUTO"), ("glb", "AUTO"), ("usdc", "AUTO")],

@@ -116,7 +116,7 @@ def _owner(placed: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:
 
 
 def _selection(context: bpy.types.Context, file_up_axis: str, apply_controls: bool) -> Stream:
-    """As the viewport shows it, after modifiers."""
+    """As the viewport shows it, after modifiers. It is valid until Blender next runs."""
     depsgraph, active = context.evaluated_depsgraph_get(), capture_of(context) or context.object
     clouds: dict[tuple[int, int], Stream] = {}
     parts = []
@@ -143,7 +143,7 @@ def _stream_of(
 ) -> Stream:
     source = obj.original.evaluated_get(depsgraph)  # of an instance, too
     look, frame = look_of(source), sequence.splats_at(source, depsgraph)
-    stream = Stream.of(cloud.splats_of(obj) if frame is None else frame)
+    stream = cloud.stream_of(obj) if frame is None else Stream.of(frame)
     stream = stream.tagged(antialiased=look.antialiased, up_axis=up_axis.of(source))
     stream = stream.changed(_without_hidden_extras)
     if apply_controls and look.crops:  # a stream must know its count

@@ -15,7 +15,6 @@ from bpy.app.handlers import persistent
 from mathutils import Matrix
 
 from ...core.arrays import Array
-from ...core.transform import transformed
 from ...edit import motion
 from .. import attributes, cloud, selection, sequence
 from ..registry import Registry
@@ -121,16 +120,8 @@ def _is_unturned(matrix: Array) -> bool:
 
 
 def _turn(data: bpy.types.PointCloud, turns: list[Turn]) -> None:
-    splats = cloud.read_splats(data)
-    harmonics = [cloud.harmonic(index) for index in range(splats.sh.shape[1] - 1)]
     for rows, matrix in turns:
-        part = transformed(splats[rows], matrix)
-        splats.scales[rows], splats.quats[rows], splats.sh[rows] = part.scales, part.quats, part.sh
-    attributes.write(data, "scale", "FLOAT_VECTOR", splats.scales)
-    attributes.write(data, "rotation", "QUATERNION", splats.quats)
-    for index, name in enumerate(harmonics, 1):
-        attributes.write(data, name, "FLOAT_VECTOR", splats.sh[:, index])
-    data.update_tag()
+        cloud.turn_shapes(data, rows, matrix)
 
 
 def _checksum(obj: bpy.types.Object, probes: Array) -> int:

@@ -25,7 +25,11 @@ class VIEW3D_OT_gaussian_splat_playblast(bpy.types.Operator):
     bl_idname = "view3d.gaussian_splat_playblast"
     bl_label = "Viewport Render with Splats"
 
-    animation: BoolProperty(name="Animation", options={"SKIP_SAVE"})
+    animation: BoolProperty(
+        name="Animation",
+        description="Render the frame range, and not only this frame",
+        options={"SKIP_SAVE"},
+    )
 
     @classmethod
     def description(cls, _context: bpy.types.Context, properties: bpy.types.Operator) -> str:
