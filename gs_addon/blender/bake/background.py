@@ -29,7 +29,7 @@ class Job:
     def __init__(self, title: str, work: Work) -> None:
         self.title = title
         self.done = 0.0
-        self.detail = "Preparing views"
+        self._detail = "Preparing views"
         self.warnings: list[str] = []
         self.preview: Splats | None = None
         self.preview_due = 0.0
@@ -37,6 +37,10 @@ class Job:
         self._is_fitting = False
         self._thread = ThreadPoolExecutor(1, "gs_addon.fit")
         self.result: Future[Splats] = self._thread.submit(self._run, work)
+
+    @property
+    def detail(self) -> str:
+        return "Stopping" if self.stop.is_set() else self._detail  # a first fit may be compiling
 
     def end(self) -> None:
         self.stop.set()
@@ -54,7 +58,7 @@ class Job:
     def _watch(self, trainer: Trainer) -> bool:
         self._is_fitting = True
         steps = f"Step {trainer.steps_done:,} of {trainer.settings.steps:,}"
-        self.detail = f"{steps}, {len(trainer.model):,} splats"
+        self._detail = f"{steps}, {len(trainer.model):,} splats"
         if time.monotonic() >= self.preview_due:
             self.preview_due = float("inf")
             self.preview = trainer.splats()

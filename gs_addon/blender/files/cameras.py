@@ -32,7 +32,7 @@ class IMPORT_SCENE_OT_gaussian_splat_cameras(bpy.types.Operator, ImportHelper):
         default=True,
     )
     show_photos: BoolProperty(
-        name="Photos as Backgrounds",
+        name="Show Photos",
         description="Show each camera's photo when looking through it",
     )
 
