@@ -1,5 +1,6 @@
 """Reads PlayCanvas's SOG: splats as pixels of WebP images, in a ZIP, a folder or many folders."""
 
+import itertools
 import json
 import shutil
 import tempfile
@@ -58,16 +59,17 @@ def _read_bundle(path: Path) -> Stream:
         if len(roots) != 1:
             raise SplatError(f"the archive holds {len(roots)} files named meta.json, not one")
 
+        numbers = itertools.count()  # since images are extracted on several threads
+
         def extract(name: str, most: int) -> Path:
             if roots[0] / name not in names:
                 raise SplatError(f"it needs {name[:200]!r}, which is missing")
-            index = names.index(roots[0] / name)
-            entry = archive.infolist()[index]
+            entry = archive.infolist()[names.index(roots[0] / name)]
             if entry.file_size > most:
                 raise SplatError(
                     f"{name} unpacks to {entry.file_size:,} bytes, too many for its use"
                 )
-            target = Path(folder, f"{index}.json" if name == "meta.json" else f"image {index}.webp")
+            target = Path(folder, name if name == "meta.json" else f"image {next(numbers)}.webp")
             with archive.open(entry) as source, target.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
             return target
@@ -109,14 +111,14 @@ def _load_images(meta: Meta, locate: Callable[[str], Path]) -> dict[str, Array]:
     """Each image as (height, width, 3 or 4) bytes, by block and position, such as "means 1"."""
     files = {"means": 2, "quats": 1, "scales": 1, "sh0": 1, "shN": 2 if meta.get("shN") else 0}
     names = {f"{b} {i}": meta[b]["files"][i] for b, count in files.items() for i in range(count)}
-    paths = {key: locate(name) for key, name in names.items()}
     count = _count(meta)
 
     def load(key: str) -> Array:
+        path = locate(names[key])
         try:
-            pixels = images.read(paths[key], np.uint8, _most_pixels(count))
+            pixels = images.read(path, np.uint8, _most_pixels(count))
         except SplatError as error:
-            raise SplatError(str(error).replace(paths[key].name, names[key], 1)) from error
+            raise SplatError(str(error).replace(path.name, names[key], 1)) from error
         height, width, channels = pixels.shape
         if channels < 3 or (key != "shN 0" and height * width < count):
             raise SplatError(f"{names[key]} is too small for {count:,} splats")
