@@ -51,7 +51,7 @@ class GaussianSplatSequence(bpy.types.PropertyGroup):
         update=_changed,
     )
     # Listed, so that a file that a render farm lacks is an error and does not shift the others.
-    files: CollectionProperty(type=GaussianSplatSequenceFile)
+    files: CollectionProperty(type=GaussianSplatSequenceFile, options={"HIDDEN"})
     relative: BoolProperty(
         name="Relative Path",
         description="Save the folder relative to the blend file, so that they can move together",
@@ -132,7 +132,7 @@ def _folder(obj: bpy.types.Object) -> Path:
 def _store_folder(obj: bpy.types.Object, folder: Path, blend_path: str) -> None:
     settings, blend = obj.gaussian_splat_sequence, Path(blend_path).absolute()
     directory = str(folder)
-    if settings.relative and blend_path and folder.anchor == blend.anchor:
+    if settings.relative and blend_path and folder.is_relative_to(blend.anchor):
         directory = "//" + Path(os.path.relpath(folder, blend.parent)).as_posix()
     if settings.directory != directory:
         settings.directory = directory

@@ -1,5 +1,6 @@
 """F12 in the application, where the render and its handlers run on a thread of their own."""
 
+import os
 import subprocess
 
 import numpy as np
@@ -173,7 +174,9 @@ def test_a_failure_stops_the_render_and_fails_a_farms_task(shot, tmp_path):
         enable = "import sys; sys.path.insert(0, '.'); import gs_addon; gs_addon.register()"
         command = ["bash", LAUNCHER, "-b", "--factory-startup", "--python-expr", enable, blend]
         command += ["-o", tmp_path / "#", "-e", "1", "-a"]
-        status = subprocess.run(command, cwd=ROOT, timeout=180, check=False).returncode
+        places = os.environ | {"TMPDIR": str(tmp_path)}
+        status = subprocess.run(command, cwd=ROOT, env=places, timeout=180, check=False).returncode
+        assert not list(tmp_path.glob("blender_*"))
         return status, [path.name for path in tmp_path.glob("*.png")]
 
     assert render_in_background() == (1, [])

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from resources import usage
+from processes import usage
 from support import random_splats, read_png
 
 import gs_addon

@@ -9,6 +9,7 @@ import sys
 import f12
 import numpy as np
 import pytest
+from processes import run_script
 from support import ROOT, random_splats, read_png
 
 WORKER = """
@@ -76,8 +77,5 @@ os._exit(0)
 
 @pytest.mark.slow
 def test_a_plain_render_needs_no_kernel_beyond_those_compiled_ahead(bpy):
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([".", "tests"])}
-    command = [sys.executable, "-c", COUNT_KERNELS]
-    output = subprocess.check_output(command, cwd=ROOT, env=environment, text=True, timeout=300)
-    ahead, in_the_end = re.findall(r"kernels (\d+)", output)
+    ahead, in_the_end = re.findall(r"kernels (\d+)", run_script(COUNT_KERNELS))
     assert int(in_the_end) == int(ahead) > 5

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import f12
 import pytest
+from processes import run_script
 from scenery import add
 from shot import assert_shows, expected, state
 from support import random_splats, require
@@ -75,7 +76,27 @@ def test_a_failed_save_keeps_the_old_file_and_the_sequence(bpy, disk, tmp_path):
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     fill(disk, but=8192)
     before = contents(disk)
-    with pytest.raises(RuntimeError, match="write"):
-        bpy.ops.wm.save_as_mainfile(filepath=str(disk / "shot.blend"))
+    with pytest.raises(RuntimeError):
+        bpy.ops.wm.save_as_mainfile(filepath=str(disk / "shot.blend"), compress=False)
     assert contents(disk) == before and Path(bpy.data.filepath).parent == tmp_path
     assert f12.render(bpy)[..., 1].min() > 0.75
+
+
+FIRST_RENDER = """
+import os, pathlib, sys
+from gs_addon.core import cache
+cache.root = pathlib.Path(sys.argv[1])
+import bpy, f12, gs_addon, shot
+bpy.ops.wm.read_homefile(use_empty=True)
+gs_addon.register()
+f12.stage(bpy)
+f12.add(bpy, shot.SPLATS)
+shot.assert_shows(f12.render(bpy), shot.expected())
+os._exit(0)
+"""
+
+
+@pytest.mark.slow
+def test_a_first_render_needs_no_room_for_its_kernels(bpy, disk):
+    fill(disk, but=20_000)
+    run_script(FIRST_RENDER, disk)

@@ -3,7 +3,7 @@
 import f12
 import pytest
 from geometry_nodes import node_modifier
-from resources import usage
+from processes import usage
 from support import random_splats, read_png
 
 import gs_addon

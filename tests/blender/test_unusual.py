@@ -205,7 +205,9 @@ def test_helpers_and_nodes_can_be_renamed_and_deleted(bpy, shadowed):
         tree.nodes.remove(next(node for node in tree.nodes if node.label == label))
         assert has_shadow(bpy, shadowed) and len(tree.nodes) == 5
 
-    # As Blender 4.5 leaves our group in a file from 5.x.
+    # As Blender 4.5 finds our scenes and our group in a file from 5.x.
+    for each in set(data.scenes) - {shadowed}:
+        each.render.compositor_device = "GPU"
     (over,) = (node for node in group.ensure().nodes if node.type == "ALPHAOVER")
     for link in [link for socket in over.inputs for link in socket.links]:
         over.id_data.links.remove(link)

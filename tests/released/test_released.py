@@ -2,11 +2,11 @@
 
 import os
 import shutil
-import subprocess
 
 import f12
 import numpy as np
 import pytest
+from processes import run_script
 from stored import RELEASED, assert_new_file_renders, assert_whole, save_a_new_file
 from support import ROOT, require
 
@@ -68,12 +68,7 @@ def test_files_go_to_a_newer_blender_and_come_back(bpy, blend, tmp_path, newer):
     bpy.ops.wm.open_mainfile(filepath=blend)
     bpy.ops.wm.save_mainfile()
     save_a_new_file(bpy, own)
-
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([".", "tests"])}
-    environment.pop("OCIO", None)  # which is this version's
-    command = [python, "-c", VISIT, blend, own, theirs]
-    subprocess.run(command, cwd=ROOT, env=environment, timeout=300, check=True)
-
+    run_script(VISIT, blend, own, theirs, python=python)
     bpy.ops.wm.open_mainfile(filepath=blend)
     assert_whole(bpy)
     assert_new_file_renders(bpy, own)

@@ -111,6 +111,13 @@ def compositor(loans: Loans, scene: bpy.types.Scene) -> None:
     nodes.links.new(ours[0].node.outputs["Image"], output.inputs[0])
 
 
+def other_scenes(loans: Loans, scene: bpy.types.Scene) -> None:
+    """`blender -b` 4.5 crashes on a scene with no tree and the GPU compositor, as 5.x makes."""
+    for other in compositors.scenes_read(scene) - {scene}:
+        if not compositors.trees(other):
+            loans.set(other.render, "compositor_device", "CPU")
+
+
 def passes(loans: Loans, scene: bpy.types.Scene, layers: list[bpy.types.ViewLayer]) -> None:
     """The passes that say where meshes are, and how much of each pixel they cover."""
     engine = scene.render.engine

@@ -23,6 +23,20 @@ def view_names(render: bpy.types.RenderSettings) -> list[str]:
     return [view.name for view in views if view.use and render.use_multiview] or [""]
 
 
+def object_for(scene: bpy.types.Scene, editors: list[bpy.types.Scene]) -> bpy.types.Object:
+    """The scene's camera, unless one of `editors` shows it in a strip that chooses another."""
+    for editor in editors:
+        for strip in editor.sequence_editor.strips_all if editor.sequence_editor else ():
+            if strip.type == "SCENE" and strip.scene == scene and not strip.mute:
+                if hasattr(strip, "left_handle"):
+                    frames = range(strip.left_handle, strip.right_handle)
+                else:
+                    frames = range(strip.frame_final_start, strip.frame_final_end)
+                if strip.scene_camera and editor.frame_current in frames:
+                    return strip.scene_camera
+    return scene.camera
+
+
 def camera_of(
     obj: bpy.types.Object,
     depsgraph: bpy.types.Depsgraph,

@@ -24,6 +24,11 @@ def trees(scene: bpy.types.Scene) -> list[bpy.types.NodeTree]:
     return [getattr(*slot) for slot in slots(scene)]
 
 
+def scenes_read(scene: bpy.types.Scene) -> set[bpy.types.Scene]:
+    nodes = (node for tree in trees(scene) for node in tree.nodes if node.type == "R_LAYERS")
+    return {node.scene for node in nodes if node.scene}
+
+
 def switches(scene: bpy.types.Scene) -> Iterator[tuple[Any, str]]:
     """The owner and the property of everything that has to be on for the first tree to run."""
     yield scene.render, "use_compositing"

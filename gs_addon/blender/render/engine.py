@@ -68,8 +68,9 @@ def fill(
         raise current.error
     key = source, layer
     take = current.frame.takes.get(key)
-    needs_depth = current.wanted[key] & {helper.DEPTH, helper.MERGED_DEPTH} if take else False
-    if not (take and (take.has_splats or needs_depth)):  # the blank result is the right one
+    if not take:  # that layer was not rendered
+        return
+    if not (take.has_splats or current.wanted[key] & {helper.DEPTH, helper.MERGED_DEPTH}):
         return
     from ...raster.film.sorter import Sorter
     from . import frame
@@ -77,21 +78,15 @@ def fill(
     views = cameras.view_names(source.render)
     if (key, views[0]) not in current.frame.passes:
         _read_passes(current, source, views)
-    render = current.scene.render
-    left, top, width, height = cameras.border_of(render)
-    # Unless the picture is cropped, Blender's results are larger than what was rendered.
-    is_padded = render.use_border and not render.use_crop_to_border
-    border = np.s_[top : top + height, left : left + width]
+    border = _border_in_result(current.scene.render)
     for index, view in enumerate(views):
         with feedback.stage(index / len(views), (index + 1) / len(views)):
             passes = current.frame.passes.pop((key, view))
-            if is_padded:
-                passes = {name: image[border].copy() for name, image in passes.items()}
             sorter = current.sorters.setdefault((key, view), Sorter())
             images = frame.draw(take, view, passes, current.wanted[key], sorter)
         for name, image in images.items():
-            if (width, height) != (result.resolution_x, result.resolution_y):
-                size = result.resolution_y, result.resolution_x, image.shape[2]
+            size = result.resolution_y, result.resolution_x, image.shape[2]
+            if image.shape != size:
                 whole = np.zeros(size, np.float32)
                 whole[border] = image
                 image = whole
@@ -101,14 +96,25 @@ def fill(
 
 def _read_passes(current: job.Job, source: bpy.types.Scene, views: list[str]) -> None:
     """Of all the scene's layers at once, because Blender can only save them all."""
-    twins = current.frame.twins
+    twins, border = current.frame.twins, _border_in_result(current.scene.render)
     layers = [layer for scene, layer in current.frame.takes if scene == source]
     names = layers + [twin for (scene, _), twin in twins.items() if scene == source]
     found = result_file.read(source, current.slot, list(product(names, views)))
     for layer, view in product(layers, views):
-        passes = current.frame.passes[(source, layer), view] = found[layer, view]
+        passes = found[layer, view]
         if twin := twins.get((source, layer)):
             passes["meshes"] = found[twin, view]["rgba"]
+        current.frame.passes[(source, layer), view] = {
+            name: np.ascontiguousarray(image[border]) for name, image in passes.items()
+        }
+
+
+def _border_in_result(render: bpy.types.RenderSettings) -> tuple[slice, slice]:
+    """The rows and columns of a finished result that were rendered."""
+    left, top, width, height = cameras.border_of(render)
+    if render.use_border and not render.use_crop_to_border:
+        return slice(top, top + height), slice(left, left + width)
+    return slice(None), slice(None)
 
 
 def register(registry: Registry) -> None:

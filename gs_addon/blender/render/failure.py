@@ -4,6 +4,7 @@ import atexit
 import logging
 import os
 from contextlib import suppress
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -32,7 +33,13 @@ def report(error: Exception) -> None:
     if not bpy.app.background:
         main_thread.call(show)
     elif bpy.app.binary_path:  # `blender -b` would exit with 0, and a farm would not notice
-        atexit.register(os._exit, 1)
+        atexit.register(_exit_with_failure, Path(bpy.app.tempdir))
+
+
+def _exit_with_failure(temporary_folder: Path) -> None:
+    with suppress(OSError):
+        temporary_folder.rmdir()  # which Blender would have done next
+    os._exit(1)
 
 
 def stop_render() -> None:

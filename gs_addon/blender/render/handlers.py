@@ -6,6 +6,7 @@ from bpy.app.handlers import persistent
 from ..registry import Registry
 from . import (
     borrowing,
+    cameras,
     compositors,
     contents,
     coverage,
@@ -25,18 +26,19 @@ _starting: list[bpy.types.Scene] = []  # those of them that have not reached a f
 
 
 def _job_of(scene: bpy.types.Scene) -> job.Job | None:
-    return next((each for each in reversed(job.running) if each.scene == scene.original), None)
+    return next((each for each in reversed(job.running) if each.scene == scene), None)
 
 
 @persistent
 def _start(scene: bpy.types.Scene, _: object = None) -> None:
+    scene = scene.original
     if helper.is_helper(scene):
         return
     _drop_unstarted()
-    _rendering.append(scene.original)
-    _starting.append(scene.original)
+    _rendering.append(scene)
+    _starting.append(scene)
     blocks_interface = main_thread.is_current()
-    main_thread.call(lambda: _begin(scene.original, blocks_interface))
+    main_thread.call(lambda: _begin(scene, blocks_interface))
 
 
 def _begin(scene: bpy.types.Scene, blocks_interface: bool) -> None:
@@ -44,8 +46,8 @@ def _begin(scene: bpy.types.Scene, blocks_interface: bool) -> None:
         bpy.app.timers.register(_watch_start)
     if scene.gaussian_splat_render.removed or _job_of(scene):
         return
-    read = (n.scene for t in compositors.trees(scene) for n in t.nodes if n.type == "R_LAYERS")
-    if not any(helper.is_helper(s) or contents.has_splats(s) for s in {scene, *read} if s):
+    rendered = {scene, *compositors.scenes_read(scene)}
+    if not any(helper.is_helper(each) or contents.has_splats(each) for each in rendered):
         return
     job.running.append(new := job.Job(scene, borrowing.Loans(scene)))
     try:
@@ -63,23 +65,9 @@ def _begin(scene: bpy.types.Scene, blocks_interface: bool) -> None:
 def _before_frame(scene: bpy.types.Scene, _: object = None) -> None:
     if scene.original in _starting:
         _starting.remove(scene.original)
-    if current := _job_of(scene):
+    if current := _job_of(scene.original):
         current.frame = job.Frame()
         current.before_frame()
-
-
-def _camera_of(scene: bpy.types.Scene) -> bpy.types.Object:
-    """A scene strip can choose another camera than the scene's."""
-    for outer in _rendering[:-1]:
-        for strip in outer.sequence_editor.strips_all if outer.sequence_editor else ():
-            if strip.type == "SCENE" and strip.scene == scene and not strip.mute:
-                if hasattr(strip, "left_handle"):
-                    frames = range(strip.left_handle, strip.right_handle)
-                else:
-                    frames = range(strip.frame_final_start, strip.frame_final_end)
-                if strip.scene_camera and outer.frame_current in frames:
-                    return strip.scene_camera
-    return scene.camera
 
 
 @persistent
@@ -97,7 +85,7 @@ def _record(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
         elif (scene, name) in takes:
             takes[scene, name].add_moment(depsgraph)
         elif (scene, name) in current.wanted:
-            camera = _camera_of(scene)
+            camera = cameras.object_for(scene, _rendering[:-1])
             takes[scene, name] = Take(depsgraph, camera, current.scene, current.fixed_clouds)
     except Exception as error:  # noqa: BLE001
         current.error = error
@@ -117,9 +105,13 @@ def _watch_start() -> float | None:
 
 
 @persistent
-def _finish(scene: bpy.types.Scene, _: object = None) -> None:
+def _after_render(scene: bpy.types.Scene, _: object = None) -> None:
+    _finish(scene.original)
+
+
+def _finish(scene: bpy.types.Scene) -> None:
     for scenes in (_rendering, _starting):
-        scenes[:] = [each for each in scenes if each != scene.original]
+        scenes[:] = [each for each in scenes if each != scene]
     if current := _job_of(scene):
         main_thread.call(lambda: _end(current))
 
@@ -131,8 +123,9 @@ def _end(ended: job.Job) -> None:
         job.running.remove(ended)
 
 
-def _stop_all() -> None:
-    """Blender crashes if any render engine is unregistered while it renders."""
+@persistent
+def _stop_all(*_: object) -> None:
+    """Before loading, which blocks `main_thread`, and unregistering, which crashes a render."""
     if bpy.app.is_job_running("RENDER"):
         main_thread.serve_for(_THREAD_SECONDS)
         failure.stop_render()
@@ -141,12 +134,6 @@ def _stop_all() -> None:
         main_thread.serve_for(_THREAD_SECONDS)
     while _rendering:
         _finish(_rendering[-1])
-
-
-@persistent
-def _before_load(*_: object) -> None:
-    if not bpy.app.is_job_running("RENDER"):
-        _drop_unstarted()
 
 
 @persistent
@@ -165,9 +152,9 @@ def register(registry: Registry) -> None:
         render_init=_start,
         render_pre=_before_frame,
         frame_change_post=_record,
-        render_complete=_finish,
-        render_cancel=_finish,
-        load_pre=_before_load,
+        render_complete=_after_render,
+        render_cancel=_after_render,
+        load_pre=_stop_all,
         load_post=_after_load,
         undo_post=_after_load,
         redo_post=_after_load,

@@ -54,6 +54,7 @@ def prepare(job: Job) -> None:
     borrowing.editable_trees(loans, scene)
     tree.splice(scene)
     borrowing.compositor(loans, scene)
+    borrowing.other_scenes(loans, scene)
     for nodes in compositors.running(scene):
         if compositors.is_made(nodes):
             _show_a_rendered_layer(nodes, scene, loans)

@@ -25,7 +25,7 @@ def call(work: Callable[[], object]) -> None:
         done: Future[None] = Future()
         _waiting.put((work, done))
         wait([done], _PATIENCE_SECONDS)
-        # While Blender quits or opens a file, the main thread is itself waiting for this one.
+        # While Blender quits, the main thread is itself waiting for this one.
         if not done.cancel():
             return done.result()
     work()
