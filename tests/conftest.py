@@ -14,6 +14,10 @@ settings.load_profile("seeded")
 # EEVEE in bpy 5.3 crashes on Debian 12's software Vulkan, with no add-on. This leaves it OpenGL.
 os.environ.setdefault("VK_DRIVER_FILES", os.devnull)
 
+# On Windows, bpy cannot load once pip's USD has, since both have a usd_ms.dll.
+if sys.platform == "win32" and importlib.util.find_spec("bpy"):
+    importlib.import_module("bpy").utils.expose_bundled_modules()
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
