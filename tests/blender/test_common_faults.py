@@ -1,6 +1,7 @@
 """Small cases that go wrong in other splat software, from the file to the F12 picture."""
 
 from dataclasses import replace
+from functools import partial
 
 import f12
 import numpy as np
@@ -84,6 +85,39 @@ def test_every_number_of_harmonics_opens(bpy, tmp_path, fields, degree):
     PlyData([PlyElement.describe(rows, "vertex")]).write(tmp_path / "a.ply")
     splats = splats_of(load(bpy, tmp_path / "a.ply"))
     assert len(splats) == 5 and splats.degree == degree
+
+
+def test_exporting_after_cropping_half_and_then_everything(bpy, tmp_path):
+    row = np.linspace((-0.95, 0, 0), (0.95, 0, 0), 20)
+    crop = add(bpy, f12.flat(row, (1, 1, 1), 0.01)).gaussian_splat.crops.add()
+    crop.object = f12.link(bpy, "crop", None)
+    crop.object.location.x = 1
+    export = partial(bpy.ops.export_scene.gaussian_splat, filepath=str(tmp_path / "out.ply"))
+    export(up_axis="Z")
+    np.testing.assert_allclose(gs_addon.read(tmp_path / "out.ply").means, row[10:], atol=1e-6)
+    crop.object.location.x = 9
+    with pytest.raises(RuntimeError, match="wholly cropped"):
+        export()
+
+
+@pytest.mark.parametrize("ending", ["ply", "compressed.ply", "splat", "sog", "spz", "glb", "usdc"])
+def test_a_tripod_stands_by_its_formats_rule_and_one_click_turns_it_over(bpy, tmp_path, ending):
+    """Its arms are 1 to the right, 2 up and 3 toward the viewer."""
+    is_y_up = ending in ("spz", "glb", "usdc")
+    arms = np.diag([1, 2, 3] if is_y_up else [1, -2, -3])
+    tripod = replace(f12.flat(arms, (1, 1, 1), 0.1), up_axis="Y" if is_y_up else "NEGATIVE_Y")
+    gs_addon.write(tripod, tmp_path / f"tripod.{ending}")
+    bpy.ops.import_scene.gaussian_splat(filepath=str(tmp_path / f"tripod.{ending}"))
+
+    def tips():
+        bpy.context.view_layer.update()
+        obj = bpy.context.object
+        points = splats_of(obj).means @ np.array(obj.matrix_world)[:3, :3].T
+        return points[np.argsort(np.linalg.norm(points, axis=1))]
+
+    np.testing.assert_allclose(tips(), [(1, 0, 0), (0, 0, 2), (0, -3, 0)], atol=0.01)
+    bpy.ops.object.gaussian_splat_up_axis(up_axis="NEGATIVE_Y" if is_y_up else "Y")
+    np.testing.assert_allclose(tips(), [(1, 0, 0), (0, 0, -2), (0, 3, 0)], atol=0.01)
 
 
 def test_a_capture_shows_through_a_glass_ball(bpy):

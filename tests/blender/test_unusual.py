@@ -127,16 +127,24 @@ def test_a_hidden_crop_stays_in_place_after_saving(bpy, tmp_path):
     assert psnr(f12.render(bpy), expected) > 60
 
 
-def test_a_thousand_instances(bpy, tmp_path):
+@pytest.mark.parametrize("kind", ["linked duplicates", "on vertices"])
+def test_a_thousand_instances(bpy, tmp_path, kind):
     scene = f12.stage(bpy)
     obj = add(bpy, random_splats(3, size=0.04))
-    for place in np.random.default_rng(0).uniform(-1, 1, (999, 3)):
+    places = np.random.default_rng(0).uniform(-1, 1, (1000, 3))
+    if kind == "on vertices":
+        obj.parent = f12.link(bpy, "points", bpy.data.meshes.new("points"))
+        obj.parent.data.from_pydata(places, [], [])
+        obj.parent.instance_type = "VERTS"
+        obj.parent.select_set(True)
+        obj.select_set(False)
+    for place in places[1:] if kind == "linked duplicates" else ():
         scene.collection.objects.link(twin := obj.copy())
         twin.location = place
         twin.select_set(True)
     instanced = f12.render(bpy)
     joined = exported(bpy, tmp_path / "all.ply")
-    bpy.data.batch_remove(bpy.context.selected_objects)
+    bpy.data.batch_remove({obj, *bpy.context.selected_objects})
     add(bpy, joined)
     assert len(joined) == 3000 and psnr(f12.render(bpy), instanced) > 50
 
