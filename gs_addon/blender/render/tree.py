@@ -8,7 +8,7 @@ import bpy
 from . import compositors, contents, gaps, group, helper
 
 _MARK = "gaussian_splat_passes"  # on our Render Layers nodes, which can outlive their scene
-_LEFT_ALONE = "gaussian_splat_shadows"  # on a scene or a view layer that is to have no splats
+_LEFT_ALONE = "gaussian_splat_shadows"  # on the scene of `tools.shadows`, which gets no splats
 
 
 class Splice(NamedTuple):
@@ -102,7 +102,7 @@ def _rendered_by(
     if node.type != "R_LAYERS" or not node.scene or _is_helper_node(node):
         return None
     layer = node.scene.view_layers.get(node.layer)
-    if not layer or _LEFT_ALONE in node.scene or _LEFT_ALONE in layer:
+    if not layer or _LEFT_ALONE in node.scene:
         return None
     return node.scene, layer.name
 
