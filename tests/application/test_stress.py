@@ -40,7 +40,8 @@ def act(app, rng):
         meanwhile = act(app, rng)
         while app.get(IS_RENDERING):
             app.xdotool("mousemove", 100, 100, "key", "Escape")
-        wait_for_render(app, "cancel")
+        if meanwhile != ["load"]:  # which Blender by itself reports as complete
+            wait_for_render(app, "cancel")
     return [action, *meanwhile]
 
 
