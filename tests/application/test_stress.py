@@ -40,7 +40,7 @@ def act(app, rng):
         meanwhile = act(app, rng)
         while app.get(IS_RENDERING):
             app.xdotool("mousemove", 100, 100, "key", "Escape")
-        if meanwhile != ["load"]:  # which Blender by itself reports as complete
+        if meanwhile != ["load"]:  # which Blender reports as complete
             wait_for_render(app, "cancel")
     return [action, *meanwhile]
 

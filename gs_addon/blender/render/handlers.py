@@ -123,9 +123,8 @@ def _end(ended: job.Job) -> None:
         job.running.remove(ended)
 
 
-@persistent
-def _stop_all(*_: object) -> None:
-    """Before loading, which blocks `main_thread`, and unregistering, which crashes a render."""
+def _stop_all() -> None:
+    """Blender crashes if any render engine is unregistered while it renders."""
     if bpy.app.is_job_running("RENDER"):
         main_thread.serve_for(_THREAD_SECONDS)
         failure.stop_render()
@@ -134,6 +133,12 @@ def _stop_all(*_: object) -> None:
         main_thread.serve_for(_THREAD_SECONDS)
     while _rendering:
         _finish(_rendering[-1])
+
+
+@persistent
+def _before_load(*_: object) -> None:
+    if not bpy.app.is_job_running("RENDER"):
+        _drop_unstarted()
 
 
 @persistent
@@ -154,7 +159,7 @@ def register(registry: Registry) -> None:
         frame_change_post=_record,
         render_complete=_after_render,
         render_cancel=_after_render,
-        load_pre=_stop_all,
+        load_pre=_before_load,
         load_post=_after_load,
         undo_post=_after_load,
         redo_post=_after_load,

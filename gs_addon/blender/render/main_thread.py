@@ -7,6 +7,7 @@ from concurrent.futures import Future, wait
 from queue import SimpleQueue
 
 import bpy
+from bpy.app.handlers import persistent
 
 from ..registry import Registry
 
@@ -14,6 +15,7 @@ _POLL_SECONDS, _POLL_SECONDS_IN_RENDERS = 0.05, 0.002
 _PATIENCE_SECONDS = 3
 
 _waiting: SimpleQueue[tuple[Callable[[], object], Future[None]]] = SimpleQueue()
+_is_loading = threading.Event()
 
 
 def is_current() -> bool:
@@ -24,8 +26,8 @@ def call(work: Callable[[], object]) -> None:
     if not is_current():
         done: Future[None] = Future()
         _waiting.put((work, done))
-        wait([done], _PATIENCE_SECONDS)
-        # While Blender quits, the main thread is itself waiting for this one.
+        wait([done], 0 if _is_loading.is_set() else _PATIENCE_SECONDS)
+        # While Blender quits or opens a file, the main thread is itself waiting for this one.
         if not done.cancel():
             return done.result()
     work()
@@ -38,7 +40,14 @@ def serve_for(seconds: float) -> None:
         time.sleep(_serve())
 
 
+@persistent
+def _before_load(*_: object) -> None:
+    _serve()
+    _is_loading.set()
+
+
 def _serve() -> float:
+    _is_loading.clear()
     while not _waiting.empty():
         work, done = _waiting.get()
         if done.set_running_or_notify_cancel():
@@ -54,3 +63,4 @@ def _serve() -> float:
 def register(registry: Registry) -> None:
     bpy.app.timers.register(_serve, persistent=True)
     registry.own_timers(_serve)
+    registry.add_handlers(load_pre=_before_load)

@@ -41,7 +41,8 @@ def _delete_unused_helpers() -> None:
 def _is_kept(scene: bpy.types.Scene) -> bool:
     if not (bpy.data.pointclouds or len(bpy.data.scenes) > 1):
         return False
-    return scene.is_editable and not (job.running or helper.is_helper(scene))
+    is_rendering = job.running or bpy.app.is_job_running("RENDER")
+    return scene.is_editable and not (is_rendering or helper.is_helper(scene))
 
 
 @persistent
