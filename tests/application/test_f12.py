@@ -119,12 +119,14 @@ def test_deleting_the_capture_takes_the_helper_out_and_undo_brings_it_back(shot,
     assert_shows(shot, tmp_path / "frame.png", 0)
 
 
-def test_opening_a_file_during_a_render_ends_it(shot):
+@pytest.mark.parametrize("interruption", ["reset()", "gs_addon.unregister(); gs_addon.register()"])
+def test_opening_a_file_or_disabling_ends_a_render(shot, interruption):
     shot.run("scene.cycles.samples, scene.render.resolution_percentage = 100_000, 800")
     shot.run("scene.cycles.use_adaptive_sampling = False")
     shot.xdotool("key", "F12")
     shot.wait_for(IS_BORROWED)
-    shot.run("reset()")
+    shot.run(interruption)
+    shot.wait_for("not bpy.app.is_job_running('RENDER')")
     assert not shot.get("gs_addon.blender.render.job.running")
 
 
