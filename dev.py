@@ -54,6 +54,7 @@ PLATFORMS = {
 # Linux distributions build Blender on their own Python. It refuses a zip with no wheels for that.
 DISTRIBUTION_PYTHONS = {"linux-x64": ["3.14"]}
 SHIPPED = ["__init__.py", "LICENSE", "gs_addon/**/*.py", "shaders/*.glsl"]
+PIP = ["-m", "pip", "--quiet", "--disable-pip-version-check"]
 
 
 def run(*command: object) -> None:
@@ -69,7 +70,7 @@ def environment(name: str, requirements: list[str]) -> Path:
     if not record.exists() or record.read_text() != wanted:
         print(f"Installing {', '.join(requirements)} in {folder}", flush=True)
         venv.create(folder, with_pip=True, symlinks=os.name != "nt")
-        run(python, "-m", "pip", "install", "--quiet", *requirements)
+        run(python, *PIP, "install", *requirements)
         record.write_text(wanted)
     return python
 
@@ -98,9 +99,9 @@ def can_load(library: str) -> bool:
 
 def download_wheels(platform: str, python: str) -> list[Path]:
     folder = ROOT / "wheels" / "_".join([platform, python, *WHEELS]).replace("==", "-")
-    options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
+    options = ["--no-deps", "--only-binary=:all:", f"--python-version={python}"]
     tags = [f"--platform={tag}" for tag in PLATFORMS[platform]]
-    run(sys.executable, "-m", "pip", "download", *options, *tags, "--dest", folder, *WHEELS)
+    run(sys.executable, *PIP, "download", *options, *tags, "--dest", folder, *WHEELS)
     return sorted(folder.glob("*.whl"))
 
 
