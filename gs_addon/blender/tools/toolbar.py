@@ -8,7 +8,12 @@ import numpy as np
 from ..registry import Registry
 from .gestures import SHAPES, draw_line
 
-_ICONS = {"BOX": "select_box", "LASSO": "select_lasso", "BRUSH": "select_paint"}
+# These show part of an object being picked. Blender's selection icons are in the toolbar already.
+_ICONS = {
+    "BOX": "ops.sculpt.border_face_set",
+    "LASSO": "ops.sculpt.lasso_face_set",
+    "BRUSH": "brush.sculpt.draw_face_sets",
+}
 
 
 def tool_id(shape: str) -> str:
@@ -59,7 +64,7 @@ def _tool(context_mode: str, shape: str) -> type:
         "bl_idname": tool_id(shape),
         "bl_label": f"{SHAPES[shape]} Select Splats",
         "bl_description": "Select splats of the active capture. Shift extends and Ctrl subtracts",
-        "bl_icon": f"ops.generic.{_ICONS[shape]}",
+        "bl_icon": _ICONS[shape],
         "bl_keymap": _keymap(shape),
         "draw_settings": _draw_settings,
         "draw_cursor": _draw_brush if shape == "BRUSH" else None,
