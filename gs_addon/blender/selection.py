@@ -11,7 +11,7 @@ import zlib
 import bpy
 import numpy as np
 from bpy.app.handlers import persistent
-from bpy.props import StringProperty
+from bpy.props import BoolProperty, StringProperty
 
 from ..core.arrays import Array
 from ..core.instance import Highlight
@@ -30,6 +30,7 @@ _in_edit_mode: set[int] = set()
 class GaussianSplatSelection(bpy.types.PropertyGroup):
     bits: StringProperty(options={"HIDDEN"})  # base64 of zlib of numpy.packbits; empty for none
     signature: StringProperty(options={"HIDDEN"})
+    is_handed_over: BoolProperty(options={"HIDDEN"})  # to Edit Mode, and not yet taken back
 
 
 def highlight_of(evaluated: bpy.types.Object, splat_count: int) -> Highlight | None:
@@ -71,6 +72,7 @@ def put(obj: bpy.types.Object, mask: Array) -> None:
 
 def _store(obj: bpy.types.Object, mask: Array) -> None:
     stored = obj.gaussian_splat_selection
+    stored.is_handed_over = False
     if not mask.any():
         stored.bits = stored.signature = ""
         return
@@ -109,6 +111,11 @@ def _stored_highlight(obj: bpy.types.Object, data: bpy.types.PointCloud) -> High
     return _highlights[obj.session_uid][1]
 
 
+def _note_edit_mode(obj: bpy.types.Object) -> None:
+    _in_edit_mode.add(obj.session_uid)
+    obj.gaussian_splat_selection.is_handed_over = True
+
+
 def _enter_edit_mode(obj: bpy.types.Object) -> None:
     if highlight := _stored_highlight(obj, obj.data):
         put(obj, highlight.mask)
@@ -133,7 +140,7 @@ def _splat_objects(depsgraph: bpy.types.Depsgraph) -> list[bpy.types.Object]:
 def _follow_mode(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     for obj in _splat_objects(depsgraph) if depsgraph.mode == "VIEWPORT" else ():
         if obj.mode == "EDIT" and obj.session_uid not in _in_edit_mode:
-            _in_edit_mode.add(obj.session_uid)
+            _note_edit_mode(obj)
             _enter_edit_mode(obj)
         elif obj.mode != "EDIT" and obj.session_uid in _in_edit_mode:
             _in_edit_mode.remove(obj.session_uid)
@@ -145,12 +152,16 @@ def _accept_modes(*_args: object) -> None:
     """Loading and undoing change the mode and bring the selection that goes with it."""
     _highlights.clear()
     _in_edit_mode.clear()
+    # Blender records the undo step of a change of mode before the handover.
     for obj in bpy.data.objects:
-        if obj.mode == "EDIT" and cloud.holds_splats(obj.data):
-            _in_edit_mode.add(obj.session_uid)
-            # Blender records Edit Mode's first undo step before the handover.
+        if not (obj.is_editable and cloud.holds_splats(obj.data)):
+            continue
+        if obj.mode == "EDIT":
+            _note_edit_mode(obj)
             if EDIT_MODE_ATTRIBUTE not in obj.data.attributes:
                 _enter_edit_mode(obj)
+        elif obj.gaussian_splat_selection.is_handed_over:
+            _leave_edit_mode(obj)
 
 
 def register(registry: Registry) -> None:
