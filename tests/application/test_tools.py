@@ -98,3 +98,37 @@ def test_apply_transform_from_the_menu_and_its_redo_panel(app):
     app.run("bpy.context.active_operator.scale = False; bpy.ops.ed.undo_redo()")
     assert abs(app.get("bpy.context.object.scale.x") - 0.8) < 1e-5
     assert psnr(before, shot(app)) > 45
+
+
+def test_updating_a_proxy_keeps_its_resolution(app):
+    begin(app, sheet(), look_at((0, -0.01, 5), width=960, height=540, focal=600.0))
+    faces = "len(obj.children[0].data.polygons)"
+    app.run("bpy.ops.object.gaussian_splat_proxy(resolution=16)")
+    before = app.get(faces)
+    app.run("bpy.ops.object.gaussian_splat_proxy('INVOKE_DEFAULT')")
+    assert app.get(faces) == before
+
+
+def test_undo_brings_back_a_selection_made_in_edit_mode(app):
+    begin(app, sheet(), look_at((0, -0.01, 5), width=960, height=540, focal=600.0))
+    app.press("Tab")
+    app.drag((300, 100), (350, 150), (400, 200))
+    app.press("Tab")
+    count = app.get(f"int({SELECTED}.sum())")
+    assert 0 < count < 3600
+    app.press("g", "1", "Return", "ctrl+z")
+    assert app.get(f"int({SELECTED}.sum())") == count
+
+
+def test_the_tools_have_icons_of_their_own(app):
+    app.run(
+        """
+        from bl_ui.space_toolsystem_toolbar import VIEW3D_PT_tools_active as toolbar
+
+        tools = filter(None, toolbar._tools_flatten(toolbar.tools_from_context(bpy.context)))
+        icons = {tool.idname: toolbar._icon_value_from_icon_handle(tool.icon) for tool in tools}
+        """
+    )
+    icons = app.get("icons")
+    ours = [icon for name, icon in icons.items() if name.startswith("gaussian_splat")]
+    assert [list(icons.values()).count(icon) for icon in ours if icon] == [1, 1, 1]

@@ -54,6 +54,31 @@ def test_a_cube_casts_a_shadow_and_the_proxy_cuts_nothing(bpy, engine):
     assert not any("Shadows" in scene.name for scene in bpy.data.scenes)
 
 
+@pytest.mark.slow
+def test_a_shadow_on_a_fuzzy_capture_is_even(bpy, shared):
+    from gs_addon.blender.tools import proxy, shadows
+
+    path = shared / "data/captures/penguin.spz"
+    bpy.ops.import_scene.gaussian_splat(filepath=str(path), up_axis="NEGATIVE_Y")
+    obj = bpy.context.object
+    camera = look_at((0, -6, 1.6), (0, 0, 1.6), width=96, height=96, focal=280.0)
+    f12.stage(bpy, camera, world=(0.1, 0.1, 0.1))
+    cube_in_the_sun(bpy, (-20, 0, 21), 6)  # shades all of it
+    plain = f12.render(bpy)[..., 1]
+    bpy.ops.object.gaussian_splat_shadows()
+    second = shadows.shadow_scene(bpy.context.scene)
+    second.cycles.use_denoising, second.cycles.samples = False, 16
+
+    def blotches():
+        shade = (f12.render(bpy)[..., 1] / plain)[16:80, 24:72]
+        assert shade.min() < 0.6
+        return np.abs(np.diff(shade)).mean()
+
+    even = blotches()
+    proxy.make_proxy(bpy.context, obj, proxy.RESOLUTION)
+    assert even < 0.4 * blotches()
+
+
 def test_shadows_follow_markers_after_saving_and_go_with_the_capture(bpy, tmp_path):
     from gs_addon.blender import render
 

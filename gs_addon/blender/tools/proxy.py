@@ -8,6 +8,8 @@ from mathutils import Vector
 from ...core import feedback
 from ...core.arrays import Array
 from ...core.errors import SplatError
+from ...core.extent import bulk_box
+from ...core.splats import Splats
 from ...core.transform import transformed
 from .. import attributes
 from ..objects import capture_of, leave_edit_mode, link_beside
@@ -17,7 +19,9 @@ from . import base
 from .graph import Graph, add_modifier, group
 
 RESOLUTION, SOLIDITY = 160, 0.5
+_LEAST_SMOOTH_RESOLUTION = 64  # below this, a proxy no longer follows the capture's outline
 _MARK = "gaussian_splat_proxy"  # a custom property of the object
+_RESOLUTION = "gaussian_splat_resolution"  # and one of its mesh
 _COLOUR = "Color"
 
 
@@ -53,14 +57,28 @@ def proxy_of(obj: bpy.types.Object) -> bpy.types.Object | None:
     )
 
 
+def _smooth_resolution(splats: Splats) -> int:
+    """Cells narrower than the splats make a lumpy mesh, on which a shadow breaks into blotches."""
+    sample = splats[:: len(splats) // 100_000 + 1]
+    _, widths, lengths = np.sort(np.nan_to_num(sample.scales.astype(np.float64), posinf=0)).T
+    order = np.argsort(widths)
+    covered = np.nancumsum((sample.opacities * widths * lengths)[order])
+    width = widths[order[np.argmax(covered >= covered[-1] / 2)]]  # the median, by area
+    cells = np.ptp(bulk_box(sample.means, 0.2), axis=0).max() / max(2 * width, 1e-12)
+    return int(np.clip(cells, _LEAST_SMOOTH_RESOLUTION, RESOLUTION))
+
+
 def make_proxy(
     context: bpy.types.Context,
     obj: bpy.types.Object,
-    resolution: int = RESOLUTION,
+    resolution: int | None = None,
     solidity: float = SOLIDITY,
     use_focus: bool = True,
 ) -> bpy.types.Object:
-    """Of the selected splats or else all that are shown. An earlier proxy gets the new mesh."""
+    """Of the selected splats or else all that are shown. An earlier proxy gets the new mesh.
+
+    Without a resolution, it is as fine as it can be and stay smooth.
+    """
     from ...edit.surface import Focus, surface_of
 
     leave_edit_mode()
@@ -72,14 +90,16 @@ def make_proxy(
     splats = transformed(shown.splats[wanted], shown.object_to_world)
     corners = _mesh_corners(context) if use_focus and len(splats) else []
     focus = Focus.near(splats, np.array(corners)) if corners else None
+    splats = focus.squeezed(splats) if focus else splats
+    resolution = resolution or (_smooth_resolution(splats) if len(splats) else RESOLUTION)
     with feedback.stage(0.2, 0.5):
-        surface = surface_of(focus.squeezed(splats) if focus else splats, resolution, solidity)
+        surface = surface_of(splats, resolution, solidity)
     with feedback.stage(0.5, 1):
         mesh = _mesh_of(context, surface.points, surface.colours, surface.cell)
     if focus:
         places = focus.restored(attributes.read(mesh, "position"))
         attributes.write(mesh, "position", "FLOAT_VECTOR", places)
-    mesh.name = f"{obj.name} Proxy"
+    mesh.name, mesh[_RESOLUTION] = f"{obj.name} Proxy", resolution
     mesh.transform(obj.matrix_world.inverted_safe())
     if obj.matrix_world.is_negative:
         mesh.flip_normals()
@@ -179,6 +199,12 @@ collisions, snapping and holdouts"""
         description="Use smaller cells near the scene's meshes, and larger ones far from them",
         default=True,
     )
+
+    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        proxy = proxy_of(capture_of(context))
+        if proxy and not self.properties.is_property_set("resolution", ghost=False):
+            self.resolution = proxy.data.get(_RESOLUTION, RESOLUTION)
+        return self.execute(context)
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
