@@ -1,12 +1,14 @@
 """Everything that imports bpy. Each part adds what it needs to the `Registry`."""
 
+import atexit
 import importlib.util
+import sys
 from pathlib import Path
 
 import bpy
 
 from ..core import cache, pool
-from . import bake, files, panel, render, settings, tools, updates, viewport
+from . import bake, compat, files, panel, render, settings, tools, updates, viewport
 from .registry import Registry
 
 _BUNDLED = ("numba", "plyfile", "OpenGL")
@@ -30,3 +32,15 @@ def register() -> None:
 
 def unregister() -> None:
     _registry.close()
+
+
+def _release_bpy() -> None:
+    """Our classes outlive Python's clean-up and would hold bpy, which then hangs or crashes."""
+    unregister()
+    for name, module in list(sys.modules.items()):
+        if name.startswith(__name__):
+            vars(module).pop("bpy", None)
+
+
+if compat.QUITS_ONLY_WHEN_RELEASED:
+    atexit.register(_release_bpy)

@@ -6,11 +6,12 @@ VERSION = tuple(bpy.app.version)
 
 HAS_NATIVE_SPLATS = VERSION >= (5, 3)
 NEEDS_USE_NODES = VERSION < (5, 0)  # materials and worlds start without a node tree
-HAS_POINT_CLOUD_RESIZE = VERSION >= (5, 0)
+HAS_POINT_CLOUD_RESIZE = VERSION >= (5, 1)
 HAS_COMPOSITING_NODE_GROUP = VERSION >= (5, 0)  # before, the tree is `scene.node_tree`
 HAS_COMPOSITOR_EFFECTS = VERSION >= (5, 3)
 HAS_EEVEE_PANORAMAS = VERSION >= (5, 3)
 WORKBENCH_AVERAGES_LOG_ALPHA = VERSION < (5, 0)
+QUITS_ONLY_WHEN_RELEASED = VERSION < (5, 0) and not bpy.app.binary_path  # the bpy module
 
 
 def is_native(cloud: bpy.types.PointCloud) -> bool:
