@@ -14,6 +14,7 @@ from .registry import Registry
 # Session IDs of object data.
 _intact_in_next: set[int] = set()
 _intact_in_this: set[int] = set()
+_operators_seen: set[int] = set()  # by address
 
 
 class Update(NamedTuple):
@@ -46,10 +47,30 @@ def _is_intact(original: bpy.types.ID) -> bool:
 def _updated(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     if depsgraph.mode == "VIEWPORT":
         _intact_in_this.clear()
-        _intact_in_this.update(_intact_in_next)
+        if not _has_operator_run():
+            _intact_in_this.update(_intact_in_next)
         _intact_in_next.clear()
+
+
+def _has_operator_run() -> bool:
+    """Since the last update. A busy Blender handles all waiting input, and then updates once."""
+    recent = {op.as_pointer(): op.bl_idname for op in bpy.context.window_manager.operators}
+    new = [name for address, name in recent.items() if address not in _operators_seen]
+    _operators_seen.clear()
+    _operators_seen.update(recent)
+    return any("gaussian_splat_select" not in name for name in new)
+
+
+@persistent
+def _undoing(*_args: object) -> None:
+    _intact_in_next.clear()
 
 
 def register(registry: Registry) -> None:
     """Before any part that calls `updates_of`, since handlers run in the order they were added."""
-    registry.add_handlers(depsgraph_update_post=_updated, frame_change_post=_updated)
+    registry.add_handlers(
+        depsgraph_update_post=_updated,
+        frame_change_post=_updated,
+        undo_pre=_undoing,
+        redo_pre=_undoing,
+    )

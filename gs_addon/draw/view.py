@@ -31,7 +31,7 @@ class View:
         self.governor = Governor()
         self.painting: Painting | None = None
         self.paints = 0
-        self.paint_seconds = 0.0
+        self.timing: tuple[Detail, float] | None = None  # of a recent paint, in seconds
         self._painter = painter
         self._stopwatch = Stopwatch()
         self._backdrop = Backdrop()
@@ -54,9 +54,9 @@ class View:
             self._backdrop.read(shot, scene)
         self.sorter.advance(shot.lineup, shot.viewpoint.camera, pace)
         if reading := self._stopwatch.take():
-            timed, self.paint_seconds = reading
+            timed, seconds = self.timing = reading
             if budget:
-                self.governor.observe(timed, self.paint_seconds, budget, time.perf_counter())
+                self.governor.observe(timed, seconds, budget, time.perf_counter())
         if self.painting and self.sorter.is_behind and not changed:
             self._show(self.painting)  # painting now would only hold up the right order
         elif order := self.sorter.order:

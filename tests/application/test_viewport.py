@@ -378,6 +378,17 @@ def test_a_slow_gpu_lowers_detail_only_while_moving(each_app):
     picture = each_app.screenshot()
     scales = each_app.get("scales")
     assert min(scales) < 1 == scales[-1]
+    each_app.run(
+        """
+        from gs_addon.draw.quality import LEVELS
+
+        bpy.context.scene.gaussian_splat_view.show_statistics = True
+        space().overlay.show_overlays, view().timing = True, (LEVELS[2], 0.004)
+        text = handlers.statistics.lines(bpy.context, handlers.session)
+        space().overlay.show_overlays = False
+        """
+    )
+    assert "Draw  4.0 ms at 53% resolution" in each_app.get("text")  # not that on show at rest
     truth = raster.render([Instance(splats)], each_app.get("viewport_camera()"))
     assert psnr(picture, truth[..., :3]) > 45
 
@@ -391,19 +402,26 @@ def test_a_slow_gpu_lowers_detail_only_while_moving(each_app):
     assert set(each_app.get("scales")) == {1}
 
 
-def test_dragging_a_control_does_not_look_at_the_splats(app):
+@pytest.fixture
+def slider(app):
+    """The place of an Opacity slider for the splats on show."""
     app.start_afresh(fill_window=False)
     show(app)
     app.run(
         """
         def slider(header, _context):
-            header.layout.prop(obj.gaussian_splat, "opacity")
+            header.layout.prop(bpy.data.objects["capture"].gaussian_splat, "opacity")
 
         bpy.types.VIEW3D_HT_header.prepend(slider)
         area().tag_redraw()
         """
     )
     app.settle()
+    yield app.get("area().x + 70, 540 - area().y - area().height + 13")
+    app.run("bpy.types.VIEW3D_HT_header.remove(slider)")
+
+
+def test_dragging_a_control_does_not_look_at_the_splats(app, slider):
     app.run(
         """
         from unittest.mock import patch
@@ -412,16 +430,37 @@ def test_dragging_a_control_does_not_look_at_the_splats(app):
         looks = spy.start()
         """
     )
-    x, y = app.get("area().x + 70, 540 - area().y - area().height + 13")
+    x, y = slider
     app.xdotool("mousemove", x + 1, y, "mousemove", x, y)
     app.xdotool("mousedown", 1)
     for left in (10, 20, 30):
         app.xdotool("mousemove", x - left, y)
     app.xdotool("mouseup", 1)
     app.settle()
-    app.run("bpy.types.VIEW3D_HT_header.remove(slider); spy.stop()")
+    app.run("spy.stop()")
     assert app.get("view().painting.shot.lineup.instances[0].look.opacity") < 0.95
     assert app.get("looks.call_count") == 0
+
+
+@pytest.mark.parametrize(("key", "left"), [("ctrl+z", 300), ("Delete", 0)])
+def test_an_edit_shows_when_a_busy_blender_takes_it_together_with_a_control(app, slider, key, left):
+    app.run(
+        """
+        obj.select_set(True)
+        bpy.context.view_layer.objects.active = obj
+        bpy.ops.ed.undo_push()
+        """
+    )
+    (x, y), middle = slider, (400, 250)
+    app.xdotool("mousemove", *middle)
+    app.press("Tab", "g", "1", "Return")
+    app.xdotool("mousemove", x + 1, y, "mousemove", x, y)
+    app.press("Return", "ctrl+a", "0", "period", "5")
+    app.run("import time; bpy.app.timers.register(lambda: time.sleep(0.6))")
+    app.xdotool("key", "Return", "mousemove", 401, 250, "mousemove", *middle, "key", key)
+    app.settle()
+    shown = app.get("[each.splats.means for each in handlers.contents(bpy.context).owners]")
+    assert np.array_equal(np.vstack([SPLATS.means[:0], *shown]), SPLATS.means[:left])
 
 
 def test_the_clipping_region_cuts_splats_and_the_meshes_that_hid_them(app):

@@ -24,10 +24,14 @@ def lines(context: bpy.types.Context, session: Session) -> list[str]:
         return ["Preparing splats…"]
     if not context.scene.gaussian_splat_view.show_statistics:
         return []
+    drawing = "not timed yet"
+    if view.timing:  # not every paint is timed, so this need not be the detail on show
+        detail, seconds = view.timing
+        drawing = f"{seconds * 1000:.1f} ms at {detail.scale:.0%} resolution"
     return [
         f"Splats  {order.lineup.count:,}",
         f"Sort  {order.sort_seconds * 1000:.1f} ms",
-        f"Draw  {view.paint_seconds * 1000:.1f} ms at {view.detail.scale:.0%} resolution",
+        f"Draw  {drawing}",
         f"Video memory  {session.painter.atlas.size_in_bytes / 1e6:,.0f} MB",
     ]
 
