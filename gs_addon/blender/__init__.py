@@ -16,6 +16,8 @@ _registry = Registry()
 
 
 def register() -> None:
+    if not compat.IS_SUPPORTED:
+        raise ImportError("Gaussian Splats needs Blender 4.5 LTS, or 5.2 LTS or later")
     if missing := [name for name in _BUNDLED if importlib.util.find_spec(name) is None]:
         raise ImportError(
             f"This copy of Gaussian Splats lacks {', '.join(missing)}. Install the zip built for "

@@ -4,6 +4,8 @@ import bpy
 
 VERSION = tuple(bpy.app.version)
 
+# 5.1 crashes on opening a file of ours from 4.5, and both it and 5.0 get motion blur wrong.
+IS_SUPPORTED = not (5, 0) <= VERSION < (5, 2)
 HAS_NATIVE_SPLATS = VERSION >= (5, 3)
 NEEDS_USE_NODES = VERSION < (5, 0)  # materials and worlds start without a node tree
 HAS_POINT_CLOUD_RESIZE = VERSION >= (5, 1)

@@ -47,7 +47,8 @@ def naming(path: Path) -> Iterator[None]:
     except OSError as error:
         raise _NamedError(f"{path}: {error.strerror or error}") from None
     except ModuleNotFoundError as error:  # some Linux builds of Blender leave USD out
-        raise _NamedError(f"{path}: this format needs the Python module {error.name}") from error
+        library = "USD (pxr)" if error.name == "pxr" else error.name
+        raise _NamedError(f"{path}: this format needs {library}, which this build lacks") from error
     except UnicodeEncodeError as error:
         raise _NamedError(f"{path}: this format needs a name that is valid UTF-8") from error
     except MemoryError as error:
