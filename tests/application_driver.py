@@ -23,7 +23,7 @@ PATIENCE = 180  # seconds; software drivers compile EEVEE's shaders slowly
 
 
 class Application:
-    def __init__(self, backend="opengl", size=(960, 540)):
+    def __init__(self, wheels, backend="opengl", size=(960, 540)):
         self._folder = tempfile.TemporaryDirectory()
         folder = Path(self._folder.name)
         self._screen = subprocess.Popen(
@@ -40,7 +40,7 @@ class Application:
         command += ["-p", "0", "0", *map(str, size), "-P", ROOT / "tests/application/inside.py"]
         with Listener(str(folder / "socket"), "AF_UNIX") as listener, self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [*command, "--", listener.address],
+                [*command, "--", wheels, listener.address],
                 cwd=ROOT,
                 env=self._environment,
                 stdout=log,

@@ -2,24 +2,33 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from application_driver import LAUNCHER, Application
 from support import require
 
+import dev
+
 
 @pytest.fixture(scope="session")
-def launch():
+def launch(tmp_path_factory):
     """Starts an application of the test's own."""
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0
     require(
         LAUNCHER.exists() and is_root and shutil.which("Xvfb") and shutil.which("xdotool"),
         "needs the Blender application from ../shared/tools/gui-blender, Xvfb, xdotool and root",
     )
+    # The wheels that users get. Debian's numba has an assertion that two threads can trip.
+    wheels, (python,) = tmp_path_factory.mktemp("wheels"), dev.DISTRIBUTION_PYTHONS["linux-x64"]
+    options = ["--no-deps", "--no-compile", "--only-binary=:all:", f"--python-version={python}"]
+    command = [sys.executable, *dev.PIP, "install", *options, "--target", wheels / python]
+    subprocess.run([*command, *dev.WHEELS], check=True)
     started = []
 
     def start(*arguments):
-        started.append(Application(*arguments))
+        started.append(Application(wheels, *arguments))
         return started[-1]
 
     yield start

@@ -14,6 +14,7 @@ from mathutils import Matrix
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 sys.path.insert(0, str(Path(__file__).parents[2]))
+sys.path.insert(0, str(Path(sys.argv[-2], "{}.{}".format(*sys.version_info))))
 
 from geometry_nodes import node_modifier  # noqa: F401
 
