@@ -54,6 +54,35 @@ def test_a_cube_casts_a_shadow_and_the_proxy_cuts_nothing(bpy, engine):
     assert not any("Shadows" in scene.name for scene in bpy.data.scenes)
 
 
+def test_a_hidden_capture_leaves_no_shadow_on_another(bpy):
+    add(bpy, sheet()).location.z = -0.2
+    obj = add(bpy, sheet())
+    scene, folder = bpy.context.scene, bpy.data.collections.new("Take")
+    scene.collection.children.link(folder)
+    obj.users_collection[0].objects.unlink(obj)
+    folder.objects.link(obj)
+    bpy.context.view_layer.objects.active = obj
+    cube_in_the_sun(bpy, (-0.5, 0, 1.2), 0.5)
+    f12.stage(bpy, ABOVE, world=(0.2, 0.2, 0.2))
+    catch_shadows(bpy)
+
+    def is_shaded():
+        bpy.context.view_layer.update()
+        return f12.render(bpy)[32, 44, :3].max() < 0.5
+
+    folder.hide_render = True
+    assert not is_shaded()
+    folder.hide_render = False
+    for frame in (2, 1):
+        obj.hide_render = frame == 2
+        obj.keyframe_insert("hide_render", frame=frame)
+    assert is_shaded()
+    scene.frame_set(2)
+    assert not is_shaded()
+    scene.frame_set(1)
+    assert is_shaded()
+
+
 @pytest.mark.slow
 def test_a_shadow_on_a_fuzzy_capture_is_even(bpy, shared):
     from gs_addon.blender.tools import proxy, shadows
