@@ -54,6 +54,7 @@ def test_a_cube_casts_a_shadow_and_the_proxy_cuts_nothing(bpy, engine):
     assert not any("Shadows" in scene.name for scene in bpy.data.scenes)
 
 
+@pytest.mark.slow
 def test_a_hidden_capture_leaves_no_shadow_on_another(bpy):
     add(bpy, sheet()).location.z = -0.2
     obj = add(bpy, sheet())
