@@ -144,10 +144,7 @@ def _deal(boxes: Array, offset: int, across: int, first: int, ends: Array, entri
 @jit.kernel
 def _sort(counter: Array, keys: Array, starts: Array, entries: Array) -> None:
     """A stable radix sort of each list, over only the bits in which its keys differ."""
-    longest = 0
-    for tile in range(len(starts) - 1):
-        longest = max(longest, starts[tile + 1] - starts[tile])
-    items, spare = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    items = spare = np.empty(0, np.int64)  # grown on demand: few cores meet the longest lists
     places = np.empty(1 << _MAX_DIGIT, np.uint32)
 
     while True:
@@ -156,6 +153,8 @@ def _sort(counter: Array, keys: Array, starts: Array, entries: Array) -> None:
             break
         listed = entries[starts[tile] : starts[tile + 1]]
         count = len(listed)
+        if count > len(items):
+            items, spare = np.empty(count, np.int64), np.empty(count, np.int64)
         least, most = 1 << 32, 0
         for k in range(count):
             key: Any = np.int64(keys[listed[k]])
