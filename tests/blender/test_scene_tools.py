@@ -54,6 +54,20 @@ def test_a_cube_casts_a_shadow_and_the_proxy_cuts_nothing(bpy, engine):
     assert not any("Shadows" in scene.name for scene in bpy.data.scenes)
 
 
+def test_a_capture_in_front_of_a_shadow_does_not_take_it_on(bpy):
+    front = add(bpy, sheet(), "Front", location=(0.7, 0.1, 0.1), scale=(0.05, 0.05, 0.05))
+    add(bpy, sheet())
+    cube_in_the_sun(bpy, (-0.5, 0, 1.2), 0.7)
+    f12.stage(bpy, ABOVE, world=(0.2, 0.2, 0.2))
+    plain = f12.render(bpy)[..., :3]
+    catch_shadows(bpy)
+    shadowed = f12.render(bpy)[..., :3]
+    assert np.allclose(shadowed[30, 44], plain[30, 44], atol=0.02)
+    assert shadowed[36, 44].max() < 0.35
+    front.hide_render = True
+    assert f12.render(bpy)[30, 44, :3].max() < 0.35
+
+
 @pytest.mark.slow
 def test_a_hidden_capture_leaves_no_shadow_on_another(bpy):
     add(bpy, sheet()).location.z = -0.2

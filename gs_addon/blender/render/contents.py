@@ -6,6 +6,8 @@ import bpy
 
 from .. import ownership
 
+SHADOW_MARK = "gaussian_splat_shadows"  # a custom property of `tools.shadows`' scene and catchers
+
 
 def splat_objects(scene: bpy.types.Scene) -> Iterator[bpy.types.Object]:
     """Those that we draw, hidden or not, with instanced collections' and background scenes'."""
@@ -24,6 +26,17 @@ def splat_objects(scene: bpy.types.Scene) -> Iterator[bpy.types.Object]:
             ):
                 seen.add(obj.instance_collection)
                 groups.append(obj.instance_collection.all_objects)
+
+
+def shadow_scene(scene: bpy.types.Scene) -> bpy.types.Scene | None:
+    marked = (each for each in bpy.data.scenes if SHADOW_MARK in each)
+    return next((each for each in marked if each.background_set == scene), None)
+
+
+def catchers(scene: bpy.types.Scene) -> dict[bpy.types.Object, bpy.types.Object]:
+    """The shadow catcher of each capture that has one."""
+    second = shadow_scene(scene)
+    return {obj.parent: obj for obj in (second.objects if second else ()) if SHADOW_MARK in obj}
 
 
 def has_splats(scene: bpy.types.Scene) -> bool:

@@ -21,6 +21,7 @@ from .result_file import Passes
 from .take import Take
 
 _BACKGROUND_DEPTH = np.float32(1e10)  # as in Blender's own pass
+_UNSHADOWED = "Unshadowed"  # a matte that is no pass
 
 
 def draw(
@@ -37,23 +38,30 @@ def draw(
         supersampling=take.supersampling,
         max_blur_samples=take.max_blur_samples,
     )
+    mattes = {name: take.mattes[name] for name in wanted if name.startswith(helper.MATTE)}
+    if helper.CATCHING in wanted and take.unshadowed:
+        mattes[_UNSHADOWED] = take.unshadowed
     request = Request(
-        colour=helper.COLOR in wanted or helper.ALPHA in wanted,
+        colour=any(name in wanted for name in (helper.COLOR, helper.ALPHA, helper.CATCHING)),
         depth=helper.DEPTH in wanted or helper.MERGED_DEPTH in wanted,
         normal=helper.NORMAL in wanted,
-        mattes={name: take.mattes[name] for name in wanted if name.startswith(helper.MATTE)},
+        mattes=mattes,
         holdouts=take.holdouts,
         per_pixel=take.per_pixel,
     )
     transform = ViewTransform(*view_transform.converters(take.view_settings))
     done = develop(exposure, _rendered(take, passes, still.camera), transform, request, sorter)
 
+    catching = done.colour
+    if catching is not None and (spared := done.mattes.pop(_UNSHADOWED, None)) is not None:
+        catching = catching * (1 - spared / np.maximum(catching[..., 3:], 1e-6)).clip(0, 1)
     drawn = {
         "Combined": done.over,
         helper.HOLDOUT: done.holdout,
         helper.COLOR: done.colour,
         helper.ALPHA: None if done.colour is None else done.colour[..., 3:],
         helper.NORMAL: done.normal,
+        helper.CATCHING: catching,
         **done.mattes,
     }
     for name, depth in {helper.DEPTH: done.depth, helper.MERGED_DEPTH: done.merged_depth}.items():

@@ -24,6 +24,7 @@ _RENDER_SETTINGS = {
 # The passes that the engine can give besides Combined and the mattes: channels and socket type.
 COLOR, ALPHA, NORMAL = "Splat Color", "Splat Alpha", "Splat Normal"
 DEPTH, MERGED_DEPTH, HOLDOUT = "Splat Depth", "Merged Depth", "Splat Holdout"
+CATCHING = "Catching Color"
 _VALUE = ("X", "VALUE")
 _PASSES = {
     COLOR: ("RGBA", "COLOR"),
@@ -32,6 +33,7 @@ _PASSES = {
     MERGED_DEPTH: ("Z", "VALUE"),
     NORMAL: ("XYZ", "VECTOR"),
     HOLDOUT: _VALUE,
+    CATCHING: ("RGBA", "COLOR"),
 }
 MATTE = "Matte "
 

@@ -56,7 +56,7 @@ class GS_PT_render(bpy.types.Panel):
             return
         layout.row().prop(settings, "order", expand=True)
         layout.prop(settings, "supersampling")
-        layout.prop(settings, "max_blur_samples")
+        layout.prop(settings, "max_blur_samples", text="Blur Samples")
         layout.operator(GS_OT_compositor_remove.bl_idname, icon="X")
 
 

@@ -10,7 +10,7 @@ from ...core.instance import Instance
 from ...core.splats import Splats
 from .. import ownership
 from ..evaluated import Reader
-from . import cameras, helper, surfaces
+from . import cameras, contents, helper, surfaces
 from .view_transform import ViewSettings
 
 _MIST_POWERS = {"LINEAR": 1.0, "QUADRATIC": 2.0, "INVERSE_QUADRATIC": 0.5}
@@ -68,6 +68,8 @@ class Take:
 
         self.mattes: dict[str, set[Hashable]] = defaultdict(set)
         self.holdouts: set[Hashable] = set()
+        self.unshadowed: set[Hashable] = set()  # if any capture catches shadows, those that do not
+        self._catchers = contents.catchers(scene)
         # By time: the camera of each view, and the instances.
         self.moments: dict[float, tuple[dict[str, Camera], dict[Hashable, Instance]]] = {}
         self.add_moment(depsgraph)
@@ -103,6 +105,8 @@ class Take:
                 self.mattes[helper.matte_name(obj)].add(key)
                 if surfaces.is_holdout(placed, layer):
                     self.holdouts.add(key)
+                if self._catchers and parent not in self._catchers:
+                    self.unshadowed.add(key)
                 clouds.append(placed.object.data)
         if self.engine == "BLENDER_WORKBENCH":
             for cloud in set(clouds):

@@ -8,7 +8,6 @@ import bpy
 from . import compositors, contents, gaps, group, helper
 
 _MARK = "gaussian_splat_passes"  # on our Render Layers nodes, which can outlive their scene
-_LEFT_ALONE = "gaussian_splat_shadows"  # on the scene of `tools.shadows`, which gets no splats
 
 
 class Splice(NamedTuple):
@@ -102,7 +101,7 @@ def _rendered_by(
     if node.type != "R_LAYERS" or not node.scene or _is_helper_node(node):
         return None
     layer = node.scene.view_layers.get(node.layer)
-    if not layer or _LEFT_ALONE in node.scene:
+    if not layer or contents.SHADOW_MARK in node.scene:  # which gets no splats
         return None
     return node.scene, layer.name
 
@@ -171,7 +170,10 @@ def _feed(splice: Splice) -> None:
     helper.name_mattes(splice.scene, kept={s.name for s in passes.outputs if s.is_linked})
     if {*helper.passes(scene), "Image", "Alpha"} != {s.name for s in passes.outputs if s.enabled}:
         scene.view_layers[splice.layer].update_render_passes()
-    wiring = {"Splats": "Image", "Holdout": helper.HOLDOUT, "Splat Color": helper.COLOR}
+    for link in node.inputs["Splat Color"].links:
+        if link.from_node == passes and link.from_socket.name == helper.COLOR:  # as 0.1 saved it
+            tree.links.remove(link)
+    wiring = {"Splats": "Image", "Holdout": helper.HOLDOUT, "Splat Color": helper.CATCHING}
     for name, output in wiring.items():
         # The colour pass takes time, so it is linked only when there is a shadow to cast on it.
         needed = name != "Splat Color" or node.inputs["Shadow"].is_linked

@@ -14,11 +14,11 @@ from .. import cloud, render, selection
 from ..objects import capture_of
 from ..registry import Registry
 from ..render import compositors, tree
+from ..render.contents import SHADOW_MARK, catchers, shadow_scene
 from ..reporting import reporting
 from . import base, proxy
 
-_MARK = "gaussian_splat_shadows"  # a custom property of the second scene and of our catchers
-_LINKED = "gaussian_splat_has_shadows"  # and one of a compositor node
+_LINKED = "gaussian_splat_has_shadows"  # a custom property of a compositor node
 _PASS, _LABEL = "Shadow Catcher", "Shadows on Splats"
 _SAMPLES, _SAMPLES_WITHOUT_DENOISER = 8, 32
 
@@ -37,19 +37,13 @@ _SHARED = {
 }
 
 
-def shadow_scene(scene: bpy.types.Scene) -> bpy.types.Scene | None:
-    return next((s for s in bpy.data.scenes if _MARK in s and s.background_set == scene), None)
-
-
 def catcher_of(obj: bpy.types.Object, scene: bpy.types.Scene) -> bpy.types.Object | None:
-    second = shadow_scene(scene)
-    objects = second.objects if second else ()
-    return next((each for each in objects if _MARK in each and each.parent == obj), None)
+    return catchers(scene).get(obj)
 
 
 def _new_scene(scene: bpy.types.Scene) -> bpy.types.Scene:
     second = bpy.data.scenes.new(f"{scene.name} Splat Shadows")
-    second[_MARK], second.background_set, second.render.engine = True, scene, "CYCLES"
+    second[SHADOW_MARK], second.background_set, second.render.engine = True, scene, "CYCLES"
     second.cycles.use_denoising, second.cycles.max_bounces = _can_denoise(), 1
     second.cycles.samples = _SAMPLES if _can_denoise() else _SAMPLES_WITHOUT_DENOISER
     second.cycles.denoising_quality = second.cycles.denoising_prefilter = "FAST"
@@ -65,7 +59,7 @@ def _can_denoise() -> bool:
 
 def _add_catcher(obj: bpy.types.Object, surface: bpy.types.Object, second: bpy.types.Scene) -> None:
     catcher = bpy.data.objects.new(f"{obj.name} Shadow Catcher", surface.data)
-    catcher.parent, catcher.is_shadow_catcher, catcher[_MARK] = obj, True, True
+    catcher.parent, catcher.is_shadow_catcher, catcher[SHADOW_MARK] = obj, True, True
     catcher.matrix_parent_inverse = surface.matrix_parent_inverse
     catcher.matrix_basis = surface.matrix_basis
     # The meshes are lit as if the capture were not there, so its roofs must not shade its floors.
@@ -143,9 +137,9 @@ def _hide_with_capture(scene: bpy.types.Scene, catcher: bpy.types.Object) -> Non
 
 def _tidy(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
     for catcher in list(second.objects):
-        if _MARK in catcher and not (catcher.parent and scene in catcher.parent.users_scene):
+        if SHADOW_MARK in catcher and not (catcher.parent and scene in catcher.parent.users_scene):
             bpy.data.objects.remove(catcher)
-        elif _MARK in catcher:
+        elif SHADOW_MARK in catcher:
             _hide_with_capture(scene, catcher)
     if not second.objects:
         _remove(scene, second)
@@ -154,7 +148,7 @@ def _tidy(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
 def _copy_for(scene: bpy.types.Scene, original: bpy.types.Scene) -> bpy.types.Scene:
     """A full copy of a scene has other objects, which are known by their splats."""
     second = _new_scene(scene)
-    parents = (each.parent for each in original.objects if _MARK in each and each.parent)
+    parents = (each.parent for each in original.objects if SHADOW_MARK in each and each.parent)
     caught = {selection.signature(obj.data) for obj in parents if cloud.holds_splats(obj.data)}
     for obj in scene.objects:
         surface = cloud.holds_splats(obj.data) and proxy.proxy_of(obj)
@@ -171,14 +165,23 @@ def _mend_nodes(scene: bpy.types.Scene) -> None:
         for node in readers if node_tree.is_editable else ():
             if node.scene is None and node.label == _LABEL:
                 node_tree.nodes.remove(node)
-            elif node.scene and _MARK in node.scene and node.scene.background_set not in rendered:
+            elif (
+                node.scene
+                and SHADOW_MARK in node.scene
+                and node.scene.background_set not in rendered
+            ):
                 node.scene = shadow_scene(scene) or _copy_for(scene, node.scene)
 
 
 def _delete_abandoned(scene: bpy.types.Scene) -> None:
     in_use = {scene, *(window.scene for window in bpy.context.window_manager.windows)}
     for each in list(bpy.data.scenes):
-        if _MARK in each and not each.background_set and each.is_editable and each not in in_use:
+        if (
+            SHADOW_MARK in each
+            and not each.background_set
+            and each.is_editable
+            and each not in in_use
+        ):
             bpy.data.scenes.remove(each)
 
 
