@@ -56,7 +56,10 @@ def assert_whole(bpy):
     # The stored helper and nodes have served, and no second set was made.
     assert count_scenes_and_nodes(bpy) == (3, 5)
     tree, _ = shot.tree_of(scene)
-    assert tree.nodes["Darker"].inputs["Image"].links[0].from_node.type == "GROUP"
+    group = tree.nodes["Darker"].inputs["Image"].links[0].from_node
+    assert group.type == "GROUP"
+    # Version 0.1.0 saved this as a link from Splat Color, which shadowed every capture.
+    assert group.inputs["Splat Color"].links[0].from_socket.name == "Catching Color"
 
 
 def save_a_new_file(bpy, path):
