@@ -74,8 +74,8 @@ def _blank_like(columns: list[Array]) -> Splats:
     return Splats(np.empty_like(means), np.empty_like(scales), np.empty_like(quats), opacities, sh)
 
 
-def _copy_rows(columns: list[Array], rows: slice, target: Splats) -> Splats:
-    means, scales, quats, *colours = (column[rows] for column in columns)
+def _copy(columns: list[Array], target: Splats) -> Splats:
+    means, scales, quats, *colours = columns
     target.means[:], target.scales[:], target.quats[:] = means, scales, quats
     target.opacities[:] = colours[0][:, 3]
     for index, colour in enumerate(colours):
@@ -85,14 +85,14 @@ def _copy_rows(columns: list[Array], rows: slice, target: Splats) -> Splats:
 
 def _read_rows(columns: list[Array], rows: Array | slice) -> Splats:
     picked = [column[rows] for column in columns]
-    return _copy_rows(picked, slice(None), _blank_like(picked))
+    return _copy(picked, _blank_like(picked))
 
 
 def read_splats(cloud: bpy.types.PointCloud) -> Splats:
     """A copy of a cloud that `holds_splats`. Nodes can leave any value in it, NaN included."""
     columns = _columns(cloud)
     splats = _blank_like(columns)
-    blocks.run(lambda rows: _copy_rows(columns, rows, splats[rows]), len(splats))
+    blocks.run(lambda rows: _copy([each[rows] for each in columns], splats[rows]), len(splats))
     return splats
 
 

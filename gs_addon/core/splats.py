@@ -84,3 +84,7 @@ class Splats:
 
     def up_to_degree(self, degree: int) -> Splats:
         return replace(self, sh=self.sh[:, : (degree + 1) ** 2])
+
+
+# One splat in front of the origin, to run kernels on so that they compile.
+SPECIMEN = Splats(np.eye(1, 3, 2), np.ones((1, 3)), np.eye(1, 4), np.ones(1), np.zeros((1, 1, 3)))

@@ -17,6 +17,11 @@ from .viewpoints import directions
 _FAR = 1000  # float32 steps are 0.06 mm at a kilometre
 
 
+def moved(points: Array, matrix: Array) -> Array:
+    """(..., 3) points through a (4, 4) matrix."""
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
 def transformed(splats: Splats, matrix: Array) -> Splats:
     """The splats as an object with this (4, 4) affine matrix shows them.
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.rotations import turn_between
+from ..core.transform import moved
 
 _ROUNDING = 2e-6  # of float32 positions, beside their distance from the origin, after a few steps
 _SAMPLES = 2048
@@ -19,7 +20,7 @@ def coincide(a: Array, a_to_world: Array, b: Array, b_to_world: Array) -> bool:
     """Whether two sets of (n, 3) positions are the same in the world, up to rounding."""
     placed, reach = [], 0.0
     for points, matrix in zip(_finite_sample(a, b), (a_to_world, b_to_world), strict=True):
-        placed.append(points @ matrix[:3, :3].T + matrix[:3, 3])
+        placed.append(moved(points, matrix))
         reach += (np.abs(points) @ np.abs(matrix[:3, :3]).T + np.abs(matrix[:3, 3])).max(initial=0)
     return bool((np.abs(placed[0] - placed[1]) <= 4 * _ROUNDING * reach).all())
 
@@ -55,11 +56,11 @@ def pieces(before: Array, after: Array, selected: Array) -> list[tuple[Array, Ar
     A smooth bend takes many groups. The (n,) bool `selected` tells of splats that lay on the axis.
     """
     changed = before.view(np.int32) != after.view(np.int32)  # NaN equals itself this way
-    moved = changed[:, 0] | changed[:, 1] | changed[:, 2]
-    if not moved.any():
+    has_moved = changed[:, 0] | changed[:, 1] | changed[:, 2]
+    if not has_moved.any():
         return []
-    waiting = [np.flatnonzero(moved)]
-    if not (moved & ~selected).any():
+    waiting = [np.flatnonzero(has_moved)]
+    if not (has_moved & ~selected).any():
         rows = np.flatnonzero(selected)
         some = rows[:: len(rows) // _SAMPLES + 1]
         if explains(fitted(before[some], after[some]), before[some], after[some]):

@@ -10,6 +10,7 @@ from ...core import viewpoints
 from ...core.arrays import Array
 from ...core.camera import Camera
 from ...core.errors import SplatError
+from ...core.transform import moved
 from .. import cloud
 from . import darkroom
 
@@ -33,7 +34,7 @@ def outline(
             local = darkroom.vertices(obj.data)
         if len(local) and np.ptp(local, axis=0).any():
             matrix = np.array(placed.matrix_world)
-            points.append(local @ matrix[:3, :3].T + matrix[:3, 3])
+            points.append(moved(local, matrix))
             owners.add(owner)
     if not points or not np.ptp(np.concatenate(points), axis=0).any():
         raise SplatError("Select the objects to bake: nothing in the selection has a surface")

@@ -131,11 +131,6 @@ def rewrite(obj: bpy.types.Object, splats: Splats, shared: bool = True) -> None:
     selection.put(obj, np.zeros(len(splats), bool))
 
 
-def moved(points: Array, matrix: Array) -> Array:
-    """(n, 3) points through a (4, 4) matrix."""
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
-
-
 def new_vertices(name: str, positions: Array) -> bpy.types.Mesh:
     mesh = bpy.data.meshes.new(name)
     mesh.vertices.add(len(positions))

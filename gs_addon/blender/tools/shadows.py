@@ -11,6 +11,7 @@ from bpy.props import BoolProperty
 
 from ...core.errors import SplatError
 from .. import cloud, render, selection
+from ..bake import darkroom
 from ..objects import capture_of
 from ..registry import Registry
 from ..render import compositors, tree
@@ -115,32 +116,24 @@ def _follow(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
             second.timeline_markers.new("", frame=frame).camera = camera
 
 
-def _is_rendered(obj: bpy.types.Object, layer: bpy.types.LayerCollection) -> bool:
-    """As far as that depends on collections."""
-    if layer.collection.hide_render:
-        return False
-    is_here = not layer.exclude and layer.collection in obj.users_collection
-    return is_here or any(_is_rendered(obj, child) for child in layer.children)
-
-
-def _hide_with_capture(scene: bpy.types.Scene, catcher: bpy.types.Object) -> None:
+def _hide_with_capture(catcher: bpy.types.Object, is_shown: bool) -> None:
     """Its shadows would otherwise darken whichever splats show in its place."""
     if not catcher.animation_data:  # a driver, since the capture's switch may be animated
         driver = catcher.driver_add("hide_render").driver
         driver.type, target = "SUM", driver.variables.new().targets[0]
         target.id, target.data_path = catcher.parent, "hide_render"
-    layers = (layer.layer_collection for layer in scene.view_layers if layer.use)
-    is_shown = any(_is_rendered(catcher.parent, layer) for layer in layers)
     if catcher.visible_camera != is_shown:
         catcher.visible_camera = is_shown
 
 
 def _tidy(scene: bpy.types.Scene, second: bpy.types.Scene) -> None:
+    layers = [layer.layer_collection for layer in scene.view_layers if layer.use]
+    shown = set().union(*map(darkroom.rendered, layers))
     for catcher in list(second.objects):
         if SHADOW_MARK in catcher and not (catcher.parent and scene in catcher.parent.users_scene):
             bpy.data.objects.remove(catcher)
         elif SHADOW_MARK in catcher:
-            _hide_with_capture(scene, catcher)
+            _hide_with_capture(catcher, catcher.parent in shown)
     if not second.objects:
         _remove(scene, second)
 

@@ -11,6 +11,7 @@ from bpy.props import BoolProperty
 from mathutils import Vector
 
 from ...core.arrays import Array
+from ..objects import find_again
 from ..registry import Registry
 from . import handlers, picking, preload
 
@@ -35,8 +36,7 @@ def surface_under_mouse(context: bpy.types.Context, event: bpy.types.Event) -> S
     hit = picking.surface_at(contents.lineup.instances, camera, x, y)
     if hit is None or _is_behind_mesh(context, picking.point_at(camera, x, y, camera.near), hit):
         return None
-    owner = contents.owners[hit.instance]
-    obj = next(obj for obj in context.view_layer.objects if obj.session_uid == owner)
+    obj = find_again(context.view_layer.objects, contents.owners[hit.instance])
     return Surface(obj, Vector(hit.point), hit.depth)
 
 

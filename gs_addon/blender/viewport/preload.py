@@ -10,12 +10,10 @@ import numpy as np
 
 from ...core.camera import Camera
 from ...core.instance import Instance
-from ...core.splats import Splats
+from ...core.splats import SPECIMEN
 from .. import render
 from ..registry import Registry
 from . import picking
-
-_SPLAT = Splats(np.eye(1, 3, 2), np.ones((1, 3)), np.eye(1, 4), np.ones(1), np.zeros((1, 1, 3)))
 
 _loader: ThreadPoolExecutor | None = None
 _jobs: dict[Callable[[], None], Future[None]] = {}
@@ -46,12 +44,12 @@ def _draw() -> None:
     from ...core import sort
     from ...draw.packing import pack_splats
 
-    pack_splats(_SPLAT)
-    sort.far_to_near([sort.Group(_SPLAT.means, np.ones((1, 4)))])
+    pack_splats(SPECIMEN)
+    sort.far_to_near([sort.Group(SPECIMEN.means, np.ones((1, 4)))])
 
 
 def _pick() -> None:
-    picking.surface_at([Instance(_SPLAT)], Camera(1, 1, np.eye(4), 1, 1, 0.5, 0.5), 0, 0)
+    picking.surface_at([Instance(SPECIMEN)], Camera(1, 1, np.eye(4), 1, 1, 0.5, 0.5), 0, 0)
 
 
 def _stop() -> None:

@@ -43,10 +43,10 @@ class Stage:
         self._contents.clear()
 
     def contents(self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D) -> Contents:
-        style = shading.mesh_style(space, depsgraph)
+        style, planes = shading.mesh_style(space, depsgraph), clipping.planes_of(space)
         key = (
             style,
-            clipping.planes_of(space),
+            planes,
             space.as_pointer() if space.local_view or space.use_local_collections else None,
             space.show_object_viewport_pointcloud,
             space.show_object_viewport_mesh,
@@ -57,7 +57,7 @@ class Stage:
             space.show_object_viewport_empty,
         )
         if key not in self._contents:
-            self._contents[key] = self._gather(depsgraph, space, style)
+            self._contents[key] = self._gather(depsgraph, space, style, planes)
         return self._contents[key]
 
     def shot(
@@ -78,9 +78,13 @@ class Stage:
         return Shot(contents.lineup, contents.occluders, viewpoint, surroundings)
 
     def _gather(
-        self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D, style: MeshStyle
+        self,
+        depsgraph: bpy.types.Depsgraph,
+        space: bpy.types.SpaceView3D,
+        style: MeshStyle,
+        planes: clipping.Planes,
     ) -> Contents:
-        owners, planes = {}, clipping.planes_of(space)
+        owners = {}
         for placed, instance in self._clouds.instances(depsgraph):
             if _is_visible(placed, space):
                 shown = clipping.clipped(_with_highlight(placed, instance), planes)

@@ -9,6 +9,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.camera import Camera
 from ...core.instance import Instance
+from ...core.transform import moved
 
 _SPACING = 1.25  # pixels between the images of a point that still merge into one blur
 _PROBES = 4000  # splats that the blur is measured on
@@ -154,7 +155,7 @@ def _probe(moment: Moment) -> Array:
         means = means[:: len(means) * len(instances) // _PROBES + 1]
         to_view = camera.world_to_view @ instance.object_to_world
         with np.errstate(all="ignore"):
-            x, y, z = (means @ to_view[:3, :3].T + to_view[:3, 3]).T
+            x, y, z = moved(means, to_view).T
             if camera.rays is not None:  # near enough for any lens
                 angles = np.arctan2(x, z) + 1j * np.arctan2(y, np.hypot(x, z))
                 places.append(angles * camera.fx)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...core.camera import Camera
 from ...core.instance import Instance
-from ...core.splats import Splats
+from ...core.splats import SPECIMEN
 from . import inverse
 from .backdrop import ViewTransform
 from .develop import Request, develop
@@ -14,8 +14,7 @@ from .sorter import Sorter
 
 
 def rehearse() -> None:
-    splat = Splats(np.eye(1, 3, 2), np.ones((1, 3)), np.eye(1, 4), np.ones(1), np.zeros((1, 1, 3)))
-    moment = Moment(Camera(4, 4, np.eye(4), 4.0, 4.0, 2.0, 2.0), {0: Instance(splat)})
+    moment = Moment(Camera(4, 4, np.eye(4), 4.0, 4.0, 2.0, 2.0), {0: Instance(SPECIMEN)})
     scene = Rendered(np.ones((4, 4, 4), np.float32), np.full((4, 4), np.inf, np.float32))
     table = np.zeros(inverse.TABLE_SIZE, np.float32)
     transform = ViewTransform(lambda _: None, lambda colours: inverse.look_up(table, colours))

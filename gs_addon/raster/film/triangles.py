@@ -8,6 +8,7 @@ import numpy as np
 from ...core import jit, pool
 from ...core.arrays import Array
 from ...core.camera import Camera
+from ...core.transform import moved
 from ..vectors import cross, dot, mix, row
 from .layers import Rendered
 
@@ -20,7 +21,7 @@ def rasterise(corners: Array, camera: Camera, filter_width: float) -> tuple[Arra
 
     `corners` is (n, 3, 3), in the world.
     """
-    view = corners @ camera.world_to_view[:3, :3].T + camera.world_to_view[:3, 3]
+    view = moved(corners, camera.world_to_view)
     depths = view[..., 2].copy()
     # Homogeneous pixel coordinates need no clipping at the near plane.
     if camera.orthographic:
