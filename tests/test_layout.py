@@ -16,7 +16,7 @@ MAY_IMPORT = {
     "core": KERNELS,
     "formats": {"core", "plyfile", "zstandard", "OpenImageIO", "pxr"},
     "raster": {"core", *KERNELS},
-    "compositing": {"core", "raster"},
+    "compositing": {"core", "raster", "lighting"},
     "lighting": {"core", "raster"},
     "draw": {"core", "gpu", "OpenGL"},
     "edit": {"core", "raster"},

@@ -87,7 +87,7 @@ class _CloudCopy:
 
     @classmethod
     def read(cls, obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> "_CloudCopy":
-        copy, columns = cls(), storage.Columns.of(obj.data)
+        copy, columns = cls(), storage.Columns.of(obj.data).with_normals(obj.data)
         for part, cloud_id in sources.parts_of(obj, depsgraph):
             splats = _shared_splats(replace(columns[part.rows], means=part.means))
             rest = None if part.rest is None else part.rest.copy()

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeGuard
 
 import bpy
@@ -17,6 +17,7 @@ import numpy as np
 
 from ..core import blocks
 from ..core.arrays import Array, subsample
+from ..core.directions import TRAINED_NORMALS
 from ..core.splats import COEFFICIENT_COUNTS, Splats
 from ..edit import parts
 from . import attributes, compat
@@ -103,6 +104,7 @@ class Columns:
     quats: Array  # (n, 4)
     colours: list[Array]  # (n, 3) for each coefficient; DC may have a fourth value
     opacities: list[Array]  # (n,) factors: none, one or two
+    extras: dict[str, Array] = field(default_factory=dict)  # (n,) each, which `write` leaves alone
 
     @classmethod
     def of(cls, cloud: bpy.types.PointCloud, max_coefficients: int = 25) -> Columns:
@@ -112,12 +114,22 @@ class Columns:
         opacities = [attributes.view(cloud, OPACITY)] if type_of(cloud, OPACITY) == "FLOAT" else []
         return cls(means, scales, quats, colours, opacities + list(colours[0][:, 3:].T))
 
+    def with_normals(self, cloud: bpy.types.PointCloud) -> Columns:
+        """With the cloud's trained normals as extra fields."""
+        names = [
+            name for each in TRAINED_NORMALS for name in each if type_of(cloud, name) == "FLOAT"
+        ]
+        return replace(self, extras={name: attributes.view(cloud, name) for name in names})
+
     def __len__(self) -> int:
         return len(self.means)
 
     def __getitem__(self, rows: Array | slice) -> Columns:
         lists = ([each[rows] for each in arrays] for arrays in (self.colours, self.opacities))
-        return Columns(self.means[rows], self.scales[rows], self.quats[rows], *lists)
+        colours, opacities = lists
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        shapes = self.means[rows], self.scales[rows], self.quats[rows]
+        return Columns(*shapes, colours, opacities, extras)
 
     def read(self, copy: bool = True) -> Splats:
         """The splats. Nodes can leave any value in them, NaN included.
@@ -140,7 +152,8 @@ class Columns:
         # In small blocks, many cores would mostly wait for Python's lock.
         size = 16 * blocks.ROWS // len(self.colours)
         blocks.run(fill, len(self), size) if len(self) > blocks.ROWS else fill(slice(None))
-        return Splats(means, scales, quats, opacities, sh)
+        extras = {name: values.copy() for name, values in self.extras.items()}
+        return Splats(means, scales, quats, opacities, sh, extras=extras)
 
     def write(self, rows: Array | slice, splats: Splats) -> None:
         """Store splats of the cloud's degree in these rows of an original cloud."""
@@ -154,7 +167,8 @@ class Columns:
     def fingerprint(self) -> Hashable:
         """The same for equal splats, and seldom for others. It looks at a few rows only."""
         arrays = self.means, self.scales, self.quats, *self.colours, *self.opacities
-        return len(self), hash(b"".join(subsample(each, _SAMPLES).tobytes() for each in arrays))
+        samples = b"".join(subsample(each, _SAMPLES).tobytes() for each in arrays)
+        return len(self), hash(samples), *self.extras
 
     def equals(self, splats: Splats) -> bool:
         """Whether `read` would give these splats, bit for bit."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core import feedback, jit, pool
 from ..core.arrays import Array
-from ..raster.normals import normals
+from ..lighting.normals import normals
 from ..raster.rasterizer import Rasterized, Rasterizer
 from . import splat_values
 from .backdrop import Backdrop

@@ -7,6 +7,9 @@ import numpy as np
 
 from .arrays import Array
 
+# The fields in which trainers store normals, and from which lighting takes them.
+TRAINED_NORMALS = (("nx", "ny", "nz"), ("normal_0", "normal_1", "normal_2"))
+
 _NORMALS = r"n|normals?"
 _VECTORS = r"v|vel|velocity|motion|flow|accel|acceleration|tangent|bitangent|dir|direction|offset"
 _WHOLE = re.compile(rf"(?:scalar_|scal_)*(?:({_NORMALS})|{_VECTORS})", re.IGNORECASE)

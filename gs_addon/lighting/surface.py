@@ -2,6 +2,7 @@
 
 A splat's own shortest axis is too noisy to light. So an octree is cut until its cells hold a few
 dozen splats, and each splat gets the flattest direction of all that lies in the cells around it.
+A normal that the splat was trained with takes the place of that.
 """
 
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..core import jit, pool
 from ..core.arrays import Array, subsample
+from ..core.directions import TRAINED_NORMALS
 from ..core.splats import Splats
 from ..raster.vectors import Vector, dot, put, row, scaled, scaled_axes
 
@@ -19,6 +21,7 @@ _LEAF = 96  # splats, at most
 _NEIGHBOURS = 14 * _LEAF  # splats in the 27 cells round one, at most
 _SAMPLES = 64  # that stand for a neighbouring cell, at least
 _REACH = 256  # times the median distance from the middle. Strays beyond that share cells.
+_LEAST_AGREEMENT = 0.65  # the mean cosine of trained and fitted normals, which is 0.5 by chance
 
 _known: WeakKeyDictionary[Splats, "Surface"] = WeakKeyDictionary()
 
@@ -49,8 +52,31 @@ class Surface(NamedTuple):
 def surface_of(splats: Splats) -> Surface:
     """In the cloud's own frame. It is kept for as long as the cloud is."""
     if splats not in _known:
-        _known[splats] = _estimate(splats)
+        twins = (other for ref in _known.keyrefs() if (other := ref()) is not None)
+        twin = next((other for other in twins if _differ_only_in_colour(splats, other)), None)
+        _known[splats] = _with_trained(splats, _estimate(splats)) if twin is None else _known[twin]
     return _known[splats]
+
+
+def _differ_only_in_colour(a: Splats, b: Splats) -> bool:
+    ours, theirs = ([id(each) for each in s.arrays() if each is not s.sh] for s in (a, b))
+    return ours == theirs
+
+
+def _with_trained(splats: Splats, surface: Surface) -> Surface:
+    """Some trainers store offsets or noise as normals, so those must suit the flat parts."""
+    names = next((each for each in TRAINED_NORMALS if splats.extras.keys() >= set(each)), None)
+    if names is None:
+        return surface
+    with np.errstate(all="ignore"):
+        trained = np.column_stack([splats.extras[name] for name in names]).astype("f")[surface.rows]
+        trained /= np.linalg.norm(trained, axis=1, keepdims=True)
+        agreement = np.abs(np.einsum("ij,ij->i", trained, surface.normals))
+    has_one = np.isfinite(agreement) & trained.any(axis=1)
+    if surface.flatness[has_one] @ (agreement[has_one] - _LEAST_AGREEMENT) < 0:
+        return surface
+    normals = np.where(has_one[:, None], trained, surface.normals)
+    return surface._replace(normals=normals, flatness=np.maximum(surface.flatness, has_one))
 
 
 def middle_of(points: Array) -> tuple[Array, Array]:

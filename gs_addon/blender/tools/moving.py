@@ -70,6 +70,7 @@ class OBJECT_OT_gaussian_splat_transform(base.ForKeys, bpy.types.Operator):
             mask = np.arange(len(both)) >= len(splats)
         else:
             cloud.change_rows(obj.data, np.flatnonzero(mask), partial(transformed, matrix=move))
+            cloud.turn_directions(obj.data, np.flatnonzero(mask), move)
             storage.mark_rest(obj.data)
         selection.put(obj, mask)
         return {"FINISHED"}

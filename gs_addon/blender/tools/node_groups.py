@@ -11,6 +11,7 @@ import bpy
 import numpy as np
 
 from ...core.constants import MAX_DEGREE
+from ...core.directions import TRAINED_NORMALS
 from ...core.splats import COEFFICIENT_COUNTS, Splats
 from ...core.transform import transformed
 from .. import storage
@@ -108,13 +109,38 @@ def deform_splats(graph: Graph) -> None:
     moved = graph.add("GeometryNodeSetPosition", geometry, selection, position)[0]
     graph.output("Geometry", "Geometry", moved)
     rest_nodes.add_to(graph)
+    _add_normal_nodes(graph)
 
 
 def migrate(tree: bpy.types.NodeTree) -> None:
     """Bring one of our groups up to date. It changes in place, since it may be linked."""
     if name_of(tree) == "Deform Splats" and not rest_nodes.are_in(tree):
         rest_nodes.add_to(graph := Graph(tree))
+        _add_normal_nodes(graph)
         graph.lay_out()
+
+
+def _add_normal_nodes(graph: Graph) -> None:
+    """Have a finished Deform Splats turn trained normals too, just after it captures its inputs."""
+    realize = next(n for n in graph.tree.nodes if n.bl_idname == "GeometryNodeRealizeInstances")
+    fed = (link.to_node for link in realize.outputs[0].links)
+    captured = next(
+        node for node in fed if node.bl_idname == "GeometryNodeCaptureAttribute"
+    ).outputs
+    targets, geometry = [link.to_socket for link in captured[0].links], Value(graph, captured[0])
+    selection, x, y, z = (Value(graph, captured[f"Value {index}"]) for index in (0, 2, 3, 4))
+    duals = [y.cross(z), z.cross(x), x.cross(y)]
+    for names in TRAINED_NORMALS:
+        fields = [graph.read(name, "FLOAT") for name in names]
+        normal = graph.add("ShaderNodeCombineXYZ", *(value for value, _exists in fields))[0]
+        turned = (combination(duals, normal) * x.dot(duals[0]).math("SIGN")).math("NORMALIZE")
+        changed, turned = graph.capture(geometry, turned * normal.math("LENGTH"))
+        for name, value in zip(names, turned.xyz(), strict=True):
+            changed = graph.store(changed, selection, name, value, "FLOAT")
+        exists = graph.sample(geometry, fields[-1][1], 0, "BOOLEAN")
+        geometry = graph.switch(exists, geometry, changed, "GEOMETRY")
+    for socket in targets:
+        graph.tree.links.new(geometry.socket, socket)
 
 
 def colour_with_opacity(graph: Graph) -> Value:
