@@ -1,11 +1,13 @@
-"""The panel in the Properties editor's data tab."""
+"""The panel in the Properties editor's data tab, with the sections that the sidebar has too."""
 
 import math
+from collections.abc import Callable, Iterator
 
 import bpy
 
+from ..compositing.snapshot import RAYS
 from . import cloud, compat, ownership, storage, up_axis
-from .objects import capture_of
+from .objects import capture_of, find_capture
 from .registry import Registry
 
 
@@ -23,14 +25,11 @@ def facts(data: bpy.types.PointCloud) -> dict[str, str]:
     }
 
 
-class _DataPanel:
+class GS_PT_splat(bpy.types.Panel):
+    bl_label = "Gaussian Splat"
     bl_space_type = "PROPERTIES"
     bl_region_type = "WINDOW"
     bl_context = "data"
-
-
-class GS_PT_splat(_DataPanel, bpy.types.Panel):
-    bl_label = "Gaussian Splat"
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
@@ -62,30 +61,19 @@ class GS_PT_splat(_DataPanel, bpy.types.Panel):
         up_axis.draw_buttons(layout, obj)
 
 
-class _ControlsPanel(_DataPanel):
-    bl_parent_id = "GS_PT_splat"
-
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        return context.object is not None and ownership.is_ours(context.object)
+def has_controls(context: bpy.types.Context) -> bool:
+    capture = find_capture(context)
+    return capture is not None and ownership.is_ours(capture)
 
 
-class GS_PT_look(_ControlsPanel, bpy.types.Panel):
-    bl_label = "Look"
-
-    def draw(self, context: bpy.types.Context) -> None:
-        self.layout.use_property_split = True
-        for names in (
-            ("opacity", "even_fade", "size"),
-            ("degree", "filter"),
-        ):
-            column = self.layout.column()
-            for name in names:
-                column.prop(capture_of(context).gaussian_splat, name)
+def _draw_look(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
+    for names in (("opacity", "even_fade", "size"), ("degree", "filter")):
+        column = layout.column()
+        for name in names:
+            column.prop(capture_of(context).gaussian_splat, name)
 
 
-def draw_light(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-    """The controls of light, which the sidebar has too."""
+def _draw_light(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     settings, column = capture_of(context).gaussian_splat, layout.column(align=True)
     column.prop(settings, "captured_light")
     column.prop(settings, "scene_light")
@@ -97,44 +85,74 @@ def draw_light(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     layout.operator("object.gaussian_splat_apply_lighting", icon="CHECKMARK")
 
 
-class GS_PT_light(_ControlsPanel, bpy.types.Panel):
-    bl_label = "Light"
+def _draw_grade(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
+    settings = capture_of(context).gaussian_splat
+    for names in (("exposure", "contrast"), ("temperature", "tint", "hue", "saturation")):
+        column = layout.column()
+        for name in names:
+            column.prop(settings, name)
+    column = layout.column(align=True)
+    for index, name in enumerate(("Curve Black", "Shadows", "Midtones", "Highlights", "White")):
+        column.prop(settings, "curve", index=index, text=name, slider=True)
+
+
+def _draw_visibility(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
+    capture, layout.use_property_decorate = capture_of(context), False
+    layout.prop(capture, "is_holdout")
+    layout.prop(capture.gaussian_splat_render, "light_scene")
+    column = layout.column(heading="Ray Visibility")
+    for ray in ("camera", *RAYS):
+        column.prop(capture, f"visible_{ray}", text=ray.replace("_", " ").title())
+
+
+def _draw_viewport(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
+    options = context.scene.gaussian_splat_view
+    layout.prop(capture_of(context).gaussian_splat, "display")
+    layout.prop(options, "blending")
+    column = layout.column(heading="Scene")
+    column.prop(options, "show_statistics")
+    column.prop(options, "use_adaptive_quality")
+    row = layout.row()
+    row.active = options.use_adaptive_quality
+    row.prop(options, "frame_rate")
+
+
+_SECTIONS: dict[str, Callable[[bpy.types.UILayout, bpy.types.Context], None]] = {
+    "Look": _draw_look,
+    "Light": _draw_light,
+    "Grade": _draw_grade,
+    "Visibility": _draw_visibility,
+    "Viewport": _draw_viewport,
+}
+
+
+class _Section:
+    bl_label: str
+    layout: bpy.types.UILayout
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return has_controls(context)
 
     def draw(self, context: bpy.types.Context) -> None:
-        self.layout.use_property_split = True
-        draw_light(self.layout, context)
+        # The sidebar is too narrow for a label beside each value.
+        self.layout.use_property_split = context.area.type == "PROPERTIES"
+        _SECTIONS[self.bl_label](self.layout, context)
 
 
-class GS_PT_grade(_ControlsPanel, bpy.types.Panel):
-    bl_label = "Grade"
-
-    def draw(self, context: bpy.types.Context) -> None:
-        settings = capture_of(context).gaussian_splat
-        self.layout.use_property_split = True
-        for names in (("exposure", "contrast"), ("temperature", "tint", "hue", "saturation")):
-            column = self.layout.column()
-            for name in names:
-                column.prop(settings, name)
-        column = self.layout.column(align=True)
-        for index, name in enumerate(("Curve Black", "Shadows", "Midtones", "Highlights", "White")):
-            column.prop(settings, "curve", index=index, text=name, slider=True)
-
-
-class GS_PT_viewport(_ControlsPanel, bpy.types.Panel):
-    bl_label = "Viewport"
-
-    def draw(self, context: bpy.types.Context) -> None:
-        layout, options = self.layout, context.scene.gaussian_splat_view
-        layout.use_property_split = True
-        layout.prop(capture_of(context).gaussian_splat, "display")
-        layout.prop(options, "blending")
-        column = layout.column(heading="Scene")
-        column.prop(options, "show_statistics")
-        column.prop(options, "use_adaptive_quality")
-        row = layout.row()
-        row.active = options.use_adaptive_quality
-        row.prop(options, "frame_rate")
+def sections_under(parent: type[bpy.types.Panel]) -> Iterator[type]:
+    """A subpanel for each section of a capture's controls."""
+    for label in _SECTIONS:
+        fields = {
+            "__module__": __name__,
+            "bl_label": label,
+            "bl_parent_id": parent.__name__,
+            "bl_space_type": parent.bl_space_type,
+            "bl_region_type": parent.bl_region_type,
+            "bl_options": set() if label in {"Look", "Light"} else {"DEFAULT_CLOSED"},
+        }
+        yield type(f"{parent.__name__}_{label.lower()}", (_Section, bpy.types.Panel), fields)
 
 
 def register(registry: Registry) -> None:
-    registry.add_classes(GS_PT_splat, GS_PT_look, GS_PT_light, GS_PT_grade, GS_PT_viewport)
+    registry.add_classes(GS_PT_splat, *sections_under(GS_PT_splat))

@@ -2,9 +2,6 @@
 
 import bpy
 
-from ...compositing.snapshot import RAYS
-from .. import ownership
-from ..objects import capture_of
 from ..registry import Registry
 from . import contents
 from .compositor import splicing, sync
@@ -66,27 +63,5 @@ class GS_PT_render(bpy.types.Panel):
         layout.operator(GS_OT_compositor_remove.bl_idname, icon="X")
 
 
-class GS_PT_splat_render(bpy.types.Panel):
-    bl_label = "Render"
-    bl_space_type = "PROPERTIES"
-    bl_region_type = "WINDOW"
-    bl_parent_id = "GS_PT_splat"
-
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        return context.object is not None and ownership.is_ours(context.object)
-
-    def draw(self, context: bpy.types.Context) -> None:
-        layout = self.layout
-        layout.use_property_split, layout.use_property_decorate = True, False
-        layout.prop(context.object, "is_holdout")
-        layout.prop(capture_of(context).gaussian_splat_render, "light_scene")
-        column = layout.column(heading="Ray Visibility")
-        for ray in ("camera", *RAYS):
-            column.prop(context.object, f"visible_{ray}", text=ray.replace("_", " ").title())
-
-
 def register(registry: Registry) -> None:
-    registry.add_classes(
-        GS_OT_compositor_add, GS_OT_compositor_remove, GS_PT_render, GS_PT_splat_render
-    )
+    registry.add_classes(GS_OT_compositor_add, GS_OT_compositor_remove, GS_PT_render)

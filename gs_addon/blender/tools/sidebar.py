@@ -161,13 +161,6 @@ class GS_PT_tools_clean(_Section, bpy.types.Panel):
         _button(column, "reduce", "Reduce...", "MOD_DECIM")
 
 
-class GS_PT_tools_light(_Section, bpy.types.Panel):
-    bl_label = "Light"
-
-    def draw(self, context: bpy.types.Context) -> None:
-        panel.draw_light(self.layout, context)
-
-
 class GS_PT_tools_scene(_Section, bpy.types.Panel):
     bl_label = "Scene"
 
@@ -206,6 +199,17 @@ class GS_PT_tools_deform(_Section, bpy.types.Panel):
             _button(row, "add_effect", effect, group=effect.upper())
 
 
+class GS_PT_appearance(_Sidebar, bpy.types.Panel):
+    bl_label = "Appearance"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return panel.has_controls(context)
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        """Its sections have all the controls."""
+
+
 class GS_PT_bake(_Sidebar, bpy.types.Panel):
     bl_label = "Bake"
 
@@ -220,8 +224,9 @@ def register(registry: Registry) -> None:
         GS_PT_tools_select,
         GS_PT_tools_repair,
         GS_PT_tools_clean,
-        GS_PT_tools_light,
         GS_PT_tools_scene,
         GS_PT_tools_deform,
+        GS_PT_appearance,
+        *panel.sections_under(GS_PT_appearance),
         GS_PT_bake,
     )
