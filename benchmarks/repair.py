@@ -1,4 +1,4 @@
-"""The repair tools on the garden: a step of the brush, and each operator from start to end."""
+"""The repair tools on the garden: each operator from start to end."""
 
 import time
 from collections.abc import Callable
@@ -10,13 +10,7 @@ from mathutils import Matrix
 import gs_addon
 from gs_addon import Splats
 from gs_addon.blender import cloud, selection
-from gs_addon.core.instance import Instance
 from gs_addon.core.transform import transform_points
-from gs_addon.draw.marks import pack_mark
-from gs_addon.edit import brushes
-from gs_addon.edit.brush_view import BrushView
-from gs_addon.formats.cameras import read_cameras
-from tests.captures import DATA
 
 from .captures import read_capture
 
@@ -26,9 +20,7 @@ OPS = bpy.ops.object
 
 def main() -> None:
     garden = read_capture("garden")
-    print(f"The garden, {len(garden):,} splats. Targets: 33 ms a step, and a few seconds a tool")
-    time_brush(garden[:1000], quiet=True)  # which compiles
-    time_brush(garden)
+    print(f"The garden, {len(garden):,} splats. Target: a few seconds a tool")
     bpy.ops.wm.read_factory_settings(use_empty=True)
     gs_addon.register()
     time_tools(garden)
@@ -42,26 +34,6 @@ def timed(label: str, work: Callable[[], object]) -> None:
     bpy.context.view_layer.update()
     took = time.perf_counter() - started
     print(f"  {label:36} {took:6.2f} s, {time.process_time() - busy:6.2f} s of CPU")
-
-
-def time_brush(splats: Splats, quiet: bool = False) -> None:
-    """All that the processor does for a step, in processor time."""
-    camera = read_cameras(DATA / "reference/garden/cameras.json")["path"].resized(1920, 1080)
-    started = time.process_time()
-    view = BrushView(Instance(splats), camera, radius=60)
-    stroke, steps = brushes.Stroke(splats.means.copy(), np.eye(4), 0.4), []
-    first = time.process_time() - started
-    path = np.linspace((100, 700), (1800, 600), 61)
-    for start in range(len(path) - 1):
-        started = time.process_time()
-        stroke.add(view.dabs_along(path[start : start + 2]))
-        patch = brushes.paint(splats, stroke, (1, 0, 0), 1, True).patch
-        size = pack_mark(patch).nbytes
-        steps.append(time.process_time() - started)
-    if not quiet:
-        median, worst = 1e3 * np.percentile(steps, [50, 95])
-        print(f"  It starts in {first:.2f} s. A step takes {median:.1f} ms ({worst:.1f} at 95 %)")
-        print(f"  In the end, a step packs {len(patch.rows):,} splats in {size:,} bytes")
 
 
 def add(splats: Splats) -> bpy.types.Object:

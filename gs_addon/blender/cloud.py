@@ -30,12 +30,15 @@ def read_splats(cloud: bpy.types.PointCloud) -> Splats:
     return Columns.of(cloud).read()
 
 
-def splats_of(obj: bpy.types.Object) -> Splats:
-    """All that an object holds, in its own frame: other attributes come as `extras`."""
+def splats_of(obj: bpy.types.Object, copy: bool = True) -> Splats:
+    """All that an object holds, in its own frame: other attributes come as `extras`.
+
+    Without `copy`, they are valid until Blender next runs.
+    """
     extras = _extras_of(obj.data)
     if _text_attributes(obj.data):
         extras[_TEXT_ROW] = np.arange(len(obj.data.points), dtype=np.int32)
-    return replace(read_splats(obj.data), **_tags_of(obj), extras=extras)
+    return replace(Columns.of(obj.data).read(copy), **_tags_of(obj), extras=extras)
 
 
 def streams_of(obj: bpy.types.Object, parts: list[Part]) -> list[Stream]:

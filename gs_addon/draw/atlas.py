@@ -1,5 +1,7 @@
 """One array texture that holds every cloud, so that one pass can draw them all in one order."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import gpu
@@ -11,6 +13,26 @@ from . import programs, textures
 from .layout import ATLAS_WIDTH, GROUP_SIZE
 
 _STAGING_ROWS = 1024  # 32 MB
+
+
+@dataclass(frozen=True, eq=False)
+class Revision:
+    """A cloud that is mostly runs of the splats of another, which the atlas holds.
+
+    Its table has a texel for each run, with the run's first row in the cloud and in the base, as
+    ids. The packed splats that the base lacks come next, and count as further rows of the base.
+    """
+
+    base: object  # an owner
+    base_count: int
+    count: int
+    stride: int  # texels a splat
+    run_count: int
+    table: Array  # (n, 4) float32
+
+    def __len__(self) -> int:
+        """Its rows in the atlas."""
+        return -(-self.count * self.stride // ATLAS_WIDTH)
 
 
 class Atlas:
@@ -37,26 +59,46 @@ class Atlas:
     def size_in_bytes(self) -> int:
         return self._capacity * ATLAS_WIDTH * 16
 
-    def add(self, packed: dict[object, Array]) -> None:
+    def add(self, packed: Mapping[object, Array | Revision]) -> None:
         """Upload each owner's (rows, ATLAS_WIDTH, 4) float32 array. Other owners may move."""
         waiting = sum(len(rows) for rows in packed.values())
         for owner, rows in packed.items():
             start = self._find_gap(len(rows))
             if start is None:
                 start = self._rebuild(spare=waiting)
-            for offset in range(0, len(rows), _STAGING_ROWS):
-                assert self.texture
-                part = rows[offset : offset + _STAGING_ROWS]
-                staging = textures.new_texture(ATLAS_WIDTH, len(part), texels=part, layers=1)
-                _copy(staging, range(len(part)), self.texture, start + offset)
+            assert self.texture
+            parts = self._revised(rows) if isinstance(rows, Revision) else _uploaded(rows)
+            for index, part in enumerate(parts):
+                _copy(part, range(part.height), self.texture, start + index * _STAGING_ROWS)
             self._rows[owner] = range(start, start + len(rows))
-            self.uploaded_bytes += rows.nbytes
+            self.uploaded_bytes += (rows.table if isinstance(rows, Revision) else rows).nbytes
             waiting -= len(rows)
 
     def trim(self) -> None:
         """Give memory back when most of it is free. An animated cloud keeps half of it in use."""
         if 3 * sum(map(len, self._rows.values())) < self._capacity:
             self._rebuild(spare=0)
+
+    def _revised(self, revision: Revision) -> Iterator[GPUTexture]:
+        """Make a revision's rows on the GPU, some at a time. No pass reads what it writes."""
+        assert self.texture
+        program, table = programs.revise(), textures.new_table(revision.table)
+        for offset in range(0, len(revision), _STAGING_ROWS):
+            height = min(_STAGING_ROWS, len(revision) - offset)
+            part = textures.new_texture(ATLAS_WIDTH, height, layers=1)
+            program.bind()
+            program.uniform_sampler("source", self.texture)
+            program.uniform_sampler("table", table)
+            program.image("target", part)
+            program.uniform_int("source_row", self.first_row(revision.base))
+            program.uniform_int("source_height", self.height)
+            program.uniform_int("target_row", offset)
+            program.uniform_int("base_count", revision.base_count)
+            program.uniform_int("count", revision.count)
+            program.uniform_int("splat_texels", revision.stride)
+            program.uniform_int("run_count", revision.run_count)
+            gpu.compute.dispatch(program, ATLAS_WIDTH // GROUP_SIZE, height, 1)
+            yield part
 
     def _find_gap(self, length: int) -> int | None:
         start = 0
@@ -87,6 +129,12 @@ class Atlas:
             start += len(rows)
         self.texture, self._capacity = texture, height * layers
         return start
+
+
+def _uploaded(rows: Array) -> Iterator[GPUTexture]:
+    for offset in range(0, len(rows), _STAGING_ROWS):
+        part = rows[offset : offset + _STAGING_ROWS]
+        yield textures.new_texture(ATLAS_WIDTH, len(part), texels=part, layers=1)
 
 
 def _copy(source: GPUTexture, rows: range, target: GPUTexture, target_row: int) -> None:

@@ -42,6 +42,16 @@ def copy() -> GPUShader:
 
 
 @cache
+def revise() -> GPUShader:
+    """The compute program that makes the rows of an edited cloud."""
+    info = _info(INT="source_row source_height target_row base_count count splat_texels run_count")
+    info.sampler(0, "FLOAT_2D_ARRAY", "source")
+    info.sampler(1, "FLOAT_2D", "table")
+    info.image(0, "RGBA32F", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
+    return _compute(info, "revise")
+
+
+@cache
 def touch() -> GPUShader:
     """The compute program that makes a driver finish an upload."""
     info = _info()

@@ -1,6 +1,7 @@
 """Sorts a view's splats by depth on a thread, so that drawing never waits for it."""
 
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -14,7 +15,7 @@ from ..core.camera import Camera
 from ..core.errors import SplatError
 from ..core.splats import Splats
 from . import opengl, programs
-from .atlas import Atlas
+from .atlas import Atlas, Revision
 from .draw_list import DrawList
 from .layout import FIRST_ID, PAGE_HEIGHT, PAGE_WIDTH
 from .textures import new_texture
@@ -32,7 +33,7 @@ class SortOrder:
     draw_list: DrawList
     planes: Array
     ids: Array  # those not yet in a page
-    packed: dict[object, Array]  # the clouds that the atlas lacked
+    packed: dict[object, Array | Revision]  # the clouds that the atlas lacked
     sort_seconds: float
     pages: list[GPUTexture] = field(default_factory=list)
 
@@ -101,6 +102,8 @@ class BackgroundSorter:
             self._uploading.upload(whole=motion is ViewMotion.RESTING)
             if self._uploading.is_uploaded:
                 self.order, self._uploading = self._uploading, None
+        if self.order and self.order.draw_list.clouds == draw_list.clouds:
+            self.order.draw_list = draw_list  # which stays on show until other clouds are sorted
         planes, is_moving = draw_list.depth_planes(camera), motion is ViewMotion.MOVING
         if motion is not ViewMotion.PAUSED:
             self._turning.note(planes, is_moving)
@@ -126,7 +129,9 @@ class BackgroundSorter:
             limit = f"the viewport draws {MAX_SPLATS:,} at most"
             raise SplatError(f"{draw_list.count:,} splats are visible, and {limit}")
         missing = [splats for splats, _ in draw_list.clouds if splats not in self._atlas]
-        self._job = self._worker.submit(pack_and_sort, draw_list, planes, missing)
+        shown = dict(self.order.draw_list.clouds if self.order else ())
+        replaced = list(shown.keys() - dict(draw_list.clouds).keys())
+        self._job = self._worker.submit(pack_and_sort, draw_list, planes, missing, replaced)
         self.sorts += 1
 
 
@@ -146,13 +151,18 @@ def _page_size(draw_list: DrawList) -> int:
     return 2 * size if draw_list.count > _MANY_PAGES * size else size
 
 
-def pack_and_sort(draw_list: DrawList, planes: Array, missing: list[Splats]) -> SortOrder:
-    """Pack the clouds that the atlas lacks, and sort. Runs on the worker thread."""
+def pack_and_sort(
+    draw_list: DrawList, planes: Array, missing: list[Splats], replaced: Sequence[Splats] = ()
+) -> SortOrder:
+    """Pack the clouds that the atlas lacks, and sort. Runs on the worker thread.
+
+    The atlas holds the `replaced` clouds, of which the missing ones may be edits.
+    """
     # Imported here so that loading numba, too, happens off the main thread.
     from ..core import sort
-    from .packing import pack_splats
+    from . import revisions
 
-    packed: dict[object, Array] = {splats: pack_splats(splats) for splats in missing}
+    packed: dict[object, Array | Revision] = {s: revisions.packed(s, replaced) for s in missing}
     started = time.perf_counter()
     ends = np.cumsum([copies for _, copies in draw_list.clouds])
     groups = [

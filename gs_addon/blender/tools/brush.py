@@ -129,6 +129,50 @@ def _mouse(context: bpy.types.Context, event: bpy.types.Event) -> Array:
     return np.array([event.mouse_region_x, context.region.height - 1 - event.mouse_region_y], float)
 
 
+class Brushing:
+    """One stroke on a capture."""
+
+    def __init__(self, shown: Instance, options: _Options, move: Array) -> None:
+        """`move` is the (4, 4) move in the world from a clone's source to the stroke."""
+        from ...edit.brushes import Stroke
+
+        reachable = base.uncropped(shown) if shown.appearance.crops else None
+        means, to_world = shown.splats.means.copy(), shown.object_to_world
+        frames = [to_world, move @ to_world][: 1 + (options.mode == "CLONE")]
+        self._strokes = [Stroke(means, frame, options.softness, reachable) for frame in frames]
+        self._options, self._move = options, np.linalg.pinv(to_world) @ frames[-1]
+
+    def add(self, dabs: Array) -> None:
+        for stroke in self._strokes:
+            stroke.add(dabs)
+
+    def preview(self, instance: Instance) -> list[Instance]:
+        change = self._change(instance.splats)
+        shown = [replace(instance, patch=change.patch)]
+        if change.copies:
+            shown.append(replace(previews.moved(instance, self._move), patch=change.copies))
+        return shown
+
+    def commit(self, obj: bpy.types.Object) -> bool:
+        """Change the object's splats, and say whether the stroke has reached any."""
+        if not any(len(stroke.touched()[0]) for stroke in self._strokes):
+            return False
+        splats = cloud.splats_of(obj, copy=False)
+        base.rewrite(obj, self._change(splats).applied_to(splats))
+        return True
+
+    def _change(self, splats: Splats) -> "Change":
+        from ...edit import brushes
+
+        stroke, source, options = self._strokes[0], self._strokes[-1], self._options
+        if options.mode == "CLONE":
+            return brushes.clone(splats, stroke, source, self._move, options.strength)
+        if options.mode == "ERASE":
+            return brushes.erase(splats, stroke, options.strength)
+        colour = base.display_colour(options.color)
+        return brushes.paint(splats, stroke, colour, options.strength, options.keep_detail)
+
+
 class OBJECT_OT_gaussian_splat_brush(base.Tool, _Options, bpy.types.Operator):
     """Erase, paint or clone splats along a stroke"""
 
@@ -145,40 +189,13 @@ class OBJECT_OT_gaussian_splat_brush(base.Tool, _Options, bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> set[str]:
         if self.mode == "CLONE" and not self.move.determinant():
             raise SplatError("Cloning needs a move from its source")
-        self._begin(base.unmodified(context, capture_of(context)))
-        self._add(np.array([(*dab.location, dab.radius) for dab in self.dabs]))
-        return self._commit(capture_of(context))
+        shown = base.unmodified(context, capture_of(context))
+        self._brushing = Brushing(shown, self, np.array(self.move))
+        self._brushing.add(np.array([(*dab.location, dab.radius) for dab in self.dabs]))
+        return self._commit(context)
 
-    def _begin(self, shown: Instance) -> None:
-        from ...edit.brushes import Stroke
-
-        reachable = base.uncropped(shown) if shown.appearance.crops else None
-        means, to_world = shown.splats.means.copy(), shown.object_to_world
-        frames = [to_world, np.array(self.move) @ to_world][: 1 + (self.mode == "CLONE")]
-        self._strokes = [Stroke(means, frame, self.softness, reachable) for frame in frames]
-        self._move_in_cloud = np.linalg.pinv(to_world) @ frames[-1]
-
-    def _add(self, dabs: Array) -> None:
-        for stroke in self._strokes:
-            stroke.add(dabs)
-
-    def _change(self, splats: Splats) -> "Change":
-        from ...edit import brushes
-
-        stroke, source = self._strokes[0], self._strokes[-1]
-        if self.mode == "CLONE":
-            return brushes.clone(splats, stroke, source, self._move_in_cloud, self.strength)
-        if self.mode == "ERASE":
-            return brushes.erase(splats, stroke, self.strength)
-        colour = base.display_colour(self.color)
-        return brushes.paint(splats, stroke, colour, self.strength, self.keep_detail)
-
-    def _commit(self, obj: bpy.types.Object) -> set[str]:
-        if not any(len(stroke.touched()[0]) for stroke in self._strokes):
-            return {"CANCELLED"}
-        splats = cloud.splats_of(obj)
-        base.rewrite(obj, self._change(splats).applied_to(splats))
-        return {"FINISHED"}
+    def _commit(self, context: bpy.types.Context) -> set[str]:
+        return {"FINISHED" if self._brushing.commit(capture_of(context)) else "CANCELLED"}
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         from ...edit.brush_view import BrushView
@@ -201,7 +218,7 @@ class OBJECT_OT_gaussian_splat_brush(base.Tool, _Options, bpy.types.Operator):
         except SplatError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        self._begin(shown)
+        self._brushing = Brushing(shown, self, np.array(self.move))
         self._advance(obj)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
@@ -218,24 +235,15 @@ class OBJECT_OT_gaussian_splat_brush(base.Tool, _Options, bpy.types.Operator):
         if not is_last:
             return {"RUNNING_MODAL"}
         self.cancel(context)
-        return reporting(lambda self, context: self._commit(capture_of(context)))(self, context)
+        return reporting(type(self)._commit)(self, context)
 
     def cancel(self, context: bpy.types.Context) -> None:
         previews.show(capture_of(context), None)
 
     def _advance(self, obj: bpy.types.Object) -> None:
-        self._add(self._view.dabs_along(np.array(self._path)))
+        self._brushing.add(self._view.dabs_along(np.array(self._path)))
         del self._path[:-1]
-        previews.show(obj, self._preview)
-
-    def _preview(self, instance: Instance) -> list[Instance]:
-        change = self._change(instance.splats)
-        shown = [replace(instance, patch=change.patch)]
-        if change.copies:
-            shown.append(
-                replace(previews.moved(instance, self._move_in_cloud), patch=change.copies)
-            )
-        return shown
+        previews.show(obj, self._brushing.preview)
 
 
 def register(registry: Registry) -> None:
