@@ -33,12 +33,22 @@ def read_splats(cloud: bpy.types.PointCloud) -> Splats:
 def splats_of(obj: bpy.types.Object, copy: bool = True) -> Splats:
     """All that an object holds, in its own frame: other attributes come as `extras`.
 
+    Hidden splats are transparent, and an extra keeps them hidden in any cloud that they are put in.
     Without `copy`, they are valid until Blender next runs.
     """
     extras = _extras_of(obj.data)
     if _text_attributes(obj.data):
         extras[_TEXT_ROW] = np.arange(len(obj.data.points), dtype=np.int32)
     return replace(Columns.of(obj.data).read(copy), **_tags_of(obj), extras=extras)
+
+
+def shown_and_hidden(splats: Splats) -> tuple[Splats, list[Splats]]:
+    """Split `splats_of`, for a tool that would take hidden splats for faint ones.
+
+    The list is empty or holds the hidden ones, to be joined to the tool's result.
+    """
+    mask = np.asarray(splats.extras.get(storage.HIDDEN, 0) > 0)
+    return (splats[~mask], [splats[mask]]) if mask.any() else (splats, [])
 
 
 def streams_of(obj: bpy.types.Object, parts: list[Part]) -> list[Stream]:
@@ -79,7 +89,7 @@ def change_rows(
     def change_block(block: slice) -> None:
         part = chosen[block]
         at = slice(part.start, part.stop) if isinstance(part, range) else part
-        columns.write(at, change(columns[at].read()))
+        columns.write(at, change(columns[at].read(revealed=True)))
 
     blocks.run(change_block, len(chosen))
     cloud.update_tag()

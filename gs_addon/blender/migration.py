@@ -6,15 +6,22 @@ Format 1 kept colour and opacity in one colour attribute, had no rest state, and
 after their modifiers. It kept the Ray Visibility off, and had a switch of its own for all rays.
 """
 
-import bpy
+from dataclasses import replace
 
-from . import attributes, compat, library_colours, ownership, storage
+import bpy
+import numpy as np
+
+from ..core.transform import join, transformed
+from . import attributes, compat, library_colours, ownership, storage, updates
+from .cloud import put_text, splats_of, swap_splats, without_text
 from .registry import Registry
 from .reporting import announce
+from .settings import world_matrix
 from .tools import node_groups
 from .tools.graph import Graph, Value
 
 _VERSION = "gaussian_splat_format"  # a custom property of node trees that use `storage.BASE`
+_HOLDS_HIDDEN = "gaussian_splat_hidden"  # one of objects, in files from between 1.0.0 and 2.0.0
 
 
 def _migrate_cloud(cloud: bpy.types.PointCloud) -> None:
@@ -44,6 +51,24 @@ def _migrate_object(obj: bpy.types.Object) -> None:
     settings.format_version = storage.FORMAT_VERSION
     if obj.type != "POINTCLOUD" and settings.renderer == "ADDON":  # converted, and left invisible
         settings.renderer = "BLENDER"
+
+
+def _take_in_hidden(child: bpy.types.Object) -> None:
+    """Move the splats of a child that held a capture's hidden ones into the capture."""
+    obj = child.parent
+    if not (obj and storage.holds_splats(obj.data) and storage.holds_splats(child.data)):
+        return
+    if not (child.is_editable and obj.is_editable and obj.data.is_editable):
+        return
+    own, hidden = splats_of(obj), without_text(splats_of(child))
+    matrix = np.array(world_matrix(obj).inverted_safe() @ world_matrix(child))
+    hidden = hidden if np.allclose(matrix, np.eye(4), atol=1e-5) else transformed(hidden, matrix)
+    updates.remove_later(swap_splats(obj, join([own, replace(hidden, origin=own.origin)])))
+    put_text(child.data, obj.data, len(own))
+    storage.set_hidden(obj.data, len(own) + np.arange(len(hidden)), True)
+    obj.pop("gaussian_splat_has_hidden", None)
+    del child[_HOLDS_HIDDEN]
+    updates.remove_later(child)
 
 
 def _has_lost_its_type(data: bpy.types.ID | None) -> bool:
@@ -96,6 +121,8 @@ def migrate(origins: dict[bpy.types.ID, tuple[str, str]]) -> None:
             _migrate_object(obj)
         if is_used and settings.renderer == "BLENDER" and _has_lost_its_type(obj.data):
             ownership.apply(obj)
+    for child in [obj for obj in bpy.data.objects if _HOLDS_HIDDEN in obj]:
+        _take_in_hidden(child)
     if ours and not newer:
         _migrate_trees(
             [

@@ -138,6 +138,15 @@ def _follow_mode(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> Non
         elif obj.mode != "EDIT" and obj.session_uid in _in_edit_mode:
             _in_edit_mode.remove(obj.session_uid)
             _leave_edit_mode(obj)
+        if obj.mode == "EDIT":
+            _deselect_hidden(obj)
+
+
+def _deselect_hidden(obj: bpy.types.Object) -> None:
+    """Edit Mode knows nothing of hidden splats, and would move or delete them unseen."""
+    hidden = storage.hidden_rows(obj.data)
+    if hidden is not None and ((mask := get(obj)) & hidden).any():
+        put(obj, mask & ~hidden)
 
 
 def _accept_modes(*_args: object) -> None:

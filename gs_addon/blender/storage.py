@@ -33,6 +33,8 @@ CLOUD_ID = ".gaussian_splat_cloud"  # the same in all of a cloud, and 0 for poin
 SHAPE_KEY = ".gaussian_splat_shape_key"  # `parts.shape_keys` at rest
 # Our node groups turn shapes themselves, and store here how far from `REST` they moved each splat.
 DEFORMATION = ".gaussian_splat_deformation"
+# A hidden splat's opacity waits here, while its own is 0. It is 0 for all others.
+HIDDEN = ".gaussian_splat_hidden"
 
 REST_TYPES = {REST: "FLOAT_VECTOR", ROW: "INT", CLOUD_ID: "INT", SHAPE_KEY: "FLOAT"}
 _GEOMETRY_TYPES = {"position": "FLOAT_VECTOR", "scale": "FLOAT_VECTOR", "rotation": "QUATERNION"}
@@ -40,6 +42,7 @@ _WIDE = {"FLOAT_COLOR", "FLOAT4"}  # Blender 5.3's own splats have opacity as a 
 # Blender 4.5 drops 4D vectors, so these copies stay in a cloud while Blender draws it.
 _COPIES = {BASE: ".gaussian_splat_base", OPACITY: ".gaussian_splat_opacity"}
 _SAMPLES = 64
+_LEAST_HIDDEN = 1e-30  # of opacities, which tells a transparent hidden splat from a shown one
 
 
 def harmonic(index: int) -> str:
@@ -105,6 +108,7 @@ class Columns:
     colours: list[Array]  # (n, 3) for each coefficient; DC may have a fourth value
     opacities: list[Array]  # (n,) factors: none, one or two
     extras: dict[str, Array] = field(default_factory=dict)  # (n,) each, which `write` leaves alone
+    hidden: Array | None = None  # (n,) `HIDDEN`
 
     @classmethod
     def of(cls, cloud: bpy.types.PointCloud, max_coefficients: int = 25) -> Columns:
@@ -112,7 +116,10 @@ class Columns:
         names = [*_GEOMETRY_TYPES, BASE, *map(harmonic, range(count - 1))]
         means, scales, quats, *colours = (attributes.view(cloud, name) for name in names)
         opacities = [attributes.view(cloud, OPACITY)] if type_of(cloud, OPACITY) == "FLOAT" else []
-        return cls(means, scales, quats, colours, opacities + list(colours[0][:, 3:].T))
+        hidden = attributes.view(cloud, HIDDEN) if type_of(cloud, HIDDEN) == "FLOAT" else None
+        return cls(
+            means, scales, quats, colours, opacities + list(colours[0][:, 3:].T), hidden=hidden
+        )
 
     def with_normals(self, cloud: bpy.types.PointCloud) -> Columns:
         """With the cloud's trained normals as extra fields."""
@@ -129,12 +136,14 @@ class Columns:
         colours, opacities = lists
         extras = {name: values[rows] for name, values in self.extras.items()}
         shapes = self.means[rows], self.scales[rows], self.quats[rows]
-        return Columns(*shapes, colours, opacities, extras)
+        hidden = None if self.hidden is None else self.hidden[rows]
+        return Columns(*shapes, colours, opacities, extras, hidden)
 
-    def read(self, copy: bool = True) -> Splats:
+    def read(self, copy: bool = True, revealed: bool = False) -> Splats:
         """The splats. Nodes can leave any value in them, NaN included.
 
-        Without `copy`, their positions and shapes stay Blender's memory.
+        Without `copy`, their positions and shapes stay Blender's memory. Hidden splats are
+        transparent, whatever nodes have done to their opacity, unless they are `revealed`.
         """
         given = self.means, self.scales, self.quats
         means, scales, quats = map(np.empty_like, given) if copy else given
@@ -146,6 +155,9 @@ class Columns:
                 means[rows], scales[rows], quats[rows] = (each[rows] for each in given)
             for factor in self.opacities:
                 opacities[rows] *= factor[rows]
+            if self.hidden is not None:
+                waiting = self.hidden[rows]
+                np.copyto(opacities[rows], waiting if revealed else 0, where=waiting > 0)
             for index, colour in enumerate(self.colours):
                 _triples(sh)[rows, index] = _triples(colour)[rows]
 
@@ -156,13 +168,26 @@ class Columns:
         return Splats(means, scales, quats, opacities, sh, extras=extras)
 
     def write(self, rows: Array | slice, splats: Splats) -> None:
-        """Store splats of the cloud's degree in these rows of an original cloud."""
+        """Store splats of the cloud's degree in these rows of an original cloud.
+
+        Hidden rows stay hidden, so give them as they are when `revealed`.
+        """
         self.means[rows], self.scales[rows] = splats.means, splats.scales
         self.quats[rows] = splats.quats
-        for index, factor in enumerate(self.opacities):
-            factor[rows] = 1 if index else splats.opacities
+        self.write_opacities(rows, splats.opacities)
         for index, colour in enumerate(self.colours):
             _triples(colour)[rows] = _triples(splats.sh)[:, index]
+
+    def write_opacities(
+        self, rows: Array | slice, opacities: Array, are_hidden: Array | bool | None = None
+    ) -> None:
+        """As `write`. `are_hidden` hides or reveals the rows, if the cloud has `HIDDEN`."""
+        if self.hidden is not None:
+            are_hidden = self.hidden[rows] > 0 if are_hidden is None else are_hidden
+            self.hidden[rows] = np.where(are_hidden, np.fmax(opacities, _LEAST_HIDDEN), 0)
+            opacities = np.where(are_hidden, 0, opacities)
+        for index, factor in enumerate(self.opacities):
+            factor[rows] = 1 if index else opacities
 
     def fingerprint(self) -> Hashable:
         """The same for equal splats, and seldom for others. It looks at a few rows only."""
@@ -182,10 +207,30 @@ class Columns:
 
 def writable_columns(cloud: bpy.types.PointCloud) -> Columns:
     """`Columns` of an original cloud, through which its attributes can be changed."""
-    for name in layout(coefficient_count(cloud)):
+    for name in (*layout(coefficient_count(cloud)), HIDDEN):
         if name in cloud.attributes:
             attributes.expand(cloud, name)
     return Columns.of(cloud)
+
+
+def hidden_rows(cloud: bpy.types.PointCloud) -> Array | None:
+    """(n,) bool for the splats that the user has hidden, or None if there are none."""
+    if type_of(cloud, HIDDEN) != "FLOAT":
+        return None
+    mask = attributes.view(cloud, HIDDEN) > 0
+    return mask if mask.any() else None
+
+
+def set_hidden(cloud: bpy.types.PointCloud, rows: Array, is_hidden: bool) -> None:
+    """Hide or reveal some rows of an original cloud."""
+    if type_of(cloud, HIDDEN) != "FLOAT":
+        attributes.replace(cloud, HIDDEN, "FLOAT", np.zeros(len(cloud.points)))
+    columns = writable_columns(cloud)
+    plain = replace(columns, colours=columns.colours[:1])[rows].read(copy=False, revealed=True)
+    columns.write_opacities(rows, plain.opacities, is_hidden)
+    if hidden_rows(cloud) is None:
+        attributes.remove(cloud, HIDDEN)
+    cloud.update_tag()
 
 
 def rest_of(cloud: bpy.types.PointCloud) -> parts.Rest:

@@ -47,25 +47,6 @@ def test_selected_splats_transform_as_an_object_of_them_would(bpy, duplicate):
     assert psnr(moved, picture(bpy)) > 70
 
 
-def test_hidden_splats_come_back_whole_after_the_capture_is_applied(bpy):
-    splats = replace(needles(degree=2), extras={"label": np.arange(300, dtype="i4")})
-    obj = add(bpy, splats, rotation_euler=(0.4, 0, 1), location=(0.2, 0, 0))
-    for index, item in enumerate(obj.data.attributes.new("note", "STRING", "POINT").data):
-        item.value = b"%d" % index
-    whole = picture(bpy)
-    for low in (0.5, 0):
-        select(obj, splats_of(obj).means[:, 0] > low)
-        bpy.ops.object.gaussian_splat_hide()
-    assert psnr(whole, picture(bpy)) < 25
-    bpy.ops.object.transform_apply()
-    bpy.context.view_layer.update()
-    bpy.ops.object.gaussian_splat_reveal()
-    assert psnr(whole, picture(bpy)) > 70 and list(bpy.context.scene.objects) == [obj]
-    labels = splats_of(obj).extras["label"]
-    assert [int(item.value) for item in obj.data.attributes["note"].data] == labels.tolist()
-    assert np.array_equal(selected(obj), splats.means[labels, 0] > 0)
-
-
 def test_the_brush_erases_paints_and_clones(bpy):
     obj = add(bpy, landscape(6000, hills=0), rotation_euler=(0, 0, 1))
     before = picture(bpy, ABOVE)

@@ -99,7 +99,7 @@ def _streams_of(
     relit: dict[int, Splats],
 ) -> Iterator[tuple[Stream, Array]]:
     """Each part of an evaluated cloud, with the (4, 4) matrix that places it in the cloud."""
-    found = sources.parts_of(obj, depsgraph)
+    found, hidden = sources.parts_of(obj, depsgraph), storage.hidden_rows(obj.data)
     parts, captures = (
         [part for part, _ in found],
         sources.sources_of(obj.original, found, depsgraph),
@@ -119,10 +119,13 @@ def _streams_of(
         tags = {"up_axis": up_axis.of(source), "origin": cloud.origin_of(source)}
         stream = stream.tagged(antialiased=appearance.antialiased, **tags)
         stream = stream.changed(_without_hidden_extras)
+        kept = None if hidden is None or frame is not None else ~hidden[part.rows]
         if apply_controls and (appearance.crops or at_rest):  # a stream must know its count
-            kept = sources.uncropped(part, appearance, at_rest)
+            kept = sources.uncropped(part, appearance, at_rest) & (True if kept is None else kept)
             whole = stream.decode(slice(0, stream.count))
             stream = Stream.of(apply_crops(whole, appearance, at_rest, part.rest)[kept])
+        elif kept is not None:
+            stream = Stream.of(stream.decode(slice(0, stream.count))[kept])
         if apply_controls:
             stream = stream.changed(
                 partial(apply_appearance, appearance=left_by_crops(appearance, at_rest))

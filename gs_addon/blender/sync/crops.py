@@ -11,7 +11,6 @@ from mathutils import Matrix
 from ..objects import link_beside
 from ..registry import Registry
 from ..settings import world_matrix
-from ..tools import hiding
 from ..updates import updates_of
 from . import undo
 
@@ -70,8 +69,8 @@ def copy_for(obj: bpy.types.Object, shape: bpy.types.Object) -> bpy.types.Object
 
 
 def shapes_of(obj: bpy.types.Object) -> list[bpy.types.Object]:
-    """The objects that must stay in their places on a capture: its crops and its hidden splats."""
-    return [crop.object for crop in obj.gaussian_splat.crops if crop.object] + hiding.own_parts(obj)
+    """The objects of a capture's crops."""
+    return [crop.object for crop in obj.gaussian_splat.crops if crop.object]
 
 
 def _captures() -> list[bpy.types.Object]:

@@ -192,7 +192,7 @@ def _bake_edges(obj: bpy.types.Object, move: Move, shapes: dict[int, Matrix]) ->
     columns, rest = storage.writable_columns(obj.data), storage.rest_of(obj.data).positions[rows]
     # The shapes are turned already, and crops at rest have to trim them as they were.
     matrix = np.eye(4) if moved else move.matrix
-    splats = transformed(columns[rows].read(), np.linalg.pinv(matrix))
+    splats = transformed(columns[rows].read(revealed=True), np.linalg.pinv(matrix))
     baked = transformed(apply_crops(splats, appearance, at_rest, rest), matrix)
     columns.write(rows, replace(baked, means=columns.means[rows]))
     if any(crop.grades for crop in at_rest + moved):

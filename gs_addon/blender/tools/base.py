@@ -101,7 +101,8 @@ def as_stored(context: bpy.types.Context, obj: bpy.types.Object) -> Instance:
 def as_shown(context: bpy.types.Context, obj: bpy.types.Object) -> Instance:
     """A `view_without_harmonics` after modifiers, with its matrix and appearance.
 
-    Where crops go along with splats that modifiers move, the cropped ones have NaN for a position.
+    Hidden splats have NaN for a position, and count as cropped. So do the cropped ones, where crops
+    go along with splats that modifiers move.
     """
     depsgraph = context.evaluated_depsgraph_get()
     evaluated = obj.evaluated_get(depsgraph)
@@ -114,12 +115,18 @@ def as_shown(context: bpy.types.Context, obj: bpy.types.Object) -> Instance:
     if not all(np.array_equal(part.matrix, np.eye(4)) for part in parts):
         placed = (transformed(replace(splats[p.rows], means=p.means), p.matrix) for p in parts)
         splats = join(list(placed))
-    if not (obj.modifiers and controls.before_modifiers):
-        return Instance(splats, to_world, appearance_of(evaluated))
-    kept = np.concatenate([sources.uncropped(p, *controls.for_part(p, p.matrix)) for p in parts])
-    means = np.where(kept[:, None], splats.means, np.nan)
-    everywhere = Crop(np.diag([0.0, 0.0, 0.0, 1.0]))  # which no NaN is inside
-    appearance = replace(controls.appearance, crops=(everywhere,))
+    appearance, gone = appearance_of(evaluated), storage.hidden_rows(evaluated.data)
+    if obj.modifiers and controls.before_modifiers:
+        kept = np.concatenate(
+            [sources.uncropped(p, *controls.for_part(p, p.matrix)) for p in parts]
+        )
+        appearance, gone = controls.appearance, ~kept if gone is None else gone | ~kept
+    if gone is None:
+        return Instance(splats, to_world, appearance)
+    if all(crop.erase or crop.grades for crop in appearance.crops):
+        everywhere = Crop(np.diag([0.0, 0.0, 0.0, 1.0]))  # which no NaN is inside
+        appearance = replace(appearance, crops=(*appearance.crops, everywhere))
+    means = np.where(gone[:, None], np.nan, splats.means)
     return Instance(replace(splats, means=means), to_world, appearance)
 
 
@@ -164,7 +171,9 @@ def uncropped(instance: Instance) -> Array:
 
 
 def selected(obj: bpy.types.Object) -> Array:
-    mask = selection.get(obj)
+    mask, hidden = selection.get(obj), storage.hidden_rows(obj.data)
+    if hidden is not None:  # a linked duplicate may have hidden them
+        mask = mask & ~hidden
     if not mask.any():
         raise SplatError("No splats are selected")
     return mask

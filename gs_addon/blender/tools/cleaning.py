@@ -6,13 +6,20 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProp
 from mathutils import Vector
 
 from ...core import feedback
+from ...core.arrays import Array
+from ...core.transform import join
 from ...edit import filters
 from ...edit.defaults import FloaterLimits
-from .. import cloud, selection
+from .. import cloud, selection, storage
 from ..objects import capture_of, link_beside, select_only
 from ..registry import Registry
 from ..reporting import reporting
 from . import base
+
+
+def _shown_rows(obj: bpy.types.Object) -> Array | slice:
+    hidden = storage.hidden_rows(obj.data)
+    return slice(None) if hidden is None else ~hidden
 
 
 class _Changing(base.Tool):
@@ -133,10 +140,11 @@ splats says what to replace"""
         is_given = self.properties.is_property_set("eye")
         eye = np.array(obj.matrix_world.inverted_safe() @ self.eye) if is_given else None
         whole = {"WHOLE": True, "PIECES": False}.get(self.method)
+        shown, hidden = cloud.shown_and_hidden(cloud.splats_of(obj))
         with feedback.subtask(0, 0.8):
-            splats = holes.filled(cloud.splats_of(obj), base.selected(obj), eye, whole)
+            splats = holes.filled(shown, base.selected(obj)[_shown_rows(obj)], eye, whole)
         with feedback.subtask(0.8, 1):
-            base.rewrite(obj, splats)
+            base.rewrite(obj, join([splats, *hidden]))
         return {"FINISHED"}
 
 
@@ -188,8 +196,9 @@ class OBJECT_OT_gaussian_splat_remove_floaters(_Changing, bpy.types.Operator):
 
         obj = capture_of(context)
         limits = FloaterLimits(self.opacity, self.size / 100, self.clump / 100)
+        found, rows = np.zeros(len(obj.data.points), bool), _shown_rows(obj)
         with feedback.subtask(0, 0.6):
-            found = floaters.find(base.view_without_harmonics(obj.data), limits)
+            found[rows] = floaters.find(base.view_without_harmonics(obj.data)[rows], limits)
         if self.action == "SELECT":
             selection.put(obj, found)
         elif found.any():

@@ -173,8 +173,12 @@ class OBJECT_OT_gaussian_splat_crop_apply(base.Tool, bpy.types.Operator):
         acts_late = any(crops[index].after_modifiers for index in cuts)
         shown = base.row_for_row(context, obj) if acts_late else base.as_stored(context, obj)
         kept, splats = base.uncropped(shown), cloud.splats_of(obj)
+        if (hidden := storage.hidden_rows(obj.data)) is None:
+            hidden = np.zeros(len(kept), bool)
+        kept |= hidden
         if any(crops[index].softness for index in cuts):
             opacities, scales = _soft_edges(context, obj, None if acts_late else shown)
+            scales[hidden] = 1
             splats = replace(
                 splats, opacities=splats.opacities * opacities, scales=splats.scales * scales
             )

@@ -11,6 +11,7 @@ from ...core import axes, feedback
 from ...core.constants import MAX_DEGREE
 from ...core.errors import SplatError
 from ...core.splats import Splats
+from ...core.transform import join
 from .. import attributes, cloud, storage
 from ..bake.background import BackgroundFit
 from ..objects import capture_of, find_again
@@ -55,7 +56,8 @@ class OBJECT_OT_gaussian_splat_reduce(base.Tool, BackgroundFit, bpy.types.Operat
 
     def _suggest(self, data: bpy.types.PointCloud) -> None:
         if not self.properties.is_property_set("count"):
-            self.count = max(1, len(data.points) // 4)
+            hidden = storage.hidden_rows(data)
+            self.count = max(1, (len(data.points) if hidden is None else int((~hidden).sum())) // 4)
         self.degree = min(self.degree, round(storage.coefficient_count(data) ** 0.5) - 1)
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
@@ -69,13 +71,14 @@ class OBJECT_OT_gaussian_splat_reduce(base.Tool, BackgroundFit, bpy.types.Operat
         obj = capture_of(context)
         self._suggest(obj.data)
         upward = axes.nearest(np.array(obj.matrix_world)[2, :3])  # Refit looks from above
-        original = replace(cloud.splats_of(obj), up_axis=upward)
+        original, hidden = cloud.shown_and_hidden(replace(cloud.splats_of(obj), up_axis=upward))
+        self._hidden = [each.up_to_degree(self.degree) for each in hidden]
         if self.count >= len(original) and self.degree == original.degree:
             raise SplatError(f"The capture has no more splats than that: {len(original):,}")
         with feedback.subtask(0, 0.95):
             smaller = reduced(original.up_to_degree(self.degree), self.count)
         with feedback.subtask(0.95, 1):
-            base.rewrite(obj, smaller)
+            base.rewrite(obj, join([smaller, *self._hidden]))
         self.report({"INFO"}, f"Reduced {len(original):,} splats to {len(smaller):,}")
         if not self.refit:
             return {"FINISHED"}
@@ -88,7 +91,7 @@ class OBJECT_OT_gaussian_splat_reduce(base.Tool, BackgroundFit, bpy.types.Operat
         obj = find_again(bpy.data.objects, self._target)
         if obj is None or _state_of(obj) != self._written:
             raise SplatError("The capture was changed meanwhile, so Refit has stopped")
-        cloud.replace_splats(obj, splats)
+        cloud.replace_splats(obj, join([splats, *self._hidden]))
         self._written = _state_of(obj)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from .. import panel, selection, up_axis
+from .. import panel, selection, storage, up_axis
 from ..bake.background import running
 from ..objects import capture_of, find_capture
 from ..registry import Registry
@@ -55,6 +55,8 @@ class GS_PT_tools(_Sidebar, bpy.types.Panel):
         if chosen := selection.count(obj):
             text += f", {chosen:,} selected"
         column.label(text=text)
+        if (hidden := storage.hidden_rows(obj.data)) is not None:
+            column.label(text=f"{hidden.sum():,} of them hidden", icon="HIDE_ON")
         up_axis.draw_buttons(self.layout, obj)
         row = self.layout.row(align=True)
         _button(row, "level", "Level", "AXIS_TOP")

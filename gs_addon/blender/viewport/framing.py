@@ -7,8 +7,9 @@ import numpy as np
 from bpy.props import BoolProperty
 from mathutils import Vector
 
-from ...core.arrays import Array
+from ...core.arrays import Array, subsample
 from ...core.extent import percentile_box
+from ...core.splats import Splats
 from ..registry import Registry
 from . import handlers
 
@@ -50,15 +51,19 @@ class VIEW3D_OT_gaussian_splat_frame(bpy.types.Operator):
         return {"FINISHED"}
 
 
+def _box_of(splats: Splats) -> Array:
+    """Hidden splats are transparent, and do not count."""
+    rows = np.flatnonzero(splats.opacities > 0)
+    return percentile_box(splats.means[subsample(rows, 8192)] if len(rows) else splats.means)
+
+
 def _box_corners(context: bpy.types.Context) -> dict[int, Array]:
     """The (n, 3) world corners of each selected object's splats without outliers, by session ID."""
     selected = {obj.session_uid for obj in context.selected_objects}
     owners = {
         i: owner for i, owner in handlers.contents(context).owners.items() if owner in selected
     }
-    boxes = {
-        splats: percentile_box(splats.means) for splats in {i.splats for i in owners} if len(splats)
-    }
+    boxes = {splats: _box_of(splats) for splats in {i.splats for i in owners} if len(splats)}
     corners: dict[int, list[Array]] = {}
     for instance, owner in owners.items():
         if instance.splats in boxes:
