@@ -9,12 +9,14 @@ import bpy
 import numpy as np
 
 from ..core import blocks
-from ..core.arrays import Array
+from ..core.arrays import Array, subsample
 from ..core.directions import direction_fields, turned_directions
 from ..core.splats import Splats
+from ..edit import fading
 from ..edit.parts import Part, shape_keys
 from ..formats.stream import Store, Stream
 from . import attributes, compat, storage
+from .objects import animates
 from .registry import no_handlers
 from .storage import Columns
 
@@ -226,8 +228,23 @@ def new_object(
     settings.renderer = "ADDON"
     if any(tags.origin):
         obj[ORIGIN] = [float(value) for value in tags.origin]
+    measure_fade(obj)
     collection.objects.link(obj)
     return obj
+
+
+def is_fading(obj: bpy.types.Object) -> bool:
+    """Whether a capture's picture depends on its `fade_layers`, now or on another frame."""
+    settings = obj.gaussian_splat
+    return settings.even_fade and (settings.opacity < 1 or animates(obj, "gaussian_splat.opacity"))
+
+
+def measure_fade(obj: bpy.types.Object) -> None:
+    """Fit the fade to the splats that a capture has now, unless that would change its picture."""
+    if storage.holds_splats(obj.data) and not is_fading(obj):
+        columns = Columns.of(obj.data, max_coefficients=1)
+        sample = replace(subsample(columns, fading.SAMPLES).read(), **_tags_of(obj))
+        obj.gaussian_splat.fade_layers = fading.layers_of(sample, len(columns))
 
 
 def replace_splats(obj: bpy.types.Object, splats: Splats, *, shared: bool = True) -> None:
@@ -239,6 +256,7 @@ def replace_splats(obj: bpy.types.Object, splats: Splats, *, shared: bool = True
         bpy.data.pointclouds.remove(swap_splats(obj, splats))
     else:
         obj.data = new_cloud(obj.data.name, splats, like=obj.data)
+    measure_fade(obj)
 
 
 def swap_splats(obj: bpy.types.Object, splats: Splats) -> bpy.types.PointCloud:

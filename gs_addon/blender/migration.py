@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.transform import join, transformed
 from . import attributes, compat, library_colours, ownership, storage, updates
-from .cloud import put_text, splats_of, swap_splats, without_text
+from .cloud import measure_fade, put_text, splats_of, swap_splats, without_text
 from .registry import Registry
 from .reporting import announce
 from .settings import world_matrix
@@ -37,6 +37,7 @@ def _migrate_cloud(cloud: bpy.types.PointCloud) -> None:
 
 def _migrate_object(obj: bpy.types.Object) -> None:
     settings = obj.gaussian_splat
+    measure_fade(obj)
     settings.even_fade = settings.opacity == 1 and not obj.animation_data  # where that is unseen
     for crop in settings.crops:
         crop.after_modifiers = bool(obj.modifiers)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import bpy
+from bpy_extras.anim_utils import action_get_channelbag_for_slot
 
 from ..core.errors import SplatError
 from . import compat, storage
@@ -26,6 +27,17 @@ def capture_of(context: bpy.types.Context) -> bpy.types.Object:
 def find_again(among: Iterable[bpy.types.ID], session_uid: int | None) -> Any:
     """Undo replaces every datablock, so long work keeps only its ID. None if it is gone."""
     return next((each for each in among if each.session_uid == session_uid), None)
+
+
+def animates(obj: bpy.types.Object, prefix: str) -> bool:
+    """Whether an object has keys or a driver on a property whose path starts like this."""
+    if not (animation := obj.animation_data):
+        return False
+    keys = animation.action and action_get_channelbag_for_slot(
+        animation.action, animation.action_slot
+    )
+    curves = [*animation.drivers, *(keys.fcurves if keys else ())]
+    return any(curve.data_path.startswith(prefix) for curve in curves)
 
 
 def leave_edit_mode() -> None:

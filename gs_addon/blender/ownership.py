@@ -13,6 +13,7 @@ import numpy as np
 
 from ..compositing.snapshot import RAYS
 from . import attributes, compat, storage
+from .cloud import measure_fade
 
 RAY_SWITCHES = tuple(
     name
@@ -52,6 +53,7 @@ def apply(obj: bpy.types.Object) -> None:
         storage.match_type(cloud)
     if ours:
         if not obj.gaussian_splat.format_version:
+            measure_fade(obj)
             obj.gaussian_splat.even_fade = True
         obj.gaussian_splat.format_version = storage.FORMAT_VERSION
         remove_size(cloud)

@@ -18,8 +18,9 @@ from bpy.props import (
 from mathutils import Matrix
 
 from ..core import grading
-from ..core.constants import DISPLAY_GAMMA, MAX_DEGREE
+from ..core.constants import DISPLAY_GAMMA, FADE_LAYERS, MAX_DEGREE
 from ..core.instance import Appearance, Crop
+from ..edit import fading
 from . import ownership, updates
 from .registry import Registry
 
@@ -136,6 +137,8 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         update=_control_changed,
         override=_OVERRIDABLE,
     )
+    # `fading.layers_of`, as `cloud.measure_fade` last found it.
+    fade_layers: FloatProperty(default=FADE_LAYERS, options={"HIDDEN"})
     size: FloatProperty(
         name="Splat Size",
         description="Multiply the size of every splat",
@@ -318,7 +321,7 @@ def appearance_from(settings: Any, crops: tuple[Crop, ...] = ()) -> Appearance:
     red, green, blue = (channel ** (1 / DISPLAY_GAMMA) for channel in settings.tint)
     opacity = settings.opacity
     return Appearance(
-        opacity=grading.opacity_factor(opacity) if settings.even_fade else opacity,
+        opacity=fading.factor(opacity, settings.fade_layers) if settings.even_fade else opacity,
         size=settings.size,
         degree=settings.degree,
         antialiased=settings.filter == "MIP",

@@ -8,8 +8,8 @@ from f12 import ENGINES, FRONT
 from support import psnr, random_splats
 
 import gs_addon
-from gs_addon.core.grading import opacity_factor
 from gs_addon.core.instance import Appearance, Instance
+from gs_addon.edit import fading
 
 SPLATS = random_splats(100, 0)
 
@@ -55,7 +55,7 @@ def test_a_cloud_from_blenders_importer_flips_to_us_and_back(bpy, tmp_path, engi
     assert len(bpy.data.scenes) == 1
 
     obj.gaussian_splat.renderer, obj.gaussian_splat.opacity = "ADDON", 0.3
-    assert_drawn_once(bpy, Appearance(opacity=opacity_factor(0.3)))
+    assert_drawn_once(bpy, Appearance(opacity=fading.factor(0.3, obj.gaussian_splat.fade_layers)))
 
     obj.gaussian_splat.renderer = "BLENDER"
     np.testing.assert_array_equal(f12.render(bpy), native)

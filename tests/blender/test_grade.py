@@ -37,16 +37,16 @@ def test_each_control_does_what_its_name_says():
 
 
 @pytest.mark.slow
-def test_opacity_fades_a_real_capture_evenly(bpy):
+@pytest.mark.parametrize("name", ["playbot", "plant"])  # one is twice as thick as the other
+def test_opacity_fades_a_real_capture_evenly(bpy, name):
     from gs_addon.blender.settings import appearance_of
 
-    splats = real_capture("playbot")
-    obj, camera = add(bpy, needles()), reference_view("playbot", "front")[0]
-    covered = []
+    splats, camera = real_capture(name), reference_view(name, "front")[0]
+    obj, covered = add(bpy, splats), []
     for obj.gaussian_splat.opacity in (1, 0.75, 0.5, 0.25):
         instance = Instance(splats, appearance=appearance_of(obj))
         covered.append(raster.render([instance], camera)[..., 3].sum())
-    assert np.abs(np.divide(covered, covered[0]) - (1, 0.75, 0.5, 0.25)).max() < 0.13
+    assert np.abs(np.divide(covered, covered[0]) - (1, 0.75, 0.5, 0.25)).max() < 0.1
     obj.gaussian_splat.even_fade = False
     assert appearance_of(obj).opacity == 0.25
 

@@ -75,7 +75,8 @@ def delete_all_in_edit_mode(bpy, obj, _folder):
     bpy.ops.pointcloud.delete()
     bpy.ops.object.mode_set(mode="OBJECT")
     assert len(obj.data.points) == IS_HIDDEN.sum()
-    add(bpy, SPLATS[~IS_HIDDEN], "shown", **PLACE).gaussian_splat.opacity = 0.8
+    look = add(bpy, SPLATS[~IS_HIDDEN], "shown", **PLACE).gaussian_splat
+    look.opacity, look.fade_layers = 0.8, obj.gaussian_splat.fade_layers
 
 
 OPERATIONS = {

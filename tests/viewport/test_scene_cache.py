@@ -11,8 +11,8 @@ from support import flat_depth, look_at, psnr, random_splats
 
 from gs_addon import raster
 from gs_addon.core.aperture import Aperture, lens_sample
-from gs_addon.core.grading import opacity_factor
 from gs_addon.core.instance import Appearance, Instance
+from gs_addon.edit import fading
 
 CAMERA = look_at()
 SPLATS = random_splats()
@@ -251,7 +251,7 @@ def test_clouds_are_read_again_only_when_their_geometry_changes(obj, shown):
     obj.gaussian_splat.opacity = 0.5
     (edited,) = shown().instances
     assert edited.splats.scales[0].tolist() == [1, 2, 3]
-    assert edited.appearance.opacity == opacity_factor(0.5)
+    assert edited.appearance.opacity == fading.factor(0.5, obj.gaussian_splat.fade_layers)
 
 
 def test_undo_modes_and_scripts_keep_the_copy_that_is_on_the_gpu(bpy, obj, shown):

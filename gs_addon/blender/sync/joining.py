@@ -86,6 +86,7 @@ def join(obj: bpy.types.Object, moves: list[Move], shapes: dict[int, Matrix]) ->
         if (joined & ~shown).any():
             _set_aside(obj, splats[joined & ~shown])
         updates.remove_later(cloud.swap_splats(obj, splats[shown]))
+    cloud.measure_fade(obj)
 
 
 def _can_join(note: Note | None, main: Note) -> bool:
@@ -153,7 +154,8 @@ def _default(prop: Any) -> object:
 
 def _set_controls(obj: bpy.types.Object, controls: dict[str, Any]) -> None:
     for name, value in controls.items():
-        if name != "renderer" and getattr(obj.gaussian_splat, name) != value:
+        is_kept = name == "renderer" or (name == "fade_layers" and not value)
+        if not is_kept and getattr(obj.gaussian_splat, name) != value:
             setattr(obj.gaussian_splat, name, value)
 
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy_extras.anim_utils import action_get_channelbag_for_slot
 
 from ...core.arrays import Array, subsample
 from ...core.instance import GRADE
-from .. import attributes, compat, sequence, storage
+from .. import attributes, cloud, compat, sequence, storage
+from ..objects import animates
 from ..settings import GaussianSplatCrop, world_matrix
 
 # Controls that can be baked into splats, in groups that can only be baked together.
-CONTROL_GROUPS = (("opacity", "even_fade"), ("size",), ("degree",), GRADE)
+CONTROL_GROUPS = (("opacity", "even_fade", "fade_layers"), ("size",), ("degree",), GRADE)
 _CONTROLS = ("renderer", "filter", *(name for group in CONTROL_GROUPS for name in group))
 _CROP_SETTINGS = ("shape", "keep", "softness", "enabled", "after_modifiers", "is_own", "offset")
 _SAMPLES = 64
@@ -28,17 +28,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, bpy.types.bpy_prop_array):
         return tuple(value)
     return value.copy() if hasattr(value, "copy") else value
-
-
-def animates(obj: bpy.types.Object, prefix: str) -> bool:
-    """Whether an object has keys or a driver on a property whose path starts like this."""
-    if not (animation := obj.animation_data):
-        return False
-    keys = animation.action and action_get_channelbag_for_slot(
-        animation.action, animation.action_slot
-    )
-    curves = [*animation.drivers, *(keys.fcurves if keys else ())]
-    return any(curve.data_path.startswith(prefix) for curve in curves)
 
 
 def _moves(crop: GaussianSplatCrop) -> bool:
@@ -83,6 +72,8 @@ class Note:
         settings = obj.gaussian_splat
         self.name, self.to_world = obj.name, np.array(world_matrix(obj))
         self.modifier_count, self.controls = len(obj.modifiers), _values(settings, _CONTROLS)
+        if not cloud.is_fading(obj):
+            self.controls["fade_layers"] = 0  # so that captures which differ in no more agree
         crops = [crop for crop in settings.crops if crop.object]
         self.is_animated = animates(obj, "gaussian_splat.") or any(map(_moves, crops))
         slot = obj.animation_data and obj.animation_data.action_slot

@@ -8,10 +8,9 @@ from ...core.errors import SplatError
 from ...core.instance import GRADE
 from .. import cloud
 from ..lighting import final, reading
-from ..objects import capture_of, leave_edit_mode
+from ..objects import animates, capture_of, leave_edit_mode
 from ..registry import Registry
 from ..reporting import reporting
-from ..sync.notes import animates
 from . import base
 
 _BAKED = ("captured_light", "scene_light", *GRADE)
