@@ -14,11 +14,13 @@ _CORNERS = np.array([(*corner, 0.5) for corner in np.ndindex(2, 2, 2)]) * 2 - (1
 
 
 class Bounds(NamedTuple):
-    """Three (rows, columns) images of view depths."""
+    """(rows, columns) images of view depths."""
 
     nearest: Array  # where a ray enters its first box, or infinite
     furthest: Array  # where it leaves its last, or 0
     behind: Array  # the first place beyond the given depth where a surface can be, or infinite
+    before: Array  # the last place up to the given depth that is in a box, or 0
+    after: Array  # and the first from there on, or infinite
 
 
 def bounds_of(
@@ -26,11 +28,11 @@ def bounds_of(
 ) -> Bounds:
     """For the rays through the pixel coordinates `xs` by `ys`, which have these `depths`.
 
-    `nearest` and `furthest` also count boxes that a ray misses by up to `margin` pixels.
+    All but `behind` also count boxes that a ray misses by up to `margin` pixels.
     """
     if scene.boxes is None:
-        return Bounds(np.zeros_like(depths), np.full_like(depths, np.inf), depths)
-    found = Bounds(*(np.full_like(depths, value) for value in (np.inf, 0, np.inf)))
+        return Bounds(np.zeros_like(depths), np.full_like(depths, np.inf), *[depths] * 3)
+    found = Bounds(*(np.full_like(depths, value) for value in (np.inf, 0, np.inf, 0, np.inf)))
     to_view = camera.world_to_view @ scene.boxes
     corners = (to_view @ _CORNERS.T)[:, :3]
     distances = 1 if camera.orthographic else np.linalg.norm(corners, axis=1).max(axis=1)[:, None]
@@ -49,6 +51,18 @@ def bounds_of(
         pool.split(len(ys), 16, per_core=4),
     )
     return found
+
+
+def shares_of(boxes: Array, camera: Camera) -> Array:
+    """How much of the picture each of (n, 4, 4) boxes can cover."""
+    corners = (camera.world_to_view @ boxes @ _CORNERS.T)[:, :3]
+    xs, ys = np.arange(camera.width), np.arange(camera.height)
+    left, right, top, bottom = _windows(corners, camera, xs, ys, 0).T
+    shares = (right - left) * (bottom - top) / (camera.width * camera.height)
+    if camera.rays is None:
+        return shares
+    distances = np.linalg.norm(corners.mean(axis=2), axis=1)
+    return (np.linalg.norm(boxes[:, :3, :3], axis=(1, 2)) / (distances + 1e-9)).clip(0, 1) ** 2 / 4
 
 
 def _windows(corners: Array, camera: Camera, xs: Array, ys: Array, margin: float) -> Array:
@@ -92,6 +106,8 @@ def _intersect(
     nearest: Array,
     furthest: Array,
     behind: Array,
+    before: Array,
+    after: Array,
 ) -> None:
     for i in range(len(to_boxes)):
         m = to_boxes[i]
@@ -110,6 +126,10 @@ def _intersect(
                     min(nearest[y, x], enters),
                     max(furthest[y, x], leaves),
                 )
+                if enters <= depths[y, x]:
+                    before[y, x] = max(before[y, x], min(leaves, depths[y, x]))
+                if leaves >= depths[y, x]:
+                    after[y, x] = min(after[y, x], max(enters, depths[y, x]))
                 enters, leaves = _span(start, step, (1.0, 1.0, 1.0))
                 if are_surfaces[i] and leaves >= max(enters, depths[y, x]):
                     behind[y, x] = min(behind[y, x], max(enters, depths[y, x]))

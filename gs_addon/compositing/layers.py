@@ -9,6 +9,8 @@ from ..core.arrays import Array
 from . import edges
 from .scene_passes import UNSEEN, ScenePasses
 
+_RIM = 0.997  # where a mesh meets the sheet, most of it is this much nearer than the pixel's depth
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -72,8 +74,9 @@ def _sides(
                 for other in sheet_depth[rows, columns].flat:
                     first, last = min(first, other or start), max(last, other)
                 far = own if own >= first else np.inf
+                nearer = _RIM if share < 1 - UNSEEN else 1.0
                 for other in depth[rows, columns].flat:
-                    near = min(near, other) if own >= last else near
+                    near = min(near, other if own >= last else max(other, own * nearer))
                     far = min(far, other) if own < first <= other else far
                 start = last
             front_depth[y, x] = near if near < start and share > UNSEEN else 0

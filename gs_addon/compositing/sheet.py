@@ -17,11 +17,15 @@ from ..core.instance import Instance
 from ..raster.rasterizer import Rasterized, Rasterizer
 from . import grids
 from .bounds import bounds_of
+from .probes import Probe
 from .snapshot import Identity, LayerSnapshot
 from .view_tables import ViewTransform
 
 _VERTICES, _FINE_VERTICES = 150_000, 600_000  # fog shows each step in depth, and so needs more
 _BEHIND = 1.015  # the surfaces of real captures are about this much thicker than their median
+_JUST_BEHIND = 1.001
+_STEEP = 1.02  # the ratio of depths within a face
+_THIN = 0.1  # the most alpha that a thin surface has behind its median depth
 _BLUR = 4  # pixels. A smooth sheet costs adaptive sampling nothing, and survives a denoiser.
 _MARGIN = 4  # pixels beside an object or the splats that pixel filters can reach
 _LEAST_LIGHT = 1e-4  # that a sheet gives, so that there is something to measure
@@ -37,14 +41,26 @@ class Sheet:
     # (height, width) float32, and 0 at pixels that it does not wholly cover
     depth: Array
     parts: Mapping[Identity, Array] = field(default_factory=dict)  # `faces`, by what they show
+    probe: Probe | None = None  # whose camera it has, if not the scene's
+    # Like `faces`: the depth of each steep one that is cut loose and turned to the camera, or 0.
+    # It covers the same pixels, and the camera's rays pass it several times as fast.
+    steps: Array | None = None
 
     def quads(self, faces: Array) -> tuple[Array, Array]:
         """The (n, 3) vertices that are in use, and the (m, 4) corners of some of its faces."""
         columns, (y, x) = self.vertices.shape[1], np.nonzero(faces)
         corners = (y * columns + x)[:, None] + [0, columns, columns + 1, 1]
-        is_used = np.zeros(self.vertices[..., 0].size, bool)
+        vertices = self.vertices.reshape(-1, 3)
+        if self.steps is not None:
+            is_step = (steps := self.steps[y, x]) > 0
+            added = vertices[corners[is_step]]
+            own = added[..., 2] if self.camera.rays is None else np.linalg.norm(added, axis=2)
+            added *= (steps[is_step, None] / own)[..., None]
+            corners[is_step] = len(vertices) + np.arange(own.size).reshape(-1, 4)
+            vertices = np.concatenate([vertices, added.reshape(-1, 3)])
+        is_used = np.zeros(len(vertices), bool)
         is_used[corners] = True
-        return self.vertices.reshape(-1, 3)[is_used], (np.cumsum(is_used) - 1)[corners]
+        return vertices[is_used], (np.cumsum(is_used) - 1)[corners]
 
 
 class SheetMaker:
@@ -53,19 +69,23 @@ class SheetMaker:
     def __init__(
         self,
         snapshot: LayerSnapshot,
-        view: str,
+        view: str | Probe,
         rasterizer: Rasterizer,
         transform: ViewTransform,
         instances: Sequence[Instance],
     ) -> None:
         self._snapshot, self._rasterizer, self._transform = snapshot, rasterizer, transform
-        self._instances, self._camera = instances, snapshot.still.cameras[view]
+        if isinstance(view, Probe):
+            self._instances, self._camera = list(map(view.cropped, instances)), view.camera
+        else:
+            self._instances, self._camera = list(instances), snapshot.still.cameras[view]
+        self._view = view
         self._size = self._camera.height, self._camera.width
         drawn = self._draw(np.full(self._size, np.inf, np.float32), with_depth=True)
         self._rgba = drawn.rgba.reshape(*self._size, 4)
         self._depth = np.where(drawn.depth < np.inf, drawn.depth, 0).reshape(self._size)
-        # A ray meets only one of two faces that are in the very same place.
-        self._depth *= np.float32(1 + 3e-4 * list(snapshot.still.cameras).index(view))
+        if isinstance(view, str):  # a ray meets only one of two faces in the very same place
+            self._depth *= np.float32(1 + 3e-4 * list(snapshot.still.cameras).index(view))
 
     def see_through(self) -> Sheet:
         """For one render in Cycles: as opaque as the splats that no mesh can cut away.
@@ -76,10 +96,13 @@ class SheetMaker:
         snapshot, camera, scene = self._snapshot, self._camera, self._snapshot.surroundings
         step = self._step(_FINE_VERTICES if scene.has_media else _VERTICES)
         depths, has_splats = self._depths(step)
-        depths *= np.float32(_BEHIND)
-        xs, ys = (step * (np.arange(count) + 0.5) for count in depths.shape[::-1])
-        nearest, furthest, behind = bounds_of(scene, camera, xs, ys, depths, step + 2 * _MARGIN)
-        if snapshot.shutter or snapshot.aperture:  # which can show any object in any pixel
+        places, margin = _middles(depths, step), step + 2 * _MARGIN
+        bounds = bounds_of(scene, camera, *places, depths, margin)
+        is_thin = self._is_thin(depths, step, has_splats & (bounds.after < depths * _BEHIND))
+        depths *= np.where(is_thin, np.float32(_JUST_BEHIND), np.float32(_BEHIND))
+        bounds = bounds_of(scene, camera, *places, depths, margin)
+        nearest, furthest, behind = bounds.nearest, bounds.furthest, bounds.behind
+        if is_blurred := bool(snapshot.shutter or snapshot.aperture):  # which can show any object in any pixel
             nearest, furthest = np.full_like(depths, nearest.min() / 2), furthest.max() * 2
         is_needed = (nearest < np.inf) & (has_splats | bool(snapshot.shutter))
         ends = (
@@ -87,7 +110,11 @@ class SheetMaker:
             np.where(is_needed, furthest, np.inf) * _BEHIND,
         )
         depths = self._in_range(depths.clip(*ends))
-        depth = 1 / grids.interpolated(1 / depths, step, self._size)
+        depth, steps = 1 / grids.interpolated(1 / depths, step, self._size), None
+        if not (is_blurred or camera.orthographic):  # other rays would slip between the steps
+            steps = _steps_of(depths)
+            rows, columns = ((2 * np.arange(side) + 1 + step) // (2 * step) for side in self._size)
+            np.copyto(depth, at_pixels := steps[rows][:, columns], where=at_pixels > 0)
 
         opacity = alpha = self._rgba[..., 3]
         cuts = grids.repeated(grids.spread(behind, np.minimum), step, self._size)
@@ -101,21 +128,28 @@ class SheetMaker:
             )
         picture = self._smooth_light()
         picture *= _leaving_a_view(opacity)[..., None]
+        # A denoiser would smear the light of a haze into the scene behind it.
+        picture[..., :3] *= (picture[..., 3:] * np.float32(4 / 3)).clip(0, 1) ** 3
         picture += np.array([_LEAST_LIGHT] * 3 + [0], np.float32)
-        return self._sheet(step, depths, is_needed, picture, depth)
+        return replace(self._sheet(step, depths, is_needed, picture, depth), steps=steps)
 
     def opaque(self) -> Sheet:
         """For a second render in EEVEE: over the whole picture."""
         step = self._step(_FINE_VERTICES)
-        depths = self._in_range(self._depths(step)[0] * np.float32(1.001))
+        depths = self._in_range(self._depths(step)[0] * np.float32(_JUST_BEHIND))
         depth = 1 / grids.interpolated(1 / depths, step, self._size)
         picture = self._smooth_light()
         return self._sheet(step, depths, np.ones(depths.shape, bool), picture, depth)
 
     def lifelike(self, least_alpha: float = 0) -> Sheet:
         """With the splats' own picture, for glass to show and for an engine's own passes."""
-        step = self._step(_FINE_VERTICES if self._snapshot.engine != "CYCLES" else 2 * _VERTICES)
+        is_traced = self._snapshot.engine == "CYCLES" and not least_alpha
+        step = self._step(_VERTICES // 3 if is_traced else _FINE_VERTICES)
         depths, has_splats = self._depths(step)
+        if is_traced:
+            depths = self._smoothed(depths, step)
+        if isinstance(self._view, Probe):
+            depths = np.maximum(depths, self._view.least_depths(*_middles(depths, step)))
         if least_alpha:
             has_splats = grids.pooled(self._rgba[..., 3], step, np.minimum) >= least_alpha
         # Splats blend in display values, which an engine can copy only for one background.
@@ -163,6 +197,28 @@ class SheetMaker:
         depths[~has_splats] = np.median(depths[has_splats][::7]) if has_splats.any() else 1
         return np.ascontiguousarray(depths), has_splats
 
+    def _is_thin(self, depths: Array, step: int, cells: Array) -> Array:
+        """Which of some cells have no splats to speak of behind their depth.
+
+        The sheet can lie right on those. The engine then smooths the line where a mesh meets them.
+        """
+        if not cells.any():
+            return cells
+        cuts = np.where(cells, depths * np.float32(_JUST_BEHIND), np.float32(-np.inf))
+        alpha = self._draw(grids.repeated(cuts, step, self._size)).rgba[:, 3].reshape(self._size)
+        lost = grids.pooled(self._rgba[..., 3] - alpha, step, np.add) * cells / step**2
+        return cells & (grids.spread(lost, np.add) / 9 < _THIN)
+
+    def _smoothed(self, depths: Array, step: int) -> Array:
+        """Steep faces slow rays down. So keep only the order of the splats and other objects."""
+        cell = len(depths) // 16 + 1
+        sums = grids.spread(grids.pooled(1 / depths, cell, np.add), np.add)
+        smooth = (3 * cell) ** 2 / grids.interpolated(sums, cell, depths.shape)
+        scene, margin = self._snapshot.surroundings, step + 2 * _MARGIN
+        bounds = bounds_of(scene, self._camera, *_middles(depths, step), depths, margin)
+        least, most = bounds.before * _BEHIND, bounds.after / _BEHIND
+        return smooth.clip(np.minimum(least, depths), np.maximum(most, depths))
+
     def _in_range(self, depths: Array) -> Array:
         return depths.clip(self._camera.near * 1.01, self._camera.far * 0.99).astype(np.float32)
 
@@ -177,10 +233,11 @@ class SheetMaker:
         """A vertex lies in the middle of each cell, and a ring of them outside the picture."""
         camera = self._camera
         # A moving camera and a wide lens look past the edge.
-        beyond = _MARGIN + step if camera.rays is not None else max(self._size) / 2
+        probe = self._view if isinstance(self._view, Probe) else None
+        beyond = _MARGIN + step if probe or camera.rays is not None else max(self._size) / 2
         xs, ys = (
-            np.array([-beyond, *(step * (np.arange(count) + 0.5)), count * step + beyond])
-            for count in depths.shape[::-1]
+            np.array([-beyond, *places, len(places) * step + beyond])
+            for places in _middles(depths, step)
         )
         vertices = camera.points_at(xs, ys, np.pad(depths, 1, "edge"))
         has_vertex = np.pad(cells, 1, "edge") & vertices.any(axis=2)  # a fisheye has blank corners
@@ -189,7 +246,21 @@ class SheetMaker:
         )
         inner = grids.spread(has_vertex[1:-1, 1:-1], np.minimum, _MARGIN // (2 * step) + 1)
         depth[~grids.repeated(inner, step, self._size)] = 0
-        return Sheet(camera, vertices.astype(np.float32), faces, picture, depth)
+        return Sheet(camera, vertices.astype(np.float32), faces, picture, depth, probe=probe)
+
+
+def _steps_of(depths: Array) -> Array:
+    """`Sheet.steps` for the depths of its inner vertices."""
+    around = np.pad(depths, 1, "edge")
+    corners = np.array([around[1:, 1:], around[1:, :-1], around[:-1, 1:], around[:-1, :-1]])
+    is_steep = corners.max(axis=0) > _STEEP * corners.min(axis=0)
+    return is_steep * 4 / (1 / corners).sum(axis=0, dtype=np.float32)
+
+
+def _middles(cells: Array, step: int) -> tuple[Array, Array]:
+    """The pixel coordinates of a grid's columns and rows."""
+    rows, columns = cells.shape
+    return step * (np.arange(columns) + 0.5), step * (np.arange(rows) + 0.5)
 
 
 def following(sheet: Sheet, instances: Sequence[Instance], per_pixel: bool) -> Sheet:

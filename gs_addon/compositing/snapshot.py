@@ -1,6 +1,6 @@
 """What compositing needs to know of a scene, as plain data. Importing this loads no numba."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ SHEET_INDEX = 32767
 SHEET_HOLDOUT = 0.5  # EEVEE's sheet is this much of a holdout, so that alpha tells where it shows
 
 RAYS = ("diffuse", "glossy", "transmission", "volume_scatter", "shadow")  # besides the camera's
+SPECULAR_RAYS = frozenset({"glossy", "transmission"})  # which see the sheets of probes
 
 
 class MistCurve(NamedTuple):
@@ -35,6 +36,17 @@ class MistCurve(NamedTuple):
         return ((distance - self.start) / self.depth).clip(0, 1) ** self.power
 
 
+class Reflector(NamedTuple):
+    """A shiny object, in the world's axes."""
+
+    box: Array  # (4, 4), as in `Surroundings`
+    centres: Array  # (n, 3): of some shiny faces, which each stand for an equal share
+    normals: Array  # (n, 3)
+    strength: float  # about how much light it passes on
+    roughness: float
+    share: float  # of the picture, that its box can cover
+
+
 class Surroundings(NamedTuple):
     """What else the camera can see, besides splats and the world."""
 
@@ -45,6 +57,7 @@ class Surroundings(NamedTuple):
     has_glass: bool = False
     has_catchers: bool = False  # of shadows
     background: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the world's light, or a guess
+    reflectors: Sequence[Reflector] = ()
 
     @property
     def is_empty(self) -> bool:

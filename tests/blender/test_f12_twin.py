@@ -30,6 +30,11 @@ def test_twins(bpy, engine, name):
     assert twin.score(bpy, name, engine, samples=32 if engine == "CYCLES" else 4) > 35
 
 
+def test_the_line_where_a_mesh_passes_through_a_wall_is_smooth(bpy):
+    wanted, got = twin.pictures(bpy, "through_the_wall", "CYCLES", 16)
+    assert abs(wanted - got).max() < 0.1
+
+
 @pytest.mark.parametrize("camera", ["ORTHO", "PANO", "border", "stereo", "exposure", "tiles"])
 def test_twins_with_other_cameras_and_films(bpy, tmp_path, camera):
     scene = f12.stage(bpy, SMALL, samples=16, world=(0.1, 0.15, 0.3))

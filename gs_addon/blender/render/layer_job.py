@@ -12,11 +12,11 @@ import bpy
 import numpy as np
 
 from ...compositing import cryptomatte
-from ...compositing.snapshot import LayerSnapshot, TimeSample
+from ...compositing.snapshot import SPECULAR_RAYS, LayerSnapshot, TimeSample
 from ...core import feedback, pool
 from ...core.arrays import Array
 from ..stand_ins import cards, store
-from ..stand_ins.sheets import Place, SheetObjects
+from ..stand_ins.sheets import Place, SheetObjects, glass_camera_of, probes_of
 from . import passes, progress
 from .layer_setup import LayerSetup
 from .workarounds import main_thread
@@ -56,6 +56,7 @@ class LayerJob:
         self.finished: dict[str, dict[Hashable, Array]] = {}  # our own passes, by view
         self._transform, self._rasterizers = transform, rasterizers
         self._sheets: dict[Place, Sheet | None] = {}
+        self._of_probes: dict[Place, Sheet] = {}
         self._groups: list[cards.Group] | None = None
 
     def _rasterizer(self, view: str) -> Rasterizer:
@@ -95,11 +96,9 @@ class LayerJob:
         casters = {**still.instances, **still.off_camera}
         missing = [place for place in places if place not in self._sheets]
         if missing or self._groups is None:  # both have long steps that use only one core
-            pool.run(
-                operator.call, [partial(self._make_sheets, missing), partial(self._make_cards)]
-            )
+            pool.run(operator.call, [partial(self._make_sheets, missing), self._make_shared])
         sheets = {place: sheet for place in places if (sheet := self._sheets[place])}
-        camera = next((s.camera for place, s in sheets.items() if place.kind == "FOR_GLASS"), None)
+        sheets |= self._of_probes if role != FREESTYLE else {}
 
         sample = snapshot.samples.get(time, still)
         matrices = [
@@ -114,19 +113,33 @@ class LayerJob:
         }
 
         def show() -> None:
-            stage.cards.show(groups, matrices, self._transform, camera)
+            camera, probes = glass_camera_of(sheets), probes_of(sheets)
+            stage.cards.show(groups, matrices, self._transform, camera, probes=probes)
             stage.sheets.show(sheets, moves, exposure)
 
         main_thread.call(show)
 
-    def _make_cards(self) -> None:
-        snapshot, still = self.snapshot, self.snapshot.still
-        casters = (
+    def _make_shared(self) -> None:
+        """The cards and the probes' sheets, which serve every role and view."""
+        from ...compositing import probes
+        from ...compositing.sheet import SheetMaker
+        from ...raster.rasterizer import Rasterizer
+
+        if self._groups is not None:
+            return
+        snapshot, still, scene = self.snapshot, self.snapshot.still, self.snapshot.surroundings
+        casters = [
             cards.Caster(instance, snapshot.rays[key], key not in still.off_camera)
             for key, instance in {**still.instances, **still.off_camera}.items()
-        )
-        if self._groups is None:
-            self._groups = [] if snapshot.surroundings.is_empty else cards.groups_of(casters)
+        ]
+        self._groups = [] if scene.is_empty else cards.groups_of(casters)
+        kind = "REFLECTED" if snapshot.engine == "CYCLES" else "PROBED"
+        camera = next(iter(still.cameras.values()))
+        seen = [each.instance for each in casters if each.rays >= SPECULAR_RAYS]
+        for index, probe in enumerate(probes.probes_of(scene.reflectors, camera) if seen else ()):
+            sheet = SheetMaker(snapshot, probe, Rasterizer(), self._transform, seen).lifelike()
+            if sheet.faces.any():
+                self._of_probes[Place(kind, str(index))] = sheet
 
     def _make_sheets(self, places: list[Place]) -> None:
         from ...compositing.sheet import SheetMaker

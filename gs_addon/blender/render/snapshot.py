@@ -98,7 +98,7 @@ def take(
         unshadowed=unshadowed,
         rays=rays,
         identities=identities,
-        surroundings=surroundings.of(depsgraph),
+        surroundings=surroundings.of(depsgraph, next(iter(views.values()))),
         engine=render.engine,
         transparent=render.film_transparent,
         has_log_alpha=compat.WORKBENCH_AVERAGES_LOG_ALPHA,

@@ -8,9 +8,10 @@ import bpy
 import numpy as np
 
 from ...compositing.snapshot import Surroundings
+from ...core.camera import Camera
 from .. import ownership
 from ..stand_ins import store
-from . import contents
+from . import contents, reflectors
 
 _UNSEEN = {"CAMERA", "LIGHT", "LIGHT_PROBE", "EMPTY", "ARMATURE", "LATTICE", "SPEAKER"}
 _MOST_BOXES = 2000  # with more, objects are taken to be everywhere
@@ -28,15 +29,18 @@ def may_have_any(scene: bpy.types.Scene) -> bool:
     return has_objects or behind is not None or _has_output(scene.world, "Volume")
 
 
-def of(depsgraph: bpy.types.Depsgraph) -> Surroundings:
+def of(depsgraph: bpy.types.Depsgraph, camera: Camera) -> Surroundings:
     world = depsgraph.view_layer.world_override or depsgraph.scene.world
     has_media = is_everywhere = _has_output(world, "Volume")
     has_glass = has_catchers = False
+    can_reflect = depsgraph.scene.render.engine == "CYCLES"  # what is out of view
     boxes, are_surfaces, traits = list[Any](), [], cache(traits_of)
+    shiny, shine_of = [], cache(_shine_of)
     for placed in depsgraph.object_instances:
         obj = placed.object
         if _glows(obj):
             has_media = is_everywhere = True
+        can_reflect |= obj.type == "LIGHT_PROBE" and obj.data.type != "VOLUME"
         if obj.type in _UNSEEN or not (placed.show_self or placed.show_particles):
             continue
         if store.is_ours(obj.original) or (obj.type == "POINTCLOUD" and ownership.is_ours(obj)):
@@ -46,6 +50,9 @@ def of(depsgraph: bpy.types.Depsgraph) -> Surroundings:
         has_media |= obj.type == "VOLUME" or "media" in found
         has_glass |= "glass" in found
         has_catchers |= obj.is_shadow_catcher
+        if obj.type == "MESH" and any(shines := [shine_of(each) for each in materials]):
+            to_world = np.array(placed.matrix_world)
+            shiny.append(reflectors.Candidate(obj.data, to_world, _box_of(placed), shines))
         # Neither displacement nor particle hair is in an object's box.
         is_everywhere |= (
             "displaced" in found or bool(obj.particle_systems) or len(boxes) == _MOST_BOXES
@@ -63,6 +70,7 @@ def of(depsgraph: bpy.types.Depsgraph) -> Surroundings:
         has_glass,
         has_catchers,
         background,
+        reflectors.of(shiny, camera) if can_reflect else (),
     )
 
 
@@ -106,6 +114,10 @@ def traits_of(material: bpy.types.Material | None) -> set[str]:
         and _has_output(material, "Displacement"),
     }
     return {name for name, holds in traits.items() if holds}
+
+
+def _shine_of(material: bpy.types.Material | None) -> reflectors.Shine | None:
+    return reflectors.shine_of(_nodes(material.node_tree if material else None))
 
 
 def _colour_of(world: bpy.types.World | None) -> Any:

@@ -1,7 +1,7 @@
 """The cards that stand in for captures in shadows, mirrors and bounce light."""
 
 import pickle
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import bpy
 import numpy as np
 
+from ...compositing.snapshot import SPECULAR_RAYS
 from ...core.arrays import Array
 from ...core.camera import Camera
 from ...core.instance import Appearance, Instance
@@ -18,6 +19,7 @@ from . import shaders, store
 
 if TYPE_CHECKING:
     from ...compositing.cards import Cards
+    from ...compositing.probes import Probe
     from ...compositing.view_tables import ViewTransform
 
 BUDGET = 200_000  # cards for all of a scene's clouds together. Instances share theirs.
@@ -82,6 +84,8 @@ class _Slot:
         self.source = owner.new_object("Gaussian Splat Cards", is_linked=False)
         self.placer = owner.new_object("Gaussian Splat Instances")
         add_modifier(self.placer, tree, Cards=self.source)
+        self.material = shaders.new_material(owner)
+        self.sheets: Hashable = None  # what its material gives way to
         self.cards: Cards | None = None
         self.transform: ViewTransform | None = None
         self.matrices = np.empty((0, 4, 4))
@@ -97,6 +101,12 @@ class _Slot:
         mesh.attributes.new(shaders.LIGHT, "FLOAT_COLOR", "FACE").data.foreach_set(
             "color", light.ravel()
         )
+
+    def give_way_to(self, glass: Camera | None, probes: Sequence["Probe"]) -> None:
+        sheets = glass and (glass.orthographic, glass.frame), *probes
+        if sheets != self.sheets:
+            self.sheets = sheets
+            shaders.for_cards(self.material, glass, probes)
 
     def set_matrices(self, matrices: Array) -> None:
         if len(matrices) == 1:
@@ -116,7 +126,6 @@ class CardObjects:
     def __init__(self, owner: store.Store) -> None:
         self._store = owner
         self._slots: list[_Slot] = []
-        self._materials: dict[Hashable, bpy.types.Material] = {}
         self._tree = owner.new("node_groups", "Gaussian Splat Instances", "GeometryNodeTree")
         graph = Graph(self._tree)
         points, source = graph.input("Geometry", "Geometry"), graph.input("Cards", "Object")
@@ -133,6 +142,7 @@ class CardObjects:
         transform: "ViewTransform",
         camera: Camera | None = None,
         display_type: str = "TEXTURED",
+        probes: Sequence["Probe"] = (),
     ) -> None:
         """`matrices` has one for each caster. `camera` is that of the sheet for glass, if any."""
         self._slots += [_Slot(self._store, self._tree) for _ in groups[len(self._slots) :]]
@@ -140,18 +150,12 @@ class CardObjects:
             assert group.cards
             slot.set_cards(group.cards, transform)
             slot.set_matrices(np.nan_to_num(np.array([matrices[index] for index in group.members])))
-            store.set_material(
-                slot.source, self._material_for(camera if group.first.is_in_sheet else None)
-            )
+            drawn_by = probes if group.first.rays >= SPECULAR_RAYS else ()
+            slot.give_way_to(camera if group.first.is_in_sheet else None, drawn_by)
+            store.set_material(slot.source, slot.material)
             store.set_rays(slot.placer, group.first.rays)
             # Overlays give solid objects a depth, even unseen ones. In front, it cuts no splats.
             is_solid = display_type != "BOUNDS"
             store.assign(slot.placer, display_type=display_type, show_in_front=is_solid)
         for index, slot in enumerate(self._slots):
             self._store.set_shown(slot.placer, index < len(groups))
-
-    def _material_for(self, camera: Camera | None) -> bpy.types.Material:
-        key = camera and (camera.orthographic, camera.frame)
-        if key not in self._materials:
-            self._materials[key] = shaders.of_cards(self._store, camera)
-        return self._materials[key]

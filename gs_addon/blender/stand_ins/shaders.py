@@ -1,6 +1,8 @@
-"""The materials of cards and sheets."""
+"""The materials of cards and sheets. Each function replaces a material's nodes."""
 
-import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import TYPE_CHECKING
 
 import bpy
 
@@ -8,20 +10,27 @@ from ...compositing.snapshot import SHEET_COLOR, SHEET_HOLDOUT, SHEET_OPACITY
 from ...core.camera import Camera
 from ..objects import node_tree_of
 from ..tools.graph import Graph, Value
+from .ray_tests import SHEET_ANGLE, RayTests
 from .store import Store
 
+if TYPE_CHECKING:
+    from ...compositing.probes import Probe
+
 LIGHT = "light"  # an attribute of cards
-# A ray that leaves glass within this angle of the camera's own sees the sheet, and no cards.
-_CARDS_ANGLE, _SHEET_ANGLE = math.radians(8), math.radians(12)
 
 
-def _start(store: Store) -> tuple[bpy.types.Material, Graph]:
+def new_material(store: Store) -> bpy.types.Material:
     material = store.new("materials", "Gaussian Splats")
     if hasattr(material, "cycles"):  # sampling each of so many faces as a lamp would take minutes
         material.cycles.emission_sampling = "NONE"
+    material.use_transparent_shadow = False
+    return material
+
+
+def _start(material: bpy.types.Material) -> Graph:
     tree = node_tree_of(material)
     tree.nodes.clear()
-    return material, Graph(tree)
+    return Graph(tree)
 
 
 def _finish(graph: Graph, shader: Value) -> None:
@@ -33,71 +42,78 @@ def _clear_unless(graph: Graph, is_seen: Value, shader: Value) -> Value:
     return graph.add("ShaderNodeMixShader", is_seen, clear, shader)[0]
 
 
-def _named(outputs: list[Value], name: str) -> Value:
-    return next(value for value in outputs if value.socket.name == name)
+def _is_left_to_none(tests: RayTests, glass: Camera | None, probes: Sequence["Probe"]) -> Value:
+    found = [tests.is_left_to_glass_sheet(glass)] if glass else []
+    return reduce(Value.__add__, [*found, *map(tests.is_left_to_probe, probes)]).math(
+        "LESS_THAN", 0.5
+    )
 
 
-def _from_camera(graph: Graph, vector: tuple[int, int, int], kind: str) -> Value:
-    spaces = {"convert_from": "CAMERA", "convert_to": "WORLD"}
-    return graph.add("ShaderNodeVectorTransform", vector, vector_type=kind, **spaces)[0]
+def _premultiplied(graph: Graph, colour: Value, opacity: Value, gain: float) -> Value:
+    light = graph.add("ShaderNodeEmission", colour, gain)[0]
+    clear = graph.add("ShaderNodeBsdfTransparent", opacity.math("MULTIPLY_ADD", -1, 1))[0]
+    return graph.add("ShaderNodeAddShader", light, clear)[0]
 
 
-def _picture_place(graph: Graph, camera: Camera) -> Value:
-    """Where the camera's picture has the shaded point, from 0 to 1 within the render's border."""
-    left, top, right, bottom = camera.frame
-    scale = (right - left) / camera.width, (bottom - top) / camera.height, 0
-    offset = left / camera.width, 1 - bottom / camera.height, 0
-    window = _named(graph.add("ShaderNodeTexCoord"), "Window")
-    return window.math("MULTIPLY_ADD", scale, offset)
+def _straight(graph: Graph, colour: Value, opacity: Value, is_seen: Value) -> Value:
+    """For EEVEE, which keeps or drops each sample whole."""
+    gain = opacity.math("MAXIMUM", 0.01).math("POWER", -1)
+    return _clear_unless(graph, is_seen, graph.add("ShaderNodeEmission", colour, gain)[0])
 
 
-def _follows_camera(graph: Graph, camera: Camera, angle: float) -> Value:
-    """1 for a ray that comes out of glass, and goes on almost as a ray of the camera does."""
-    geometry = graph.add("ShaderNodeNewGeometry")
-    if camera.orthographic:
-        way = _from_camera(graph, (0, 0, 1), "VECTOR")
-    else:
-        way = _named(geometry, "Position") - _from_camera(graph, (0, 0, 0), "POINT")
-    cosine = way.math("NORMALIZE").dot(_named(geometry, "Incoming")) * -1
-    is_refracted = _named(graph.add("ShaderNodeLightPath"), "Is Transmission Ray")
-    return cosine.math("GREATER_THAN", math.cos(angle)) * is_refracted
-
-
-def of_cards(store: Store, sheet_camera: Camera | None) -> bpy.types.Material:
-    """With a `sheet_camera`, they give way to the sheet that is there for glass."""
-    material, graph = _start(store)
-    material.use_transparent_shadow = False
+def for_cards(
+    material: bpy.types.Material, glass: Camera | None, probes: Sequence["Probe"]
+) -> None:
+    """They give way to the sheets of `probes`, and to the one for glass if it has a camera."""
+    graph = _start(material)
     light = graph.add("ShaderNodeAttribute", attribute_name=LIGHT)[0]
     shader = graph.add("ShaderNodeEmission", light)[0]
-    if sheet_camera:
-        x, y, _ = (_picture_place(graph, sheet_camera) - 0.5).math("ABSOLUTE").xyz()
-        is_inside = x.math("MAXIMUM", y).math("LESS_THAN", 0.5)
-        gives_way = _follows_camera(graph, sheet_camera, _CARDS_ANGLE) * is_inside
-        shader = _clear_unless(graph, gives_way.math("LESS_THAN", 0.5), shader)
+    if glass or probes:
+        tests = RayTests(graph)
+        tested = _clear_unless(graph, _is_left_to_none(tests, glass, probes), shader)
+        # Cycles skips the nodes of a branch that has no weight.
+        shader = graph.add("ShaderNodeMixShader", tests.is_specular(), shader, tested)[0]
     _finish(graph, shader)
-    return material
 
 
-def of_sheet(
-    store: Store,
+def for_probe(
+    material: bpy.types.Material,
+    probe: "Probe",
+    image: bpy.types.Image,
+    gain: float | None,
+    glass: Camera | None,
+    probes: Sequence["Probe"],
+) -> None:
+    """A curved object's sheet gives way to the sharper ones. `gain` is None for EEVEE."""
+    tests = RayTests(graph := _start(material))
+    lookup = {"image": image, "extension": "CLIP" if probe.camera.rays is None else "EXTEND"}
+    colour, opacity = graph.add("ShaderNodeTexImage", tests.probe_place(probe), **lookup)
+    if gain is None:
+        shader = _straight(graph, colour, opacity, opacity)
+    else:
+        shader = _premultiplied(graph, colour, opacity, gain)
+    is_seen = tests.leaves_reflector(probe, SHEET_ANGLE)
+    flat = [each for each in probes if each.plane is not None]
+    if probe.plane is None and (glass or flat):
+        is_seen *= _is_left_to_none(tests, glass, flat)
+    _finish(graph, _clear_unless(graph, is_seen, shader))
+
+
+def for_sheet(
+    material: bpy.types.Material,
     kind: str,
     camera: Camera,
     image: bpy.types.Image,
     eye_distance: float,
     gain: float,
-) -> bpy.types.Material:
+) -> None:
     """For a kind of `sheets`. With an `eye_distance`, only a camera that near sees it."""
-    material, graph = _start(store)
-    is_measured = kind in {"SEE_THROUGH", "OPAQUE"}
+    tests = RayTests(graph := _start(material))
     lookup = {"image": image, "extension": "EXTEND", "interpolation": "Closest"}
-    colour, opacity = graph.add("ShaderNodeTexImage", _picture_place(graph, camera), **lookup)
-    is_seen = None
-    if eye_distance:
-        origin = _named(graph.add("ShaderNodeObjectInfo"), "Location")
-        distance = origin.math("DISTANCE", _from_camera(graph, (0, 0, 0), "POINT"))
-        is_seen = distance.math("LESS_THAN", eye_distance)
+    colour, opacity = graph.add("ShaderNodeTexImage", tests.picture_place(camera), **lookup)
+    is_seen = tests.is_eye_near_object(eye_distance) if eye_distance else None
     if kind == "FOR_GLASS":
-        follows = _follows_camera(graph, camera, _SHEET_ANGLE)
+        follows = tests.passes_glass(camera, SHEET_ANGLE)
         is_seen = follows * is_seen if is_seen else follows
 
     if kind == "OPAQUE":
@@ -105,18 +121,11 @@ def of_sheet(
         hole = graph.add("ShaderNodeHoldout")[0]
         shader = graph.add("ShaderNodeMixShader", SHEET_HOLDOUT, light, hole)[0]
     elif kind in {"LIFELIKE", "SOLID"}:
-        # EEVEE keeps or drops each sample whole, so the light must not be premultiplied.
-        light = graph.add(
-            "ShaderNodeEmission", colour, opacity.math("MAXIMUM", 0.01).math("POWER", -1)
-        )[0]
-        shader = _clear_unless(
-            graph, opacity.math("GREATER_THAN", 0.5) if kind == "SOLID" else opacity, light
-        )
+        is_kept = opacity.math("GREATER_THAN", 0.5) if kind == "SOLID" else opacity
+        shader = _straight(graph, colour, opacity, is_kept)
     else:
-        light = graph.add("ShaderNodeEmission", colour, gain)[0]
-        clear = graph.add("ShaderNodeBsdfTransparent", opacity.math("MULTIPLY_ADD", -1, 1))[0]
-        shader = graph.add("ShaderNodeAddShader", light, clear)[0]
-    if is_measured:
+        shader = _premultiplied(graph, colour, opacity, gain)
+    if kind in {"SEE_THROUGH", "OPAQUE"}:
         # Cycles writes AOVs also where a surface is clear.
         counted = graph.add("ShaderNodeCombineXYZ", opacity, 1)[0]
         for name, value in ((SHEET_COLOR, colour), (SHEET_OPACITY, counted)):
@@ -124,4 +133,3 @@ def of_sheet(
                 value = graph.add("ShaderNodeVectorMath", value, is_seen, operation="MULTIPLY")[0]
             graph.add("ShaderNodeOutputAOV", value, aov_name=name)
     _finish(graph, _clear_unless(graph, is_seen, shader) if is_seen else shader)
-    return material
