@@ -9,7 +9,7 @@ from ..core.arrays import Array
 from . import edges
 from .scene_passes import UNSEEN, ScenePasses
 
-_RIM = 0.997  # where a mesh meets the sheet, most of it is this much nearer than the pixel's depth
+_RIM = 0.997  # where a mesh meets the sheet, each side lies up to this far from the pixel's depth
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ def _sides(
                 for other in depth[rows, columns].flat:
                     near = min(near, other if own >= last else max(other, own * nearer))
                     far = min(far, other) if own < first <= other else far
-                start = last
+                far, start = max(far, min(far / _RIM, start)), last
             front_depth[y, x] = near if near < start and share > UNSEEN else 0
             back_depth[y, x] = far if share < 1 else 0
             for c in range(4):

@@ -20,6 +20,7 @@ _LEAST_FLAT, _LEAST_CURVED = 0.05, 0.3  # shares of an object's shiny area
 _GRID = 96  # cells along the picture's longer side, in which a flat face is looked for
 _MARGIN = 5  # cells round that face, for rays that roughness, bumps or a lens turn aside
 _SHARP = 0.06  # a rougher surface needs fewer pixels
+_PANORAMA_HEIGHTS = 128, 2048
 _OVERLAP = 0.8  # a panorama begins this far out, so that no gap opens beside the cards within it
 _FAR = 1e6  # half the side of a crop that stands for all that is behind a plane
 _UPRIGHT = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]], float)
@@ -93,11 +94,10 @@ def _scale_for(reflector: Reflector) -> float:
     return _SHARP / max(reflector.roughness, _SHARP)
 
 
-def _panorama(eye: Array, height: float, camera: Camera, near: float) -> Camera:
-    """With about this height in pixels, within what a camera's own picture can use."""
+def _panorama(eye: Array, height: float, near: float) -> Camera:
     to_view = _UPRIGHT.copy()
     to_view[:3, 3] = -to_view[:3, :3] @ eye
-    height = int(np.clip(height, 128, max(camera.width, camera.height, 256) / 2))
+    height = int(np.clip(height, *_PANORAMA_HEIGHTS))
     return Camera.equirectangular(2 * height, height, to_view, near)
 
 
@@ -107,7 +107,7 @@ def _in_the_middle(reflector: Reflector, camera: Camera) -> Probe:
     radius = 1.05 * float(max(furthest, np.linalg.norm(axes, axis=0).max()))
     distance = 1 if camera.orthographic else max(np.linalg.norm(middle - camera.eye), radius)
     pixels = 5 * camera.fx * radius / distance * _scale_for(reflector)
-    panorama = _panorama(middle, pixels, camera, _OVERLAP * radius)
+    panorama = _panorama(middle, min(pixels, camera.height), _OVERLAP * radius)
     return Probe(panorama, reflector.share * reflector.strength, radius=radius)
 
 
@@ -126,14 +126,16 @@ def _mirrored(reflector: Reflector, plane: Array, seen_by: Probe) -> Iterator[Pr
     depths = _depths_of(plane, camera, xs, ys)
     to_box = np.linalg.pinv(camera.world_to_view @ reflector.box)
     points = camera.points_at(xs, ys, depths) @ to_box[:3, :3].T + to_box[:3, 3]
-    rows, columns = np.nonzero((depths > seen_by.least_depths(xs, ys)) & (abs(points) < 1.05).all(axis=2))
+    rows, columns = np.nonzero(
+        (depths > seen_by.least_depths(xs, ys)) & (abs(points) < 1.05).all(axis=2)
+    )
     if not len(rows):
         return
     reflection = np.eye(4) - 2 * np.outer([*plane[:3], 0], plane)
     mirrored = replace(camera, world_to_view=camera.world_to_view @ reflection)
     worth = len(rows) / depths.size * reflector.strength * seen_by.worth
     if camera.rays is not None:
-        yield Probe(_panorama(mirrored.eye, np.pi * camera.fx, camera, camera.near), worth, plane)
+        yield Probe(_panorama(mirrored.eye, np.pi * camera.fx, camera.near), worth, plane)
         return
     left, top = (int((each.min() - _MARGIN) * cell) for each in (columns, rows))
     width, height = (int((np.ptp(each) + 2 * _MARGIN) * cell) + 1 for each in (columns, rows))

@@ -25,7 +25,7 @@ _VERTICES, _FINE_VERTICES = 150_000, 600_000  # fog shows each step in depth, an
 _BEHIND = 1.015  # the surfaces of real captures are about this much thicker than their median
 _JUST_BEHIND = 1.001
 _STEEP = 1.02  # the ratio of depths within a face
-_THIN = 0.1  # the most alpha that a thin surface has behind its median depth
+_THIN = 0.05  # the most alpha that a thin surface has behind its median depth
 _BLUR = 4  # pixels. A smooth sheet costs adaptive sampling nothing, and survives a denoiser.
 _MARGIN = 4  # pixels beside an object or the splats that pixel filters can reach
 _LEAST_LIGHT = 1e-4  # that a sheet gives, so that there is something to measure
@@ -102,7 +102,8 @@ class SheetMaker:
         depths *= np.where(is_thin, np.float32(_JUST_BEHIND), np.float32(_BEHIND))
         bounds = bounds_of(scene, camera, *places, depths, margin)
         nearest, furthest, behind = bounds.nearest, bounds.furthest, bounds.behind
-        if is_blurred := bool(snapshot.shutter or snapshot.aperture):  # which can show any object in any pixel
+        is_blurred = snapshot.shutter or snapshot.aperture
+        if is_blurred:  # which can show any object in any pixel
             nearest, furthest = np.full_like(depths, nearest.min() / 2), furthest.max() * 2
         is_needed = (nearest < np.inf) & (has_splats | bool(snapshot.shutter))
         ends = (
@@ -117,7 +118,8 @@ class SheetMaker:
             np.copyto(depth, at_pixels := steps[rows][:, columns], where=at_pixels > 0)
 
         opacity = alpha = self._rgba[..., 3]
-        cuts = grids.repeated(grids.spread(behind, np.minimum), step, self._size)
+        cuts = np.where(is_thin, np.float32(np.inf), grids.spread(behind, np.minimum))
+        cuts = grids.repeated(cuts, step, self._size)
         if (is_cut := (cuts < np.inf) & (alpha > 0)).any():
             cuts = np.where(is_cut, np.maximum(cuts, depth), np.float32(-np.inf))
             opacity = np.where(is_cut, self._draw(cuts).rgba[:, 3].reshape(self._size), alpha)

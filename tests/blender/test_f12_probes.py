@@ -39,7 +39,9 @@ def chrome_ball(bpy):
 
 
 def score(bpy, add, engine="CYCLES", lens="PERSP"):
-    scene = f12.stage(bpy, twin.CAMERA, engine, 8 if engine == "CYCLES" else 2, world=(0.1, 0.15, 0.3))
+    scene = f12.stage(
+        bpy, twin.CAMERA, engine, 8 if engine == "CYCLES" else 2, world=(0.1, 0.15, 0.3)
+    )
     scene.camera.data.type, scene.camera.data.ortho_scale = lens, 3
     scene.camera.data.fisheye_lens = 40  # so that the wall's outline is out of view
     add(bpy)

@@ -96,7 +96,9 @@ class LayerJob:
         casters = {**still.instances, **still.off_camera}
         missing = [place for place in places if place not in self._sheets]
         if missing or self._groups is None:  # both have long steps that use only one core
-            pool.run(operator.call, [partial(self._make_sheets, missing), self._make_shared])
+            pool.run(
+                operator.call, [partial(self._make_sheets, missing), partial(self._make_shared)]
+            )
         sheets = {place: sheet for place in places if (sheet := self._sheets[place])}
         sheets |= self._of_probes if role != FREESTYLE else {}
 

@@ -10,7 +10,7 @@ from ..tools.graph import Graph, Value
 if TYPE_CHECKING:
     from ...compositing.probes import Probe
 
-# Cards give way to a ray within the first angle of a camera's own, and its sheet shows to the second.
+# Cards give way to a ray within the first angle of a camera's own. Sheets show up to the second.
 CARDS_ANGLE, SHEET_ANGLE = math.radians(8), math.radians(12)
 
 

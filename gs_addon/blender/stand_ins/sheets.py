@@ -6,7 +6,7 @@
 | FOR_GLASS | Cycles | rays through glass | a sharp picture there |
 | OPAQUE | EEVEE | the camera, in an extra layer | measuring |
 | LIFELIKE, SOLID | EEVEE | the camera | the engine's own passes, and its screen-space tracing |
-| REFLECTED, PROBED | Cycles, EEVEE | rays from a shiny object, or a light probe | a sharp picture there |
+| REFLECTED, PROBED | Cycles, EEVEE | shiny objects, light probes | a sharp picture there |
 | OCCLUDER | both | Freestyle | hiding lines |
 """
 
