@@ -9,7 +9,7 @@ from ..core.arrays import Array
 from . import edges
 from .scene_passes import UNSEEN, ScenePasses
 
-_RIM = 0.997  # where a mesh meets the sheet, each side lies up to this far from the pixel's depth
+_RIM = 0.997  # where a mesh meets the sheet, most of it is this much nearer than the pixel's depth
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,8 @@ def split(scene: ScenePasses) -> list[Layer]:
     inputs = scene.rgba, scene.back, scene.transmittance, scene.depth, scene.sheet_depth
     outputs = front, shares, front_depth, back_depth
     pool.run(lambda rows: _sides(rows.start, rows.stop, *inputs, *outputs), _rows(scene.depth))
+    if scene.hidden is not None:  # no mesh cuts the splats that an opaque sheet stands for
+        back_depth[scene.hidden > scene.transmittance[..., 3] * np.float32(1 - UNSEEN)] = np.inf
     layers = _split_at_edges(scene.back, scene.transmittance.copy(), back_depth, scene.hidden)
     nearer, *more = _split_at_edges(front, shares, front_depth)
     pixels = np.flatnonzero(nearer.depth > 0)
@@ -78,7 +80,7 @@ def _sides(
                 for other in depth[rows, columns].flat:
                     near = min(near, other if own >= last else max(other, own * nearer))
                     far = min(far, other) if own < first <= other else far
-                far, start = max(far, min(far / _RIM, start)), last
+                start = last
             front_depth[y, x] = near if near < start and share > UNSEEN else 0
             back_depth[y, x] = far if share < 1 else 0
             for c in range(4):
