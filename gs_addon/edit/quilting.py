@@ -19,6 +19,9 @@ _MAX_FLAWS = 0.02  # the share of a piece's source that may be missing or of ano
 _MAX_NOVELTY = 0.1  # in display values. Beyond it, a pixel is of another material
 _MAX_MISFIT = 0.8  # of a single piece at the rim
 _WORTH_A_SEAM = 0.8  # halves take a piece's place if they match with less than this of its cost
+_SHADE = 2.5  # pixels of blur that leave a surface's shade and tint, without its pattern
+_CHORDS = 32  # directions in which a shade may cross the gap
+_MOTTLING = 0.015  # in display values, by which a shade may differ from all of those
 
 
 class Piece(NamedTuple):
@@ -31,6 +34,50 @@ class _Match(NamedTuple):
     cost: float
     shift: Array
     is_sound: bool
+
+
+class _Chords:
+    """The shades that belong in a convex gap: those that run across it from rim to rim.
+
+    A kerb or the edge of the light does that. A shadow that came with a piece does not, and nor
+    does the tint that is left when a piece of one colour is bent to meet another.
+    """
+
+    def __init__(self, shades: Array, gap: Array) -> None:
+        """`shades` is (side, side, 3), and `gap` is a bool mask."""
+        wide, places = fields.grown(gap, FEATHER), np.argwhere(gap)[:, None]
+        turns = np.exp(1j * np.pi * np.arange(2 * _CHORDS) / _CHORDS)
+        steps, lengths = np.column_stack([turns.real, turns.imag]), np.ones((len(places), 1))
+
+        def ends(lengths: Array) -> tuple[Array, Array]:
+            at = np.rint(places + lengths[..., None] * steps).astype(int).clip(0, len(gap) - 1)
+            return at[..., 0], at[..., 1]
+
+        for stride in 2 ** np.arange(6, -1, -1):
+            lengths = lengths + stride * wide[ends(lengths + stride)]
+        first, second = np.split(shades.astype(np.float32)[ends(lengths)], 2, axis=1)
+        to_first, to_second = np.split(lengths, 2, axis=1)
+        along = (to_first / (to_first + to_second)).astype(np.float32)
+        self._gap, self._shades = gap, first + along[..., None] * (second - first)
+        # A chord whose ends differ tells little of its middle.
+        self._doubts = 2 * along * (1 - along) * _unlikeness(second - first)
+
+    def corrections(self, piece: Array, shades: Array) -> Array:
+        """What to add to the (n, 3) shades of the pixels of a bool mask inside the gap."""
+        rows = piece[self._gap]
+        steps = self._shades[rows] - shades[:, None].astype(np.float32)
+        costs = _unlikeness(steps) + self._doubts[rows]
+        weights = (costs + _MOTTLING**2) ** -3
+        step = np.einsum("nk,nkc->nc", weights / weights.sum(axis=1, keepdims=True), steps)
+        size = _unlikeness(step)[:, None]
+        return step * size / (size + _MOTTLING**2)
+
+
+def _unlikeness(differences: Array) -> Array:
+    """The squared lengths of (..., 3) differences of colours."""
+    red, green, blue = np.moveaxis(differences, -1, 0)
+    # A change of tint shows more than one of brightness, so it counts twice.
+    return (4 * (red**2 + green**2 + blue**2) - (red + green + blue) ** 2) / 3
 
 
 class Quilt:
@@ -52,7 +99,7 @@ class Quilt:
         self._expected, near = np.zeros_like(self._looks), fields.window_of(gap, 2 * RIM)
         self._expected[near] = fields.extended(self._looks[near], around[near], 6)
         self._expected[..., 3], self._expected[..., 5] = 0, 1
-        self._depths = (2 * fields.blurred(gap * 1.0, 2 * RIM) - 1).clip(0)  # 0 at the rim
+        self._chords = _Chords(fields.extended(picture[..., :3], sound, _SHADE), gap)
         self._known, self._result, self._shown = sound, self._values.copy(), self._looks.copy()
 
     def pieces(self, whole: bool | None = None) -> Iterator[Piece]:
@@ -113,10 +160,13 @@ class Quilt:
         values, inside = self._values[source], piece[near]
         rim = self._rim(piece)[near] & self._sound[source]
         bend = fields.extended(self._result[near] - values, rim, 4)
-        # Tints would pile up from piece to piece, so they are drawn to those of the gap's rim.
-        tints = self._expected[near][..., :3] - (values + bend)[..., :3]
-        tints = fields.extended(tints - tints.mean(axis=2, keepdims=True), inside, 8)
-        bend[..., :3] += tints * self._depths[near][..., None] * (piece is not self._gap)
+        known = inside | self._known[near]
+        for _ in range(3):  # each round leaves some of what is narrower than the blur
+            colours = np.where(inside[..., None], values + bend, self._result[near])[..., :3]
+            shades = fields.extended(colours, known, _SHADE, 5)
+            errors = np.zeros_like(shades)
+            errors[inside] = self._chords.corrections(piece, shades[inside])
+            bend[..., :3] += fields.extended(errors, known, _SHADE / 2, 0) * known[..., None]
 
         self._result[piece], self._shown[piece] = (
             (values + bend)[inside],

@@ -153,3 +153,20 @@ def test_convert_refits_what_it_has_reduced(tmp_path):
     smaller = reduced(original, 100)
     assert np.array_equal(result.means, refit(smaller, original, steps=6).means)
     assert not np.array_equal(result.means, smaller.means)
+
+
+def test_a_piece_that_fills_a_gap_leaves_its_shadow_behind():
+    from gs_addon.edit.quilting import Quilt
+
+    rows, columns = np.indices((160, 160))
+    gap = np.hypot(rows - 80, columns - 80) < 26
+    has_shadow = np.hypot(rows % 40 - 20, columns % 40 - 20) < 9
+    has_shadow &= np.hypot(rows - 80, columns - 80) > 40  # so that none touches the rim
+    picture = np.tile((0.6, 0.6, 0.6, 0, 1), (160, 160, 1))
+    picture[has_shadow, :3] = 0.52, 0.53, 0.58
+    (piece,) = Quilt(picture, ~gap, gap).pieces(whole=True)
+    source = np.roll(picture, -piece.shift, (0, 1))[..., :3]
+    errors = [
+        np.abs(each[gap] - 0.6).mean() for each in (source, source + piece.correction[..., :3])
+    ]
+    assert errors[1] < errors[0] / 2
