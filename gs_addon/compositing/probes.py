@@ -106,7 +106,7 @@ def _in_the_middle(reflector: Reflector, camera: Camera) -> Probe:
     furthest = np.linalg.norm(reflector.centres - middle, axis=1).max()
     radius = 1.05 * float(max(furthest, np.linalg.norm(axes, axis=0).max()))
     distance = 1 if camera.orthographic else max(np.linalg.norm(middle - camera.eye), radius)
-    pixels = 5 * camera.fx * radius / distance * _scale_for(reflector)
+    pixels = 3 * camera.fx * radius / distance * _scale_for(reflector)
     panorama = _panorama(middle, min(pixels, camera.height), _OVERLAP * radius)
     return Probe(panorama, reflector.share * reflector.strength, radius=radius)
 
