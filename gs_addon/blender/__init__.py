@@ -18,6 +18,7 @@ from . import (
     files,
     migration,
     panel,
+    precompile,
     render,
     sequence_modifiers,
     settings,
@@ -39,6 +40,7 @@ _PARTS = (
     settings,
     migration,  # brings older data up to date before any of it is read
     sync,  # finishes what Blender's operators did to a capture
+    precompile,
     panel,
     files,
     sequence_modifiers,

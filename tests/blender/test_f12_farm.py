@@ -116,17 +116,19 @@ def test_a_numpy_that_numba_refuses_is_named_on_enabling(bpy, version):
 
 COUNT_KERNELS = """
 import gc, os, bpy, f12, gs_addon, numba, support
-from gs_addon.blender import render
+from gs_addon.compositing import warmup
 
 def count():
     kernels = (each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher)
     print("kernels", sum(len(kernel.signatures) for kernel in kernels), flush=True)
 
 gs_addon.register()
-render.compile_kernels()
+warmup.rasterising()
+warmup.compositing()
 count()
 f12.stage(bpy, view="AgX")
 f12.add(bpy, support.random_splats(degree=3))
+f12.panel(bpy)
 bpy.ops.render.render()
 count()
 os._exit(0)
@@ -137,3 +139,17 @@ os._exit(0)
 def test_a_plain_render_needs_no_kernel_beyond_those_compiled_ahead(bpy):
     ahead, in_the_end = re.findall(r"kernels (\d+)", run_script(COUNT_KERNELS))
     assert int(in_the_end) == int(ahead) > 5
+
+
+@pytest.mark.slow
+def test_another_process_compiles_once_under_the_extensions_name(bpy, tmp_path, monkeypatch):
+    from gs_addon.blender import precompile
+    from gs_addon.core import cache
+
+    monkeypatch.setattr(cache, "root", tmp_path)
+    monkeypatch.setattr(precompile, "_PACKAGE", name := "bl_ext.user_default.gs_addon.gs_addon")
+    monkeypatch.setattr(precompile, "_workers", workers := [])
+    for _ in range(2):
+        precompile.start("compositing")
+    assert [worker.wait() for worker in workers] == [0]
+    assert name.encode() in next(tmp_path.rglob("backdrop*.nbc")).read_bytes()

@@ -11,14 +11,7 @@ from .compositor import sync
 from .compositor.sync import ensure, remove
 from .workarounds import main_thread, stale_layers
 
-__all__ = ["compile_kernels", "ensure", "register", "remove"]
-
-
-def compile_kernels() -> None:
-    """Compile those that a plain F12 needs. Any thread can call this."""
-    from ...compositing.warmup import warm_up
-
-    warm_up()
+__all__ = ["ensure", "register", "remove"]
 
 
 def register(registry: Registry) -> None:

@@ -12,7 +12,7 @@ import bpy
 from ...compositing.snapshot import DEPTH, MERGED_DEPTH
 from ...core.arrays import Array
 from ...core.errors import SplatError
-from .. import registry
+from .. import precompile, registry
 from ..lighting.final import LayerLighting
 from ..sync import visibility
 from . import cameras, overrides, passes, progress, snapshot, view_transform
@@ -82,6 +82,7 @@ class RenderSession:
 
         try:
             if overrides.are_needed(self.scene):
+                precompile.start("compositing")  # while this process compiles the rasteriser
                 self._cleanup.callback(main_thread.call_eventually, self._journal.undo)
                 main_thread.call(change)
             self._unspliced = splicing.unspliced_layers(

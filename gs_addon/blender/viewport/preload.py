@@ -11,7 +11,6 @@ import numpy as np
 from ...core.camera import Camera
 from ...core.instance import Instance
 from ...core.splats import WARMUP_SPLAT
-from .. import render
 from ..registry import Registry
 from . import picking
 
@@ -24,10 +23,9 @@ def for_drawing() -> None:
     _start(_draw)
 
 
-def for_picking_and_rendering() -> None:
+def for_picking() -> None:
     """Start loading the rasteriser's kernels."""
     _start(_pick)
-    _start(render.compile_kernels)
 
 
 def can_pick() -> bool:

@@ -118,7 +118,7 @@ class ViewportSession:
                 regions[key.region].tag_redraw()
         is_settled = all(renderer.is_settled for renderer in on_screen.values())
         if is_settled and self.renderers:
-            preload.for_picking_and_rendering()
+            preload.for_picking()
         return is_settled
 
     def close(self) -> None:
