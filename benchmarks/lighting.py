@@ -10,9 +10,9 @@ import gs_addon
 from gs_addon.compositing.view_tables import srgb_transform
 from gs_addon.core.instance import Instance
 from gs_addon.lighting import sky
+from gs_addon.lighting.map_cameras import middle_of
 from gs_addon.lighting.relighter import Relighter
 from gs_addon.lighting.scene import POINT, SUN, Capture, Colours, Lamp, LitScene, Response, Viewer
-from gs_addon.lighting.surface import middle_of
 
 from .captures import read_capture
 

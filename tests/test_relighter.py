@@ -31,9 +31,9 @@ def test_normals_come_from_the_neighbourhood():
 
 
 def test_only_what_has_changed_is_worked_out_again(monkeypatch):
-    splats, kept, lit, real = lit_twin.sheet(20), relighter.Relighter(), [], relighter.visibility
+    splats, kept, lit, real = lit_twin.sheet(20), relighter.Relighter(), [], relighter.cameras
     first = kept.relit(scene_of(splats), *INPUTS)[0].splats
-    monkeypatch.setattr(relighter, "visibility", lambda *args: lit.append(args[1]) or real(*args))
+    monkeypatch.setattr(relighter, "cameras", lambda *args: lit.append(args[1]) or real(*args))
     assert kept.relit(scene_of(splats), *INPUTS)[0].splats is first
     lamps = [LAMPS[0]._replace(power=(2, 0, 0)), LAMPS[1]._replace(position=(1, 0, 3))]
     assert kept.relit(scene_of(splats, lamps), *INPUTS)[0].splats is not first

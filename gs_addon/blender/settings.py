@@ -260,6 +260,16 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         update=_control_changed,
         override=_OVERRIDABLE,
     )
+    catch_shadows: FloatProperty(
+        name="Catch Shadows",
+        description="How much the shadows of meshes darken the capture's own light",
+        min=0,
+        soft_max=1,
+        max=10,
+        subtype="FACTOR",
+        update=_control_changed,
+        override=_OVERRIDABLE,
+    )
     roughness: FloatProperty(
         name="Roughness",
         description="Width of the highlights that the scene's light makes",

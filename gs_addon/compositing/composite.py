@@ -9,6 +9,7 @@ import numpy as np
 from ..core import feedback, jit, pool
 from ..core.arrays import Array
 from ..lighting.normals import normals
+from ..lighting.pixel_light import light_pixels
 from ..raster.rasterizer import Rasterized, Rasterizer
 from . import splat_values
 from .backdrop import Backdrop
@@ -97,6 +98,8 @@ def composite_splats(
     for index, sample in enumerate(schedule):
         feedback.progress(index / schedule.count)
         drawn = rasterize(sample)
+        pictures = [(each.rgba, layer.depth) for each, layer in zip(drawn, layers, strict=True)]
+        light_pixels(sample.instances, sample.camera, snapshot.per_pixel, rasterizer, pictures)
         for mean, splats in zip(means, drawn, strict=True):
             mean.add(splats, HOLDOUT in sets, 1 / schedule.count)
 

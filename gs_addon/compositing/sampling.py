@@ -98,7 +98,8 @@ def _moved(still: Instance, a: Instance, b: Instance, share: float) -> Instance:
         if a.splats is not b.splats:
             means = a.splats.means + (b.splats.means - a.splats.means) * np.float32(share)
             splats = replace(splats, means=means)
-    return Instance(splats, _between(a.object_to_world, b.object_to_world, share), still.appearance)
+    matrix = _between(a.object_to_world, b.object_to_world, share)
+    return replace(still, splats=splats, object_to_world=matrix)
 
 
 def _between(a: Array, b: Array, share: float) -> Array:

@@ -1,6 +1,7 @@
 """What both renderers draw: clouds, each with a matrix and an appearance."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -92,6 +93,7 @@ class Instance:
     appearance: Appearance = Appearance()
     highlight: Highlight | None = None
     patch: Patch | None = None  # which takes the place of a highlight
+    pixel_light: Any = None  # the `PixelLight` that sharpens its shadows in a final frame
 
     @classmethod
     def as_trained(cls, splats: Splats) -> "Instance":

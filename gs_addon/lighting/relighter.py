@@ -1,40 +1,50 @@
 """Gives captures the colours that a scene's light leaves them with."""
 
 import pickle
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..core import blocks
+from ..core import blocks, pool
 from ..core.appearance import apply_appearance, apply_crops, left_by_crops
-from ..core.arrays import Array
+from ..core.arrays import Array, subsample
 from ..core.harmonics import colour_of, dc_of
 from ..core.instance import Appearance, Instance
 from ..core.splats import Splats
-from .occluders import Occluders, thinned
-from .scene import POINT, SUN, Capture, Colours, Lamp, Link, LitScene, Response, Viewer
-from .shading import reflected
-from .shadows import visibility
-from .surface import Surface, surface_of
+from ..core.transform import transform_points
+from ..raster.simd_types import WIDTH
+from . import constants, depth_maps, lanes
+from .casters import mesh_layers, splat_casters
+from .illumination import BLOCKS_AT_ONCE, Illumination, Shadows, Source
+from .map_cameras import Extent, cameras, extent_of
+from .pixel_light import PixelLight
+from .scene import POINT, SUN, Capture, Colours, Lamp, Link, LitScene, Viewer
+from .shadows import Shadow, visibility
+from .surface import surface_of
 
 Value = TypeVar("Value")
 
 
 class _Detail(NamedTuple):
-    side: int  # pixels of a shadow map
+    side: int  # texels of a shadow map
     budget: int  # splats of each cloud that cast shadows
+    tolerance: float = 1.0
 
 
-_FOR_LAMPS, _FOR_SKY, _FOR_VIEWER = (
-    _Detail(768, 300_000),
-    _Detail(160, 40_000),
-    _Detail(256, 40_000),
-)
-_SKY_POINTS = 300_000  # the world's light is smooth, so neighbours share it beyond this many
-_VIEWER_TOLERANCE = 3.0  # splats a little under a surface still show
+_FOR_LAMPS = _Detail(constants.LAMP_SIDE, constants.LAMP_CASTERS)
+_FOR_SKY = _Detail(constants.SKY_SIDE, constants.SKY_CASTERS)
+_FOR_VIEWER = _Detail(384, constants.SKY_CASTERS, 3.0)  # splats a little under a surface still show
+
+
+class _Placed(NamedTuple):
+    """A cloud's surface in the world."""
+
+    rows: Array  # of the cloud, for each receiver
+    places: Array  # the inverse of that
+    receivers: Array
 
 
 class Relighter:
@@ -44,19 +54,22 @@ class Relighter:
         self._kept: dict[Hashable, Any] = {}
         self._used: set[Hashable] = set()
         self._scene = LitScene({})
-        self._occluders: dict[tuple[Link, _Detail], tuple[Hashable, Occluders]] = {}
+        self._layers_for = cache(lambda link: mesh_layers(self._scene.meshes, link))
+        self._clouds_for = cache(self._find_clouds)
 
     def relit(self, scene: LitScene, viewer: Viewer, colours: Colours) -> dict[Hashable, Instance]:
         """The captures that light changes, row for row. Their grade is now in their colours."""
-        self._scene, self._used, self._occluders = scene, set(), {}
+        self._scene, self._used = scene, set()
+        self._layers_for.cache_clear()
+        self._clouds_for.cache_clear()
         results = {}
         for key, capture in scene.captures.items():
-            instance = capture.instance
+            instance, response = capture.instance, capture.response
+            response = response if scene.meshes else response._replace(catch_shadows=0.0)
             is_shown = len(instance.splats) and instance.appearance.opacity
-            if is_shown and not capture.response.changes_nothing:
-                splats = self._splats_of(capture, viewer, colours)
-                appearance = instance.appearance.ungraded()
-                results[key] = replace(instance, splats=splats, appearance=appearance)
+            is_sound = np.isfinite(instance.object_to_world).all()
+            if is_shown and is_sound and not response.changes_nothing:
+                results[key] = self._relit(capture._replace(response=response), viewer, colours)
         self._kept = {key: self._kept[key] for key in self._used}
         return results
 
@@ -66,74 +79,127 @@ class Relighter:
         self._used.add(key)
         return self._kept[key]
 
-    def _splats_of(self, capture: Capture, viewer: Viewer, colours: Colours) -> Splats:
+    def _relit(self, capture: Capture, viewer: Viewer, colours: Colours) -> Instance:
+        instance, matrix = capture.instance, capture.instance.object_to_world
+        look = instance.splats, _key_of(instance.appearance)
+        captured = self._keep(look, lambda: _graded(instance.splats, instance.appearance))
+        light = self._illumination(capture, viewer, colours)
+        instance = replace(instance, appearance=instance.appearance.ungraded())
+        if not (light.lamps or light.sky):
+            sh = self._keep((look, light), lambda: _recoloured(instance.splats, captured, light))
+            return replace(instance, splats=sh)
+
+        place = instance.splats, matrix.tobytes()
+        rows, places, receivers = self._keep(place, lambda: _placed(instance))
+
+        def seen(table: Array, shadows: Shadows) -> Array:
+            def find() -> Array:
+                parts = pool.split(len(table), BLOCKS_AT_ONCE, per_core=16)
+                return np.concatenate(pool.run(lambda p: visibility(table[p], shadows), parts))
+
+            return self._keep((place, len(table), shadows), find)
+
+        def make() -> tuple[Splats, PixelLight, set[Hashable]]:
+            before = set(self._used)
+            step = min(1 << ((len(rows) - 1) // constants.SKY_RECEIVERS).bit_length(), WIDTH)
+            light_of = light.light_on(receivers, step, np.arange(-2, WIDTH // step + 2), seen)
+            splats = _recoloured(instance.splats, captured, light, rows, light_of)
+            in_view = seen(receivers, light.hiding)
+            sharp = PixelLight(light, matrix, receivers, in_view, places, captured)
+            return splats, sharp, self._used - before
+
+        splats, sharp, needs = self._keep((look, place, light), make)
+        self._used |= needs
+        return replace(instance, splats=splats, pixel_light=sharp)
+
+    def _illumination(self, capture: Capture, viewer: Viewer, colours: Colours) -> Illumination:
         instance, response, scene = capture.instance, capture.response, self._scene
-        look = instance.splats, _key_of(instance.appearance), response, colours
         lamps = [lamp for lamp in scene.lamps if lamp.receivers.has(capture.owner)]
-        if not (response.scene_light and (lamps or scene.sky)):
-            return self._keep(look, lambda: _coloured(instance, response, colours))
+        sky = [sun for sun in scene.sky if response.catch_shadows or any(sun.power)]
+        if not (response.needs_lamps and (lamps or sky)):
+            return Illumination(response, colours)
+        with np.errstate(all="ignore"):
+            some = subsample(instance.splats.means, 1 << 14)
+            extent = extent_of(transform_points(some, instance.object_to_world))
 
-        place = instance.splats, instance.object_to_world.tobytes()
-        surface = self._keep(
-            place, lambda: surface_of(instance.splats).placed(instance.object_to_world)
-        )
-        step = -(-len(instance.splats) // _SKY_POINTS)
-        sparse = self._keep((place, step), lambda: surface.part(slice(None, None, step)))
-        depends: list[Hashable] = []
-
-        def seen(where: Surface, lamp: Lamp, detail: _Detail) -> Array:
-            is_viewer = detail is _FOR_VIEWER
-            casters, occluders = self._occluders_for(lamp.blockers, detail)
-            geometry = lamp.kind == SUN, lamp.axis if lamp.kind == SUN else lamp.position
-            depends.append(key := (place, geometry, lamp.radius, detail, casters))
-            tolerance = _VIEWER_TOLERANCE if is_viewer else 1.0
-            return self._keep(
-                key, lambda: visibility(where, lamp, occluders, detail.side, tolerance)
-            )
+        def source(lamp: Lamp, detail: _Detail) -> Source:
+            is_blocked = detail is _FOR_LAMPS or (response.scene_light and any(lamp.power))
+            of_splats = self._of_splats(lamp, extent, detail) if is_blocked else ()
+            return Source(lamp, of_splats, self._of_meshes(lamp, detail.side))
 
         eye = Lamp(SUN if viewer.is_distant else POINT, (0, 0, 0), viewer.place, viewer.place)
-        in_view = seen(surface, eye, _FOR_VIEWER)
-        of_lamps = [seen(surface, lamp, _FOR_LAMPS) for lamp in lamps]
-        of_sky = [seen(sparse, sun, _FOR_SKY) for sun in scene.sky]
+        return Illumination(
+            response,
+            colours,
+            tuple(source(lamp, _FOR_LAMPS) for lamp in lamps),
+            tuple(source(sun, _FOR_SKY) for sun in sky),
+            viewer,
+            self._of_splats(eye, extent, _FOR_VIEWER),
+        )
 
-        def make() -> Splats:
-            light = reflected(surface, lamps, of_lamps, viewer, in_view, response)
-            if scene.sky:
-                sky = reflected(sparse, scene.sky, of_sky, viewer, in_view[::step], response)
-                light += sky.repeat(step, axis=0)[: len(light)]
-            return _coloured(instance, response, colours, (surface.rows, light))
+    def _of_splats(self, lamp: Lamp, extent: Extent, detail: _Detail) -> Shadows:
+        key, clouds = self._clouds_for(None if detail is _FOR_VIEWER else lamp.blockers, detail)
 
-        return self._keep((look, *depends, *lamps, *scene.sky), make)
+        def make() -> Shadows:
+            aimed = cameras(extent, lamp, detail.side)
+            maps = pool.run(lambda camera: depth_maps.draw(camera, clouds), aimed)
+            return (Shadow(maps, lamp.radius, tolerance=detail.tolerance),)
 
-    def _occluders_for(self, link: Link, detail: _Detail) -> tuple[Hashable, Occluders]:
-        """All that blocks a lamp, after a value that is equal for as long as that is."""
-        if (link, detail) in self._occluders:
-            return self._occluders[link, detail]
-        keys, instances, scene = list[Hashable](), [], self._scene
-        for capture in scene.captures.values():
+        return self._keep((_geometry_of(lamp), extent, detail, key), make) if clouds else ()
+
+    def _of_meshes(self, lamp: Lamp, side: int) -> Shadows:
+        def shadow(layer: Any) -> Shadow:
+            aimed = cameras(layer.extent, lamp, side, of_meshes=True)
+            maps = pool.run(lambda camera: depth_maps.draw(camera, meshes=layer.meshes), aimed)
+            return Shadow(maps, lamp.radius, of_meshes=True, opacity=layer.opacity)
+
+        return tuple(
+            self._keep((_geometry_of(lamp), side, layer.key), lambda: shadow(layer))  # noqa: B023
+            for layer in self._layers_for(lamp.blockers)
+        )
+
+    def _find_clouds(
+        self, blockers: Link | None, detail: _Detail
+    ) -> tuple[Hashable, Sequence[tuple[Array, Array]]]:
+        """The splats that block a lamp, or all, after a value that is equal while they are."""
+        keys, clouds = [], []
+        for capture in self._scene.captures.values():
             instance, look = capture.instance, capture.instance.appearance
-            is_blocker = capture.casts_shadows and link.has(capture.owner)
-            if (is_blocker or detail is _FOR_VIEWER) and look.opacity and len(instance.splats):
-                key = instance.splats, _key_of(Appearance(crops=look.crops)), detail.budget
-                splats = self._keep(key, lambda: thinned(instance.splats, look, detail.budget))  # noqa: B023
-                plain = Appearance(opacity=look.opacity, size=look.size, antialiased=True)
-                instances.append(Instance(splats, instance.object_to_world, plain))
-                keys.append((key, plain, instance.object_to_world.tobytes()))
-        copies = defaultdict[Hashable, list[Any]](list)
-        for caster in scene.meshes if detail is not _FOR_VIEWER else ():
-            if link.has(caster.owner):
-                copies[caster.mesh.digest].append(caster)
-        meshes = [
-            (own[0].mesh, np.array([each.object_to_world for each in own], np.float64))
-            for own in copies.values()
-        ]
-        keys += [(mesh.digest, matrices.tobytes()) for mesh, matrices in meshes]
-        self._occluders[link, detail] = frozenset(enumerate(keys)), Occluders(instances, meshes)
-        return self._occluders[link, detail]
+            is_blocker = blockers is None or (capture.casts_shadows and blockers.has(capture.owner))
+            if is_blocker and look.opacity and len(instance.splats):
+                look = Appearance(look.opacity, look.size, crops=look.crops)
+                key = instance.splats, _key_of(look), detail.budget
+
+                def make() -> Array:
+                    casters = splat_casters(instance.splats, look, detail.budget)  # noqa: B023
+                    return depth_maps.ellipsoid_table(casters)
+
+                clouds.append((self._keep(key, make), instance.object_to_world))
+                keys.append((key, instance.object_to_world.tobytes()))
+        return frozenset(keys), clouds
+
+
+def _geometry_of(lamp: Lamp) -> Hashable:
+    """All of a lamp that its shadows depend on."""
+    return lamp.kind == SUN, lamp.axis if lamp.kind == SUN else lamp.position, lamp.radius
 
 
 def _key_of(appearance: Appearance) -> bytes:
     return pickle.dumps(replace(appearance, display="SPLATS"))
+
+
+def _placed(instance: Instance) -> _Placed:
+    surface = surface_of(instance.splats)
+    rows, places = surface.rows, np.empty(len(surface.rows), np.int32)
+    receivers = np.empty((-(-len(rows) // WIDTH), lanes.RECEIVER_COLUMNS, WIDTH), np.float32)
+
+    def place(part: slice) -> None:
+        table = lanes.table_of(*surface.part(part).placed(instance.object_to_world)[1:])
+        receivers[part.start // WIDTH :][: len(table)] = table
+        places[rows[part]] = np.arange(part.start, part.stop)
+
+    blocks.run(place, len(rows))
+    return _Placed(rows, places, receivers)
 
 
 def _graded(splats: Splats, appearance: Appearance) -> Array:
@@ -143,32 +209,25 @@ def _graded(splats: Splats, appearance: Appearance) -> Array:
     return apply_appearance(splats, replace(appearance, crops=(), opacity=1.0, size=1.0)).sh
 
 
-def _coloured(
-    instance: Instance, response: Response, colours: Colours, lit: Sequence[Array] = ()
+def _recoloured(
+    splats: Splats,
+    captured: Array,
+    illumination: Illumination,
+    order: Array | None = None,
+    light_of: Callable[[slice], Array] = lambda _: np.empty(0),
 ) -> Splats:
-    """`lit` has rows of the cloud, and the light that is `reflected` for each."""
-    old = _graded(instance.splats, instance.appearance)
-    # What changes with the view is part of the captured light, and fades with it.
-    sh = np.empty_like(old if response.captured_light else old[:, :1])
+    """`light_of` gives the light for blocks of the rows in `order`."""
+    sh = np.empty_like(captured if illumination.response.captured_light else captured[:, :1])
 
     def colour(part: slice) -> None:
-        rows = lit[0][part] if lit else np.arange(part.start, part.stop)
-        own = old.take(rows, axis=0)[:, : sh.shape[1]]
-        before = colour_of(own[:, 0]).clip(0)
-        captured = before.copy()
-        colours.to_linear(captured)
-        captured *= response.captured_light
-        after = captured.copy()
-        if lit:
-            albedo, light = before.clip(0, 1), lit[1][part]
-            colours.to_albedo(albedo)
-            after += response.scene_light * (albedo * light[:, :3] + light[:, 3:])
-        share = (captured / (after + 1e-9)).clip(0, 1) if sh.shape[1] > 1 else None
-        colours.to_display(after)
-        if share is not None:
-            own[:, 1:] *= (share * (after + 0.02) / (before + 0.02))[:, None]
+        rows, light = np.arange(part.start, part.stop), None
+        if order is not None:
+            rows, light = order[part], light_of(slice(part.start // WIDTH, -(-part.stop // WIDTH)))
+        own = captured.take(rows, axis=0)[:, : sh.shape[1]]
+        after, gains = illumination.recolour(colour_of(own[:, 0]), light)
+        own[:, 1:] *= gains[:, None]
         own[:, 0] = dc_of(after)
         sh[rows] = own
 
-    blocks.run(colour, len(sh))
-    return replace(instance.splats, sh=sh)
+    blocks.run(colour, len(sh), BLOCKS_AT_ONCE * WIDTH)
+    return replace(splats, sh=sh)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..core.arrays import Array
 from ..core.instance import Instance
 
 SUN, POINT, RECTANGLE, ELLIPSE = range(4)  # a spot is a point with a cone
+POWER, POSITION, AXIS, ACROSS, ALONG, SHAPE, CONE, SPOT = range(8)  # the rows of `Lamp.packed`
 
 Triple = tuple[float, float, float]
 
@@ -21,10 +23,15 @@ class Response(NamedTuple):
     scene_light: float = 0.0
     roughness: float = 0.5
     specular: float = 0.0
+    catch_shadows: float = 0.0
+
+    @property
+    def needs_lamps(self) -> bool:
+        return bool(self.scene_light or (self.catch_shadows and self.captured_light))
 
     @property
     def changes_nothing(self) -> bool:
-        return self.captured_light == 1 and self.scene_light == 0
+        return self.captured_light == 1 and not self.needs_lamps
 
 
 class Link(NamedTuple):
@@ -50,6 +57,15 @@ class Lamp(NamedTuple):
     blend: float = 0.0  # the share of a spot's cone over which it fades
     receivers: Link = Link()
     blockers: Link = Link()
+    is_square: bool = False  # a spot's cone
+
+    def packed(self) -> list[Sequence[float]]:
+        """As rows of three numbers, for kernels and shaders."""
+        half = max(self.cone / 2, 1e-3)
+        tangent = np.tan(min(half, np.pi / 2 - 1e-6))
+        shape, cone = (self.kind, self.radius, self.blend), (np.cos(half), tangent, tangent - half)
+        vectors = self.power, self.position, self.axis, self.across, self.along
+        return [*vectors, shape, cone, (self.is_square, 0, 0)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +73,14 @@ class Mesh:
     vertices: Array  # (n, 3) float32
     triangles: Array  # (m, 3) int32
     digest: Hashable  # equal for equal meshes
+    opacity: float = 1.0  # the share of the light that it stops
+
+    @cached_property
+    def box(self) -> tuple[Array, Array]:
+        """The middle of its finite vertices, and half of their range."""
+        columns = [column[np.isfinite(column)] for column in self.vertices.T]
+        low, high = np.array([(c.min(), c.max()) if len(c) else (0, 0) for c in columns], float).T
+        return (low + high) / 2, (high - low) / 2
 
 
 class MeshCaster(NamedTuple):

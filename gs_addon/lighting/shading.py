@@ -1,168 +1,205 @@
 """The light that a surface of splats reflects from lamps, in the units of Cycles."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from ..core import jit, pool
+from ..core import jit
 from ..core.arrays import Array
-from ..raster.vectors import Vector, combine, cross, dot, put, row, scaled
-from .scene import ELLIPSE, POINT, SUN, Lamp, Response, Viewer
+from ..raster import simd
+from ..raster.simd import F32x16
+from ..raster.simd_types import WIDTH
+from ..raster.vectors import combine, cross, dot, row, scaled
+from . import constants, lanes
+from .constants import OCTAGON, SPREAD_STEPS, SQUARE
+from .lanes import Vectors, full3, smooth, unit
+from .scene import ACROSS, ALONG, AXIS, CONE, ELLIPSE, POINT, POSITION, POWER, SHAPE, SPOT, SUN
 from .shadows import LIT
-from .surface import Surface
 
-_SCATTER = 0.5  # stands for the cosine where there is no surface, as in foliage
-# The rows of a packed lamp. The last two are the kind, radius and blend, and the cone.
-_POWER, _POSITION, _AXIS, _ACROSS, _ALONG, _SHAPE, _CONE = range(7)
-_TURNS = np.arange(9) * np.pi / 4
-_OCTAGON = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]) * (np.pi / 8**0.5) ** 0.5
-_SQUARE = np.array([(1.0, 1.0), (-1.0, 1.0), (-1.0, -1.0), (1.0, -1.0), (1.0, 1.0)])
-_STEPS = 8  # along each side of an area with a narrowed spread
-
-
-def reflected(
-    surface: Surface,
-    lamps: Sequence[Lamp],
-    visibilities: Sequence[Array],
-    viewer: Viewer,
-    in_view: Array,
-    response: Response,
-) -> Array:
-    """(n, 6) float32 radiance: that of a white diffuse surface, and then the highlight.
-
-    `in_view` is the visibility of the viewer. Where that is hidden, the brighter side counts.
-    """
-    light = np.zeros((len(in_view), 6), "f")
-    table = np.array([_packed(lamp) for lamp in lamps], np.float64)
-    eye = np.array([*viewer.place, not viewer.is_distant], np.float64)
-    gloss = float(response.roughness), float(response.specular)
-
-    def shade(part: slice) -> None:
-        seen = np.stack([each[part] for each in (*visibilities, in_view)], axis=1)
-        _shade(*(each[part] for each in surface[1:4]), table, seen, eye, *gloss, light[part])
-
-    pool.run(shade, pool.split(len(light), 1 << 12, per_core=16) if lamps else ())
-    return light
-
-
-def _packed(lamp: Lamp) -> list[Sequence[float]]:
-    half = max(lamp.cone / 2, 1e-3)
-    tangent = np.tan(min(half, np.pi / 2 - 1e-6))
-    shape, cone = (lamp.kind, lamp.radius, lamp.blend), (np.cos(half), tangent, tangent - half)
-    return [lamp.power, lamp.position, lamp.axis, lamp.across, lamp.along, shape, cone]
+# The columns of a table of light: the radiance of a white diffuse surface, the highlight, and
+# that radiance as it would be without meshes and as it is with them, for Catch Shadows.
+DIFFUSE, HIGHLIGHT, OPEN, BLOCKED, LIGHT_COLUMNS = range(0, 15, 3)
+# acos(x) / sqrt(1 - x) from 0 to 1, highest power first: a least-squares fit, within 2e-5.
+_STEPS = np.linspace(0, 0.9999, 64)
+_ARCCOS = np.polyfit(_STEPS, np.arccos(_STEPS) / np.sqrt(1 - _STEPS), 5)
 
 
 @jit.inline
-def _unit(v: Vector) -> Vector:
-    return scaled(v, 1 / np.sqrt(dot(v, v) + 1e-60))
-
-
-@jit.inline
-def _smooth(t: float) -> float:
-    t = min(max(t, 0.0), 1.0)
-    return t * t * (3 - 2 * t)
-
-
-@jit.inline
-def _from_point(lamp: Array, offset: Vector) -> Vector:
-    squared = dot(offset, offset) + 1e-30
-    gain = 1 / (4 * np.pi * max(squared, lamp[_SHAPE, 1] ** 2) * np.sqrt(squared))
-    if lamp[_CONE, 0] > -1:
-        across, along, edge = row(lamp, _ACROSS), row(lamp, _ALONG), lamp[_CONE, 0]
+def _from_point(lamp: Array, offset: Vectors) -> Vectors:
+    squared = dot(offset, offset)
+    gain = 1 / (4 * np.pi * simd.maximum(squared, lamp[SHAPE, 1] ** 2) * simd.sqrt(squared))
+    if lamp[CONE, 0] > -1:
+        across, along, edge = row(lamp, ACROSS), row(lamp, ALONG), lamp[CONE, 0]
         x, y = dot(offset, across) / dot(across, across), dot(offset, along) / dot(along, along)
-        cosine = _unit((x, y, dot(offset, row(lamp, _AXIS))))[2]
-        gain *= _smooth((cosine - edge) / max((1 - edge) * lamp[_SHAPE, 2], 1e-6))
+        z = dot(offset, row(lamp, AXIS))
+        aside = simd.maximum(x * x, y * y) if lamp[SPOT, 0] else x * x + y * y
+        cosine = z / simd.sqrt(z * z + aside)
+        gain *= smooth((cosine - edge) / max((1 - edge) * lamp[SHAPE, 2], 1e-6))
     return scaled(offset, gain)
 
 
 @jit.inline
-def _from_area(lamp: Array, offset: Vector) -> Vector:
-    across, along, axis = row(lamp, _ACROSS), row(lamp, _ALONG), row(lamp, _AXIS)
-    total, height, is_round = (0.0, 0.0, 0.0), dot(offset, axis), lamp[_SHAPE, 0] == ELLIPSE
-    if height <= 0:
-        return total
-    if lamp[_CONE, 0] > 1e-3:  # the spread acts as the grid of a soft box does
-        count = 0
-        for k in range(_STEPS**2):
-            u, v = (2 * (k % _STEPS) + 1) / _STEPS - 1, (2 * (k // _STEPS) + 1) / _STEPS - 1
-            if not (is_round and u * u + v * v > 1):
-                to = combine(offset, 1.0, combine(across, u, along, v), 1.0)
-                squared, count = dot(to, to), count + 1
-                share = max(lamp[_CONE, 1] - np.sqrt(max(squared / height**2 - 1, 0.0)), 0.0)
-                total = combine(total, 1.0, to, share * height / squared**2)
-        return scaled(total, 1 / (np.pi * count * lamp[_CONE, 2]))
-    # Lambert's formula for a polygon.
-    corners = _OCTAGON if is_round else _SQUARE
-    last = _unit(combine(offset, 1.0, combine(across, corners[0, 0], along, corners[0, 1]), 1.0))
-    for k in range(1, len(corners)):
-        to = _unit(combine(offset, 1.0, combine(across, corners[k, 0], along, corners[k, 1]), 1.0))
-        normal = cross(last, to)
-        sine = np.sqrt(dot(normal, normal)) + 1e-30
-        total, last = combine(total, 1.0, normal, np.arctan2(sine, dot(last, to)) / sine), to
-    quarter = cross(across, along)
-    area = np.sqrt(dot(quarter, quarter)) * (np.pi if is_round else 4.0)
-    return scaled(total, np.sign(dot(total, offset)) / (2 * np.pi * area))
+def _angle_over_sine(cosine: F32x16) -> F32x16:
+    x, total = simd.absolute(cosine), simd.full(0)
+    for coefficient in _ARCCOS:
+        total = total * x + coefficient
+    acute = total / simd.sqrt(1 + x)
+    return simd.where(cosine > 0, acute, np.pi / simd.sqrt(simd.maximum(1 - x * x, 1e-7)) - acute)
 
 
 @jit.inline
-def _highlight(n: Vector, view: Vector, to_lamp: Vector, alpha: float, specular: float) -> float:
+def _from_area(lamp: Array, offset: Vectors) -> Vectors:
+    across, along, is_round = row(lamp, ACROSS), row(lamp, ALONG), lamp[SHAPE, 0] == ELLIPSE
+    total, height = full3((0, 0, 0)), dot(offset, row(lamp, AXIS))
+    if lamp[CONE, 0] > 1e-3:  # the spread acts as the grid of a soft box does
+        count = 0
+        for k in range(SPREAD_STEPS**2):
+            u = (2 * (k % SPREAD_STEPS) + 1) / SPREAD_STEPS - 1
+            v = (2 * (k // SPREAD_STEPS) + 1) / SPREAD_STEPS - 1
+            if not (is_round and u * u + v * v > 1):
+                to = combine(offset, 1.0, combine(across, u, along, v), 1.0)
+                squared, count = dot(to, to), count + 1
+                tangent = simd.sqrt(simd.maximum(squared / (height * height) - 1, 0))
+                share = simd.maximum(lamp[CONE, 1] - tangent, 0)
+                total = combine(total, 1.0, to, share * height / (squared * squared))
+        return scaled(total, simd.where(height > 0, 1 / (np.pi * count * lamp[CONE, 2]), 0))
+    # Lambert's formula for a polygon. Crossing with the edge keeps a small one exact.
+    corners = OCTAGON if is_round else SQUARE
+    start = combine(offset, 1.0, combine(across, corners[0, 0], along, corners[0, 1]), 1.0)
+    for k in range(1, len(corners)):
+        u, v = corners[k, 0] - corners[k - 1, 0], corners[k, 1] - corners[k - 1, 1]
+        edge = combine(across, u, along, v)
+        end = combine(start, 1.0, edge, 1.0)
+        gain = 1 / simd.sqrt(dot(start, start) * dot(end, end))
+        gain *= _angle_over_sine(dot(start, end) * gain)
+        total, start = combine(total, 1.0, cross(start, edge), gain), end
+    quarter = cross(across, along)
+    gain = 1 / (2 * np.pi * np.sqrt(dot(quarter, quarter)) * (np.pi if is_round else 4.0))
+    return scaled(total, simd.where(height > 0, simd.where(dot(total, offset) > 0, gain, -gain), 0))
+
+
+@jit.inline
+def _highlight(n: Vectors, view: Vectors, to: Vectors, squared: F32x16, specular: float) -> F32x16:
     """GGX times the cosine, with the Fresnel term of the Principled BSDF's Specular IOR Level."""
-    facing, lit, half = dot(n, view), dot(n, to_lamp), _unit(combine(view, 1.0, to_lamp, 1.0))
-    if facing * lit <= 0:
-        return 0.0
-    facing, lit, squared = abs(facing), abs(lit), alpha * alpha
-    spread = squared / (np.pi * (dot(n, half) ** 2 * (squared - 1) + 1) ** 2)
-    masking = lit * np.sqrt(facing**2 * (1 - squared) + squared)
-    masking += facing * np.sqrt(lit**2 * (1 - squared) + squared)
-    head_on = 0.08 * specular
-    fresnel = head_on + (min(4 * specular, 1.0) - head_on) * (1 - dot(view, half)) ** 5
-    return fresnel * spread * 0.5 / masking * lit
+    facing, lit, half = dot(n, view), dot(n, to), unit(combine(view, 1.0, to, 1.0))
+    is_seen, facing, lit = facing * lit > 0, simd.absolute(facing), simd.absolute(lit)
+    peak, grazing = dot(n, half) * dot(n, half) * (squared - 1) + 1, 1 - dot(view, half)
+    masking = lit * simd.sqrt(facing * facing * (1 - squared) + squared)
+    masking += facing * simd.sqrt(lit * lit * (1 - squared) + squared)
+    head_on, fifth = 0.08 * specular, grazing * grazing * grazing * grazing * grazing
+    fresnel = head_on + (min(4 * specular, 1.0) - head_on) * fifth
+    return simd.where(is_seen, fresnel * squared * lit / (2 * np.pi * peak * peak * masking), 0)
+
+
+@jit.inline
+def _add(sums: F32x16, first: int, power: Vectors, shares: Vectors) -> None:
+    """To the light in front, behind and all round, for each channel."""
+    for channel in range(3):
+        for side in range(3):
+            sums[first + 3 * channel + side] += shares[side] * power[channel]
 
 
 @jit.kernel
-def _shade(
-    points: Array,
-    normals: Array,
-    flatness: Array,
+def shade(
+    receivers: Array,
     lamps: Array,
     seen: Array,
     eye: Array,
     roughness: float,
     specular: float,
-    out: Array,
+    fill: float,
+    ceiling: Array,
+    light: Array,
 ) -> None:
-    for i in range(len(points)):
-        p, n, flat = row(points, i), row(normals, i), np.float64(flatness[i])
-        if not dot(p, p) < 1e60:
-            continue
-        view = _unit(combine((eye[0], eye[1], eye[2]), 1.0, p, -eye[3]))
-        front = back = around = gloss = 0.0, 0.0, 0.0
-        for k in range(len(lamps)):
-            if seen[i, k] == 0:
+    """Fill a table of light for a table of receivers, and (n, 8, 3) packed lamps.
+
+    `seen` is (2 n + 1, blocks, 16): each lamp's visibility past splats and past meshes, and then
+    the viewer's. Where that is hidden, the brighter side counts. `eye` is homogeneous. With a
+    `fill` the lamps are the sky, and Catch Shadows adds that to their power and ignores splats.
+    Where there is no surface, the diffuse light is at most the (3,) `ceiling`.
+    """
+    sums, count, stride = simd.stack(27), len(lamps), len(receivers) * WIDTH
+    for block in range(len(receivers)):
+        p, n = lanes.get3(receivers, block, lanes.POINT), lanes.get3(receivers, block, lanes.NORMAL)
+        flat, start = lanes.get(receivers, block, lanes.FLATNESS), block * WIDTH
+        view, gloss = unit(combine(full3(eye), 1.0, p, -eye[3])), full3((0, 0, 0))
+        for item in range(27):
+            sums[item] = simd.full(0)
+        for k in range(count if simd.movemask(dot(p, p) < 1e30) else 0):
+            past_splats = simd.load_bytes(seen, 2 * k * stride + start) * (1 / LIT)
+            past_meshes = simd.load_bytes(seen, (2 * k + 1) * stride + start) * (1 / LIT)
+            if not (fill or simd.movemask(past_splats > 0)):
                 continue
             # The irradiance as a vector, for one watt.
-            lamp, size = lamps[k], lamps[k, _SHAPE, 1]
-            flux = row(lamp, _AXIS)
-            if lamp[_SHAPE, 0] != SUN:
-                offset = combine(row(lamp, _POSITION), 1.0, p, -1.0)
-                is_point = lamp[_SHAPE, 0] == POINT
+            lamp, size = lamps[k], simd.full(lamps[k, SHAPE, 1])
+            flux = full3(row(lamp, AXIS))
+            if lamp[SHAPE, 0] != SUN:
+                offset = combine(row(lamp, POSITION), 1.0, p, -1.0)
+                is_point = lamp[SHAPE, 0] == POINT
                 flux = _from_point(lamp, offset) if is_point else _from_area(lamp, offset)
-                size /= np.sqrt(dot(offset, offset))
-            strength, cosine = np.sqrt(dot(flux, flux)), dot(flux, n)
-            if not 0 < strength < 1e30:
-                continue
-            power = scaled(row(lamp, _POWER), seen[i, k] / LIT)
-            front = combine(front, 1.0, power, max(cosine, 0.0))
-            back = combine(back, 1.0, power, max(-cosine, 0.0))
-            around = combine(around, 1.0, power, strength * _SCATTER)
+                size = size / simd.sqrt(dot(offset, offset))
+            strength, cosine = lanes.clamp(simd.sqrt(dot(flux, flux)), 0, 1e20), dot(flux, n)
+            front, back = lanes.clamp(cosine, 0, strength), lanes.clamp(0 - cosine, 0, strength)
+            shares, power = (front, back, strength * constants.SCATTER), full3(row(lamp, POWER))
+            _add(sums, 0, power, scaled(shares, past_splats * past_meshes))
+            filled = combine(power, simd.full(1) if fill else past_splats, (1, 1, 1), fill)
+            _add(sums, 9, filled, shares)
+            _add(sums, 18, filled, scaled(shares, past_meshes))
             if specular > 0:
-                alpha = min(np.sqrt(roughness**4 + size**2 / 4 + 1e-3), 1.0)
-                share = _highlight(n, view, scaled(flux, 1 / strength), alpha, specular)
-                gloss = combine(gloss, 1.0, power, share * strength * flat)
+                squared = simd.minimum(size * size / 4 + (roughness**4 + 1e-3), 1)
+                share = _highlight(n, view, scaled(flux, 1 / strength), squared, specular)
+                share = simd.maximum(share * strength * flat * past_splats * past_meshes, 0)
+                gloss = combine(gloss, 1.0, power, share)
         # Near an outline, noise in the normal decides which side shows, so neither is ruled out.
-        facing, in_view = dot(n, view), seen[i, len(lamps)] / LIT
-        front = scaled(front, 1 - in_view * _smooth((-facing - 0.02) / 0.15))
-        back = scaled(back, 1 - in_view * _smooth((facing - 0.02) / 0.15))
-        side = max(front[0], back[0]), max(front[1], back[1]), max(front[2], back[2])
-        put(out, i, 0, combine(side, flat / np.pi, around, (1 - flat) / np.pi))
-        put(out, i, 3, gloss)
+        facing, in_view = dot(n, view), simd.load_bytes(seen, 2 * count * stride + start) / LIT
+        front = 1 - in_view * smooth((0 - facing - constants.SIDE_MARGIN) / constants.SIDE_FADE)
+        back = 1 - in_view * smooth((facing - constants.SIDE_MARGIN) / constants.SIDE_FADE)
+        flat = lanes.clamp(flat, 0, 1)
+        for channel in range(3):
+            for index, column in enumerate((DIFFUSE, OPEN, BLOCKED)):
+                at, chooser = 9 * index + 3 * channel, 9 * min(index, 1) + 3 * channel
+                is_front = sums[chooser] * front > sums[chooser + 1] * back
+                side = simd.where(is_front, sums[at] * front, sums[at + 1] * back)
+                around = sums[at + 2] if index else simd.minimum(sums[at + 2], ceiling[channel])
+                value = (side * flat + around * (1 - flat)) * (1 / np.pi)
+                lanes.put(light, block, column + channel, value)
+        lanes.put3(light, block, HIGHLIGHT, gloss)
+
+
+@jit.kernel
+def pick(receivers: Array, step: int, few: Array) -> None:
+    """Fill a table with one receiver out of every `step`, which divides 16."""
+    few[:] = np.nan
+    for i in range(len(receivers) * WIDTH // step):
+        block, first = divmod(i * step, WIDTH)
+        for offset in range(step):
+            lane = first + (offset + step // 3) % step  # near the middle of 4 × 4 pixels
+            if abs(receivers[block, lanes.POINT, lane]) < 1e30:
+                for column in range(lanes.RECEIVER_COLUMNS):
+                    few[i // WIDTH, column, i % WIDTH] = receivers[block, column, lane]
+                break
+
+
+@jit.kernel
+def spread(
+    few: Array, known: Array, step: int, near: Array, receivers: Array, light: Array
+) -> None:
+    """Add the light that is `known` for the `few` that were picked, weighted by their nearness.
+
+    `near` lists which of those to ask, counted from the first of each block's own.
+    """
+    sums = simd.stack(LIGHT_COLUMNS)
+    for block in range(len(receivers)):
+        p, total = lanes.get3(receivers, block, lanes.POINT), simd.full(1e-37)
+        blur = 0.1 * lanes.get(receivers, block, lanes.THICKNESS) + 1e-6
+        for column in range(LIGHT_COLUMNS):
+            sums[column] = simd.full(0)
+        for offset in near:
+            other, lane = divmod(block * (WIDTH // step) + offset, WIDTH)
+            if 0 <= other < len(few):
+                q = few[other, 0, lane], few[other, 1, lane], few[other, 2, lane]
+                gap = combine(p, 1.0, q, -1.0)
+                weight = simd.maximum(1 / (dot(gap, gap) + blur * blur), 0)
+                total += weight * weight
+                for column in range(LIGHT_COLUMNS):
+                    sums[column] += weight * weight * known[other, column, lane]
+        for column in range(LIGHT_COLUMNS):
+            lanes.put(light, block, column, lanes.get(light, block, column) + sums[column] / total)

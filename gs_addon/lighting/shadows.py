@@ -1,188 +1,181 @@
-"""Finds how much of a lamp each splat sees, with shadow maps that soften as the lamp grows.
+"""Finds how much of a lamp each point sees, with shadow maps that soften as the lamp grows.
 
-A capture is dense in its middle and reaches far, so nested maps are aimed at that middle. The
-filter is that of percentage-closer soft shadows (Fernando 2005).
+The filter is that of percentage-closer soft shadows (Fernando 2005).
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..core import jit, pool
+from ..core import jit
 from ..core.arrays import Array
-from ..core.camera import Camera
-from ..raster.vectors import Vector, combine, dot, row, scaled
-from .occluders import Occluders
-from .scene import SUN, Lamp
-from .surface import Surface, middle_of
+from ..raster import simd
+from ..raster.simd import F32x16
+from ..raster.simd_types import WIDTH
+from ..raster.vectors import combine, dot, dot_each, scaled
+from . import constants, lanes
+from .constants import FEW_TAPS, MANY_TAPS, SEARCH_TAPS
+from .depth_maps import DepthMap
 
-LIT = 254  # the visibility of a splat that sees the whole lamp
-_PENDING = 255
-_MARGIN = 0.08  # of a map's side, left for the filter at each edge
-_MOST_RADIUS = 0.12  # of the filter, as a share of the side
-_LEAST_RADIUS = 1.2  # pixels
-_NESTING = 4.0  # the ratio of one map's reach to the next one's, where three maps will do
-
-
-def _disc(count: int) -> Array:
-    turns, radii = np.arange(count) * np.pi * (3 - 5**0.5), (np.arange(count) + 0.5) / count
-    return np.column_stack([np.cos(turns), np.sin(turns)]) * np.sqrt(radii)[:, None]
+LIT = 255  # the visibility of a point that sees the whole lamp
+_PENDING = -1.0
+_CUBE = 6
 
 
-_SEARCH = np.vstack([(0, 0), _disc(4) * 0.3, _disc(19)])
-_FEW_TAPS, _MANY_TAPS = _disc(8), _disc(48)
+@dataclass(frozen=True, eq=False)
+class Shadow:
+    """One lamp's maps of the splats, or of one `MeshLayer`, as `map_cameras.cameras` lists them."""
+
+    maps: Sequence[DepthMap]
+    radius: float  # the lamp's
+    of_meshes: bool = False
+    opacity: float = 1.0
+    tolerance: float = 1.0  # multiplies the bias
 
 
-def visibility(
-    surface: Surface, lamp: Lamp, occluders: Occluders, side: int, tolerance: float = 1.0
-) -> Array:
-    """(n,) uint8, up to `LIT`. Maps have `side` pixels. `tolerance` multiplies the bias."""
-    seen = np.full(len(surface.points), _PENDING, np.uint8)
-    parts = pool.split(len(seen), 1 << 12, per_core=4)
-
-    def apply(camera: Camera) -> None:
-        lens = camera.world_to_view, camera.fx, camera.orthographic, side
-        if _any_pending(surface.points, *lens, seen):
-            fixed = *lens, occluders.depth(camera), float(lamp.radius), tolerance
-            pool.run(lambda p: _filter(*(each[p] for each in surface[1:]), *fixed, seen[p]), parts)
-
-    if occluders.instances or occluders.meshes:
-        for camera in _cameras(surface.points, lamp, side):
-            apply(camera)
-    return np.minimum(seen, LIT, out=seen)
-
-
-def _cameras(points: Array, lamp: Lamp, side: int) -> Iterator[Camera]:
-    """From the finest to the coarsest."""
-    middle, distances = middle_of(points)
-    inner, outer = np.percentile(distances, 60) + 1e-6, 1.1 * distances.max() + 1e-6
-    count = int(np.clip(np.log(outer / inner) / np.log(_NESTING) + 1.2, 1, 3))
-    half, near = side * (0.5 - _MARGIN), max(0.02 * inner, 0.5 * lamp.radius)
-
-    def camera(eye: Array, forward: Array, focal: float) -> Camera:
-        right = np.cross(forward, (0.36, 0.48, 0.8) if abs(forward[2]) < 0.5 else (0.96, 0.28, 0))
-        right /= np.linalg.norm(right)
-        view = np.eye(4)
-        view[:3, :3] = right, np.cross(forward, right), forward
-        view[:3, 3] = -view[:3, :3] @ eye
-        lens = float(focal), float(focal), side / 2, side / 2
-        return Camera(side, side, view, *lens, float(near), orthographic=lamp.kind == SUN)
-
-    axis, position = np.array(lamp.axis), np.array(lamp.position)
-    distance = np.linalg.norm(middle - position)
-    for reach in np.geomspace(outer, inner, count)[::-1]:
-        if lamp.kind == SUN:
-            yield camera(middle + axis * max(2 * outer, 100 * inner), -axis, half / reach)
-        elif reach < 0.7 * distance:
-            focal = half * np.sqrt(distance**2 - reach**2) / reach
-            yield camera(position, (middle - position) / distance, focal)
-    if lamp.kind != SUN:
-        for turn in range(6):  # the faces of a cube
-            view = np.eye(4)
-            view[:3, :3] = np.roll(np.eye(3), turn, axis=1) * (1 if turn < 3 else [[-1], [1], [-1]])
-            view[:3, 3] = -view[:3, :3] @ position
-            focal = 0.999 * half  # so that they overlap
-            yield Camera(side, side, view, focal, focal, side / 2, side / 2, float(near))
-
-
-@jit.inline
-def _turned(view: Array, v: Vector) -> Vector:
-    return dot(row(view, 0), v), dot(row(view, 1), v), dot(row(view, 2), v)
-
-
-@jit.inline
-def _placed(view: Array, point: Vector) -> Vector:
-    return combine(_turned(view, point), 1.0, (view[0, 3], view[1, 3], view[2, 3]), 1.0)
-
-
-@jit.inline
-def _is_inside(p: Vector, focal: float, orthographic: bool, side: int) -> bool:
-    limit = side * (0.5 - _MARGIN) * (1.0 if orthographic else p[2]) / focal
-    return abs(p[0]) < limit and abs(p[1]) < limit
+def visibility(receivers: Array, shadows: Sequence[Shadow], of_pixels: bool = False) -> Array:
+    """(blocks, 16) uint8, up to `LIT`, for a table of receivers."""
+    seen = np.full((len(receivers), WIDTH), LIT, np.uint8)
+    for shadow in shadows:
+        maps, of_meshes = shadow.maps, shadow.of_meshes
+        blocked = np.full(seen.shape, _PENDING, np.float32)
+        coarsest = len(maps) - (_CUBE if len(maps) >= _CUBE else 1)  # the first of those
+        blur = of_pixels * (constants.MESH_BLUR if of_meshes else constants.SPLAT_BLUR)
+        rules = float(shadow.radius), shadow.tolerance, blur, of_meshes
+        for index, each in enumerate(maps):
+            if not _filter(receivers, each, *rules, of_meshes and index < coarsest, blocked):
+                break
+        _dim(seen.ravel(), blocked.ravel(), shadow.opacity)
+    return seen
 
 
 @jit.kernel
-def _any_pending(
-    points: Array, view: Array, focal: float, orthographic: bool, side: int, seen: Array
-) -> bool:
-    for i in range(len(points)):
-        if seen[i] == _PENDING and _is_inside(
-            _placed(view, row(points, i)), focal, orthographic, side
-        ):
-            return True
-    return False
+def _dim(seen: Array, blocked: Array, opacity: float) -> None:
+    for i in range(len(seen)):
+        seen[i] = np.int32(seen[i] * (1 - opacity * max(blocked[i], 0)) + 0.5)
 
 
 @jit.inline
-def _tap(
-    depth: Array, x: float, y: float, plane: Vector, base: Vector, z: float
-) -> tuple[float, float]:
-    """How far a pixel of the map blocks a splat at depth `z`, from 0 to 1, and its depth.
+def _tap(depth: Array, receiver: Any, dx: F32x16, dy: F32x16) -> tuple[F32x16, F32x16]:
+    """How far a texel near a receiver blocks it, from 0 to 1, and the texel's depth.
 
-    What counts is its height over the splat's plane, so a wide filter needs no more bias.
+    What counts is its height over the receiver's plane, so a wide filter needs no more bias.
     """
-    last = len(depth) - 1.0
-    column, line = np.uint64(min(max(x, 0.0), last)), np.uint64(min(max(y, 0.0), last))
-    found = np.float64(depth[line, column])
-    if not found < z:
-        return 0.0, 0.0
-    pixel = np.float64(column), np.float64(line), 1.0
-    return min(max(dot(plane, pixel) * found + dot(base, pixel), 0.0), 1.0), found
+    x, y, z, plane, base = receiver
+    column, line = simd.floor(x + dx), simd.floor(y + dy)
+    height, width = depth.shape
+    at = lanes.clamp(line, 0, height - 1) * width + lanes.clamp(column, 0, width - 1)
+    found = simd.minimum(simd.gather(depth, at), z)
+    dx, dy = column - x + 0.5, line - y + 0.5
+    rise = (plane[0] * dx + plane[1] * dy) * (base[0] + base[1] * found) + plane[2] * (found - z)
+    return simd.where(found < z, lanes.clamp(rise - 1, 0, 1), 0), found
+
+
+@jit.inline
+def _over_disc(depth: Array, receiver: Any, taps: Array, width: F32x16) -> tuple[F32x16, F32x16]:
+    """The mean of the taps, and the mean depth of those that block."""
+    count = total = simd.full(0)
+    for k in range(len(taps)):
+        share, found = _tap(depth, receiver, width * taps[k, 0], width * taps[k, 1])
+        count, total = count + share, total + share * found
+    return count / len(taps), total / count
+
+
+@jit.inline
+def _spline(place: F32x16, step: int) -> F32x16:
+    t = place - simd.floor(place)
+    return 0.5 + t * (1 - t) if step == 0 else 0.5 * (t * t if step > 0 else (1 - t) * (1 - t))
+
+
+@jit.inline
+def _over_square(depth: Array, receiver: Any) -> F32x16:
+    total = simd.full(0)
+    for k in range(9):
+        i, j = k % 3 - 1, k // 3 - 1
+        share = _tap(depth, receiver, simd.full(i), simd.full(j))[0]
+        total += share * _spline(receiver[0], i) * _spline(receiver[1], j)
+    return total
 
 
 @jit.kernel
 def _filter(
-    points: Array,
-    normals: Array,
-    flatness: Array,
-    thickness: Array,
-    view: Array,
-    focal: float,
-    orthographic: bool,
-    side: int,
-    depth: Array,
+    receivers: Array,
+    source: DepthMap,
     radius: float,
     tolerance: float,
-    seen: Array,
-) -> None:
-    most, first = _MOST_RADIUS * side, (0.5 - side / 2) / focal
-    for i in range(len(points)):
-        if seen[i] != _PENDING:
+    blur: float,
+    of_meshes: bool,
+    has_coarser: bool,
+    blocked: Array,
+) -> bool:
+    """Settle the pending receivers that this map is for, and say if any are left."""
+    view, focal, orthographic, side, depth, left, top, nearest = source
+    rows = lanes.full3(view[0]), lanes.full3(view[1]), lanes.full3(view[2])
+    origin, most, remaining = lanes.full3(view[:, 3]), constants.MOST_RADIUS * side, 0
+    inner, zero, one = side * (0.5 - constants.MAP_MARGIN), simd.full(0), simd.full(1)
+    thick = constants.MESH_THICKNESS_BIAS if of_meshes else constants.THICKNESS_BIAS
+    stray = 0.0 if of_meshes else constants.STRAY_SHARE
+    for block in range(len(receivers)):
+        old = simd.load(blocked, block * WIDTH)
+        if not simd.movemask(old < 0):
             continue
-        p = _placed(view, row(points, i))
-        if not _is_inside(p, focal, orthographic, side):
-            continue
-        z, texel = p[2], (1.0 if orthographic else p[2]) / focal
-        x, y = p[0] / texel + side / 2, p[1] / texel + side / 2
-        to_lamp = (0.0, 0.0, -1.0) if orthographic else scaled(p, -1 / np.sqrt(dot(p, p)))
-        n, flat = _turned(view, row(normals, i)), np.float64(flatness[i])
-        n = combine(n, flat if dot(n, to_lamp) > 0 else -flat, to_lamp, 1 - flat)
-        bias = tolerance * (1.5 * thickness[i] + 0.7 * texel)
-        n = scaled(n, 1 / (bias * np.sqrt(dot(n, n))))
-        # In biases, less one, a pixel's height is (plane · pixel) × depth + base · pixel.
-        slope, level = (n[0] / focal, n[1] / focal, (n[0] + n[1]) * first), -dot(n, p) - 1
-        if orthographic:
-            plane, base = (0.0, 0.0, n[2]), (slope[0], slope[1], slope[2] + level)
-        else:
-            plane, base = (slope[0], slope[1], slope[2] + n[2]), (0.0, 0.0, level)
+        p = combine(dot_each(rows, lanes.get3(receivers, block, lanes.POINT)), 1.0, origin, 1.0)
+        z, texel = p[2], (one if orthographic else p[2]) / focal
+        x, y = p[0] / texel, p[1] / texel
+        is_own = (old < 0) & (simd.absolute(x) < inner) & (simd.absolute(y) < inner) & (texel > 0)
+        # No penumbra is wider than that of the nearest blocker.
+        width = (z - nearest) * (radius / (1.0 if orthographic else max(nearest, 1e-9))) / texel
+        thickness = lanes.get(receivers, block, lanes.THICKNESS)
+        least = thickness * blur / texel
+        if has_coarser:
+            is_own = is_own & (simd.maximum(width, 0) <= most)
+        elif not of_meshes:
+            sun, lamp = constants.SUN_SEARCH * side * radius, constants.LAMP_SEARCH * radius
+            width = simd.minimum(width, simd.full(sun) if orthographic else lamp / texel)
+        remaining |= simd.movemask(simd.where(is_own, 0, old) < 0)
+        x, y, width = x + (side / 2 - left), y + (side / 2 - top), lanes.clamp(width, least, most)
+        beyond = simd.maximum(
+            simd.maximum(0 - x, x - depth.shape[1]), simd.maximum(0 - y, y - len(depth))
+        )
+        is_open = is_own & (beyond < width + 1) & (z > nearest)
+        result = zero
+        if simd.movemask(is_open):
+            ray = (zero, zero, one) if orthographic else scaled(p, 1 / z)
+            n = dot_each(rows, lanes.get3(receivers, block, lanes.NORMAL))
+            flat = lanes.get(receivers, block, lanes.FLATNESS)
+            n = combine(n, simd.where(dot(n, ray) < 0, flat, 0 - flat), lanes.unit(ray), flat - 1)
+            bias = thick * thickness + constants.TEXEL_BIAS * texel
+            n = scaled(lanes.unit(n), 1 / (tolerance * bias))
+            plane = n[0] / focal, n[1] / focal, dot(n, ray)
+            receiver = x, y, z, plane, ((one, zero) if orthographic else (zero, one))
+            widths = width, radius / texel, least, most
+            result = _softened(depth, receiver, is_open, widths, orthographic)
+            result = lanes.clamp((result - stray) / (1 - 2 * stray), 0, 1)
+        simd.store(blocked, block * WIDTH, simd.where(is_own, simd.where(is_open, result, 0), old))
+    return remaining != 0
 
-        width = min(0.4 * side * radius if orthographic else 1.5 * radius / texel, most)
-        if width > _LEAST_RADIUS:
-            count = total = 0.0
-            for k in range(len(_SEARCH)):
-                share, found = _tap(
-                    depth, x + width * _SEARCH[k, 0], y + width * _SEARCH[k, 1], plane, base, z
-                )
-                count, total = count + share, total + share * found
-            if count == 0 or count == len(_SEARCH):
-                seen[i] = 0 if count else LIT
-                continue
-            gap = z - total / count
-            width = min(radius * gap / (1.0 if orthographic else z - gap) / texel, most)
-        width = width if width > _LEAST_RADIUS else _LEAST_RADIUS
-        taps, blocked = _FEW_TAPS if width < 3 else _MANY_TAPS, 0.0
-        for k in range(len(taps)):
-            blocked += _tap(depth, x + width * taps[k, 0], y + width * taps[k, 1], plane, base, z)[
-                0
-            ]
-        seen[i] = int(LIT * (1 - blocked / len(taps)) + 0.5)
+
+@jit.inline
+def _softened(depth: Array, receiver: Any, is_open: Any, widths: Any, orthographic: bool) -> F32x16:
+    """The share of the lamp that is blocked, in the lanes that are open."""
+    search, radius, least, most = widths  # in texels: of the search, the lamp and the filter
+    result, width, settled = simd.full(0), search, simd.maximum(least, constants.SHARP_RADIUS)
+    is_soft = search > settled
+    if simd.movemask(is_open & is_soft):
+        result, blocker = _over_disc(depth, receiver, SEARCH_TAPS, search)
+        is_open = is_open & ((search <= settled) | ((result > 0) & (result < 0.999)))
+        width = radius * (receiver[2] - blocker) / (simd.full(1) if orthographic else blocker)
+        width = simd.where(is_soft, lanes.clamp(width, least, most), search)
+    is_sharp = is_open & (width <= constants.SHARP_RADIUS)
+    if simd.movemask(is_sharp):
+        result = simd.where(is_sharp, _over_square(depth, receiver), result)
+    is_open = is_open & (width > constants.SHARP_RADIUS)
+    is_narrow = is_open & (width <= constants.FEW_TAPS_RADIUS)
+    if simd.movemask(is_narrow):
+        result = simd.where(is_narrow, _over_disc(depth, receiver, FEW_TAPS, width)[0], result)
+    is_wide = is_open & (width > constants.FEW_TAPS_RADIUS)
+    if simd.movemask(is_wide):
+        result = simd.where(is_wide, _over_disc(depth, receiver, MANY_TAPS, width)[0], result)
+    return result

@@ -1,11 +1,13 @@
 """Turns the light of a world into a few dozen soft suns."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..core.arrays import Array
+from .constants import SKY_SUNS
 from .scene import SUN, Lamp
 
-_SUNS = 40
 _MAX_SOFTNESS = 0.3  # radians
 
 
@@ -18,22 +20,30 @@ def even_directions(count: int) -> Array:
     )
 
 
+def most_irradiance(suns: Sequence[Lamp]) -> Array:
+    """The (3,) most that a surface can get. Splats that form none would get twice an even sky's."""
+    axes, powers = np.array([sun.axis for sun in suns]), np.array([sun.power for sun in suns])
+    return ((axes @ axes.T).clip(0) @ powers).max(axis=0)
+
+
 def suns_of(directions: Array, radiance: Array) -> list[Lamp]:
     """From the (n, 3) radiance in n evenly spread directions.
 
-    Each sun stands where its part of the sky is brightest, so a real sun keeps its place.
+    Each sun stands where its part of the sky is brightest, so a real sun keeps its place. Those
+    of dark parts have no power.
     """
     light = np.nan_to_num(radiance, posinf=0).clip(0) * 4 * np.pi / len(directions)
-    parts = (directions @ even_directions(_SUNS).T).argmax(axis=1)
+    centres = even_directions(SKY_SUNS)
+    parts = (directions @ centres.T).argmax(axis=1)
     suns = []
-    for part in range(_SUNS):
+    for part in range(SKY_SUNS):
         own = light[parts == part]
+        power, axis, softness = np.zeros(3), centres[part], _MAX_SOFTNESS
         if (total := own.sum()) > 1e-5 * light.sum():
             middle = own.sum(axis=1) @ directions[parts == part] / total
             length = float(np.linalg.norm(middle))
             softness = min(2 * max(1 - length, 0) ** 0.5, _MAX_SOFTNESS)
             power, axis = own.sum(axis=0) * length, middle / length
-            suns.append(
-                Lamp(SUN, tuple(power.tolist()), axis=tuple(axis.tolist()), radius=softness)
-            )
+        red, green, blue = power.tolist()
+        suns.append(Lamp(SUN, (red, green, blue), axis=tuple(axis.tolist()), radius=softness))
     return suns

@@ -11,10 +11,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..core import jit, pool
-from ..core.arrays import Array, subsample
+from ..core.arrays import Array
 from ..core.directions import TRAINED_NORMALS
 from ..core.splats import Splats
 from ..raster.vectors import Vector, dot, put, row, scaled, scaled_axes
+from .map_cameras import middle_of
 
 _BITS = 20  # of a cell's number on each axis
 _LEAF = 96  # splats, at most
@@ -77,15 +78,6 @@ def _with_trained(splats: Splats, surface: Surface) -> Surface:
         return surface
     normals = np.where(has_one[:, None], trained, surface.normals)
     return surface._replace(normals=normals, flatness=np.maximum(surface.flatness, has_one))
-
-
-def middle_of(points: Array) -> tuple[Array, Array]:
-    """The (3,) median of the finite points, and the distances of some of them from it."""
-    some = subsample(points, 1 << 14).astype(np.float64)
-    some = some[np.isfinite(some).all(axis=1)]
-    some = some if len(some) else np.zeros((1, 3))
-    middle = np.median(some, axis=0)
-    return middle, np.linalg.norm(some - middle, axis=1)
 
 
 def _estimate(splats: Splats) -> Surface:

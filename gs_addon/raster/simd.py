@@ -211,3 +211,35 @@ def reduce_sums(_typing: Any, items: Any) -> Any:
         return vectors[0]
 
     return LANES(items), lower
+
+
+@instructions(LANES)
+def floor(builder: Any, x: Any) -> Any:
+    return call(builder, "llvm.floor.v16f32", FLOATS, x)
+
+
+@intrinsic
+def gather(_typing: Any, array: Any, indices: Any) -> Any:
+    """Items of a contiguous float32 array, indexed as if it were flat, under 2²⁴."""
+
+    def lower(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data, values = data_of(context, builder, array, arguments[0]), FLOATS(None)
+        places = builder.fptosi(arguments[1], INTS)
+        for lane in map(I32, range(WIDTH)):
+            item = builder.load(builder.gep(data, [builder.extract_element(places, lane)]))
+            values = builder.insert_element(values, item, lane)
+        return values
+
+    return LANES(array, LANES), lower
+
+
+@intrinsic
+def load_bytes(_typing: Any, array: Any, at: Any) -> Any:
+    """Load sixteen items of a contiguous uint8 array, indexed as if it were flat."""
+
+    def lower(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        first = builder.gep(data_of(context, builder, array, arguments[0]), [arguments[1]])
+        address = builder.bitcast(first, ir.VectorType(ir.IntType(8), WIDTH).as_pointer())
+        return builder.uitofp(builder.load(address, align=1), FLOATS)
+
+    return LANES(array, types.int64), lower

@@ -56,8 +56,10 @@ class LayerLighting:
         splats, is_same = relit.splats, instance.splats is self._captures[key].instance.splats
         if not is_same and len(instance.splats) == len(splats):
             splats = replace(instance.splats, sh=splats.sh)
-        appearance = instance.appearance.ungraded()
-        return found._replace(instance=replace(instance, splats=splats, appearance=appearance))
+        look, light = instance.appearance.ungraded(), relit.pixel_light
+        return found._replace(
+            instance=replace(instance, splats=splats, appearance=look, pixel_light=light)
+        )
 
 
 def lit_now(depsgraph: bpy.types.Depsgraph) -> dict[Any, Splats]:

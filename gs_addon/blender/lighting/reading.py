@@ -1,14 +1,14 @@
 """Copies what lighting needs out of an evaluated scene."""
 
 import hashlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
 
-from ...lighting.scene import Capture, Colours, LitScene, Mesh, MeshCaster, Response
+from ...lighting.scene import Capture, Colours, Lamp, LitScene, Mesh, MeshCaster, Response
 from .. import ownership
 from ..evaluated import Found, GeometryCache
 from ..meshes import triangles_of
@@ -76,10 +76,16 @@ def _mesh_of(obj: bpy.types.Object) -> Mesh:
 
 
 def scene_of(
-    depsgraph: bpy.types.Depsgraph, captures: Mapping[Hashable, Capture], meshes: MeshReader
+    depsgraph: bpy.types.Depsgraph,
+    captures: Mapping[Hashable, Capture],
+    meshes: MeshReader,
+    sky: Sequence[Lamp] | None = None,
 ) -> LitScene:
-    """The rest of the scene is read only if it lights one of the captures."""
-    if not any(capture.response.scene_light for capture in captures.values()):
+    """The rest of the scene is read only if it lights one of the captures.
+
+    Pass the last scene's `sky` if the world has not changed.
+    """
+    if not any(capture.response.needs_lamps for capture in captures.values()):
         return LitScene(captures)
     found, casters, traits_of = [], [], cache(surroundings.traits_of)
     for placed in depsgraph.object_instances:
@@ -98,4 +104,4 @@ def scene_of(
             casters.append(MeshCaster(meshes.get(obj), matrix, owner_of(placed)))
     meshes.drop_unused()
     shown = depsgraph.view_layer_eval.world_override or depsgraph.scene_eval.world
-    return LitScene(captures, found, world.suns_of(shown), casters)
+    return LitScene(captures, found, world.suns_of(shown) if sky is None else sky, casters)

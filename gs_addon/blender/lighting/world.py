@@ -34,7 +34,7 @@ _directions = cache(lambda: sky.even_directions(_DIRECTIONS))
 def suns_of(world: bpy.types.World | None) -> list[Lamp]:
     """Of an evaluated world."""
     if world is None or not getattr(getattr(world, "cycles_visibility", None), "diffuse", True):
-        return []
+        return _suns_of(bytes(12))
     radiance = np.array([world.color])
     if world.node_tree and (not compat.NEEDS_USE_NODES or world.use_nodes):
         output: Any = world.node_tree.get_output_node("CYCLES")

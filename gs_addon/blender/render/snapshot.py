@@ -72,7 +72,7 @@ def take(
             holdouts.add(key)
             off_camera[key] = found.instance  # as other rays see it
             black = replace(found.instance.appearance, tint=(0.0, 0.0, 0.0))
-            instances[key] = replace(found.instance, appearance=black)
+            instances[key] = replace(found.instance, appearance=black, pixel_light=None)
         if catchers and _owner_of(found) not in catchers:
             unshadowed.add(key)
         clouds.add(found.placed.object.data)

@@ -1,0 +1,52 @@
+"""The numbers of the lighting model, for the kernels and the shaders alike."""
+
+import numpy as np
+
+from ..core.arrays import Array
+
+
+def _disc(count: int) -> Array:
+    turns, radii = np.arange(count) * np.pi * (3 - 5**0.5), (np.arange(count) + 0.5) / count
+    return np.column_stack([np.cos(turns), np.sin(turns)]) * np.sqrt(radii)[:, None]
+
+
+# The texels along the side of a shadow map, and how many splats of each cloud are drawn into it.
+LAMP_SIDE, LAMP_CASTERS = 768, 600_000
+SKY_SIDE, SKY_CASTERS = 192, 80_000
+SKY_RECEIVERS = 300_000  # the world's light is smooth, so neighbours share it beyond this many
+MAP_MARGIN = 0.08  # of a map's side, left for the filter at each edge
+
+# The filter. Its radii are in texels, and its taps lie in the unit disc.
+MOST_RADIUS = 0.12  # of a map's side
+SHARP_RADIUS = 1.5  # up to here it is a quadratic B-spline over 3 × 3 texels
+FEW_TAPS_RADIUS = 4.0
+SEARCH_TAPS = np.vstack([(0, 0), _disc(4) * 0.3, _disc(15)])
+FEW_TAPS, MANY_TAPS = _disc(16), _disc(48)
+# How far to search for splats that block: in sides of the map for each radian of a sun's radius,
+# and in radii of any other lamp.
+SUN_SEARCH, LAMP_SEARCH = 0.4, 1.5
+# A blocker begins to count at this height over a surface, and counts fully at twice that.
+THICKNESS_BIAS, MESH_THICKNESS_BIAS, TEXEL_BIAS = 1.5, 0.25, 0.7
+STRAY_SHARE = 0.06  # of a filter. Splats that block or pass less are taken for floaters or gaps.
+
+SCATTER = 0.5  # stands for the cosine where there is no surface, as in foliage
+SIDE_MARGIN, SIDE_FADE = 0.02, 0.15  # cosines over which the side that faces away is ruled out
+SPREAD_STEPS = 8  # along each side of an area with a narrowed spread
+_TURNS = np.arange(9) * np.pi / 4
+OCTAGON = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]) * (np.pi / 8**0.5) ** 0.5
+SQUARE = np.array([(1.0, 1.0), (-1.0, 1.0), (-1.0, -1.0), (1.0, -1.0), (1.0, 1.0)])
+
+SKY_SUNS = 40
+CATCH_FILL = 0.2  # the even radiance that a capture is taken to have had around it
+
+# The light of each pixel. A splat begins to take it at this size on screen, in pixels, and takes
+# it fully at twice that. The size is the root of the sum of its two variances.
+LARGE_SIZE = 2.0
+SURFACE_START, SURFACE_END = 0.85, 0.35  # the transmittances between which a pixel's surface lies
+# A splat belongs to that surface within this many times its longest scale plus its thickness, and
+# not at all from twice as far.
+SURFACE_REACH = 2.5
+# No blending evens out a pixel's shadows, so the filter's radius is at least this many thicknesses.
+MESH_BLUR, SPLAT_BLUR = 1.0, 2.0
+LEAST_TRANSMITTANCE = 0.005  # what lies behind keeps its own light
+GRAZING = 0.003  # the squared cosine under which a ray no longer follows a plane

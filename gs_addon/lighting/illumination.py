@@ -1,0 +1,147 @@
+"""The light that falls on one capture, and the colours that it leaves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core import jit, pool
+from ..core.arrays import Array
+from ..raster.simd_types import WIDTH
+from . import lanes, shading
+from .constants import CATCH_FILL, SKY_SUNS
+from .scene import Colours, Lamp, Response, Viewer
+from .shading import BLOCKED, DIFFUSE, HIGHLIGHT, LIGHT_COLUMNS, OPEN
+from .shadows import Shadow, visibility
+from .sky import most_irradiance
+
+Shadows = tuple[Shadow, ...]
+BLOCKS_AT_ONCE = 1 << 10
+
+
+class Source(NamedTuple):
+    lamp: Lamp
+    of_splats: Shadows
+    of_meshes: Shadows
+
+
+@dataclass(frozen=True)
+class Illumination:
+    """Equal for as long as the colours that it gives are."""
+
+    response: Response
+    colours: Colours
+    lamps: tuple[Source, ...] = ()
+    sky: tuple[Source, ...] = ()
+    viewer: Viewer = Viewer((0.0, 0.0, 0.0))  # noqa: RUF009
+    hiding: Shadows = ()  # of the viewer, as if that were a lamp
+
+    def light_on(
+        self,
+        receivers: Array,
+        sky_step: int,
+        near: Array,
+        seen: Callable[[Array, Shadows], Array] = visibility,
+    ) -> Callable[[slice], Array]:
+        """Make a function that gives the table of light for some blocks of receivers.
+
+        The world's light is smooth, so only one receiver in `sky_step` looks at it. For `near`, see
+        `shading.spread`.
+        """
+        few = receivers
+        if self.sky and sky_step > 1:
+            few = np.empty((-(-len(receivers) // sky_step), lanes.RECEIVER_COLUMNS, WIDTH), "f")
+            shading.pick(receivers, sky_step, few)
+        of_lamps = self._shader(receivers, self.lamps, seen, 0.0)
+        if not self.sky:
+            return of_lamps
+        of_sky = self._shader(few, self.sky, seen, CATCH_FILL * 4 * np.pi / SKY_SUNS)
+        known = np.concatenate(pool.run(of_sky, pool.split(len(few), BLOCKS_AT_ONCE, per_core=8)))
+
+        def light_of(part: slice) -> Array:
+            light = of_lamps(part)
+            if sky_step == 1:
+                return light + known[part]
+            asked = near + part.start * WIDTH // sky_step
+            shading.spread(few, known, sky_step, asked, receivers[part], light)
+            return light
+
+        return light_of
+
+    def _shader(
+        self,
+        receivers: Array,
+        sources: Sequence[Source],
+        seen: Callable[[Array, Shadows], Array],
+        fill: float,
+    ) -> Callable[[slice], Array]:
+        shadows = [*(each for source in sources for each in source[1:]), self.hiding]
+        visibilities = [seen(receivers, each) for each in shadows]
+        table = np.array([source.lamp.packed() for source in sources], np.float64).reshape(-1, 8, 3)
+        eye = np.array([*self.viewer.place, not self.viewer.is_distant], np.float64)
+        ceiling = most_irradiance([each.lamp for each in sources]) if fill else np.full(3, np.inf)
+        numbers = float(self.response.roughness), float(self.response.specular), fill, ceiling
+
+        def shade(part: slice) -> Array:
+            stacked = np.stack([each[part] for each in visibilities])
+            light = np.empty((stacked.shape[1], LIGHT_COLUMNS, WIDTH), np.float32)
+            shading.shade(receivers[part], table, stacked, eye, *numbers, light)
+            return light
+
+        return shade
+
+    def recolour(self, captured: Array, light: Array | None = None) -> tuple[Array, Array]:
+        """Turn (n, 3) float32 display values into those in this light.
+
+        Also gives the factors for what changes with the view, which fades with the captured light.
+        """
+        if light is None:
+            light = np.zeros((-(-len(captured) // WIDTH), LIGHT_COLUMNS, WIDTH), np.float32)
+        response, colours = self.response, self.colours
+        before, albedo = np.maximum(captured, 0), captured.clip(0, 1)
+        colours.to_linear(before)
+        if response.scene_light:
+            colours.to_albedo(albedo)
+        after, gains = np.empty_like(before), np.empty_like(before)
+        shares = response.captured_light, response.scene_light, response.catch_shadows
+        _mix(before, albedo, light, *map(np.float32, shares), after, gains)
+        colours.to_display(after)
+        colours.to_display(before)
+        _restore(captured.ravel(), before.ravel(), after.ravel(), gains.ravel())
+        return after, gains
+
+
+@jit.kernel
+def _mix(
+    captured: Array,
+    albedo: Array,
+    light: Array,
+    captured_light: float,
+    scene_light: float,
+    catch_shadows: float,
+    out: Array,
+    shares: Array,
+) -> None:
+    """Add the two lights, and note the captured one's share."""
+    zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-6)
+    for i in range(len(captured)):
+        block, lane = i >> 4, i & 15
+        excess = max(captured[i, 0], captured[i, 1], captured[i, 2], one) - one
+        for c in range(3):
+            whole, left = light[block, OPEN + c, lane], light[block, BLOCKED + c, lane]
+            lost = min(max((whole - left) / whole, zero), one) if whole > 0 else zero
+            kept = captured_light * max(one - catch_shadows * lost, zero)
+            # Under AgX, white stands for light so bright that dimming it would not show.
+            own = kept * captured[i, c] / (one + max(one - kept, zero) * excess)
+            added = albedo[i, c] * light[block, DIFFUSE + c, lane]
+            out[i, c] = own + scene_light * (added + light[block, HIGHLIGHT + c, lane])
+            shares[i, c] = min((abs(own) + tiny * kept) / (abs(out[i, c]) + tiny), one)
+
+
+@jit.kernel
+def _restore(captured: Array, before: Array, after: Array, gains: Array) -> None:
+    """Put back what the view's tables lose, so that a colour that no light changes is exact."""
+    for i in range(len(captured)):
+        gains[i] *= (after[i] + np.float32(0.02)) / (before[i] + np.float32(0.02))
+        after[i] += gains[i] * (captured[i] - before[i])

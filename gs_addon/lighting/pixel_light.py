@@ -1,0 +1,107 @@
+"""Gives large splats the light of each pixel, so that a shadow is sharper than they are.
+
+Each splat has been drawn in the light of its centre. The picture trades those colours for the
+captured ones in the light of the pixel's own surface.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from ..core import jit, pool
+from ..core.arrays import Array
+from ..core.camera import Camera
+from ..core.instance import Instance
+from ..raster import Projected, TileLists, pixels, project, tile_lists
+from ..raster.pixels import BLOCKS
+from ..raster.projection import pinhole_of
+from ..raster.rasterizer import Rasterizer
+from ..raster.rays import is_2dgs
+from ..raster.simd_types import WIDTH
+from .illumination import BLOCKS_AT_ONCE, Illumination
+from .lanes import RECEIVER_COLUMNS
+from .pixel_surfaces import CAPTURED, COLOUR_COLUMNS, DRAWN, WEIGHT, has_large, walk
+from .shadows import visibility
+
+_AROUND = np.array([-9, -8, -7, -1, 0, 1, 7, 8, 9])  # a block and those round it in a tile
+
+
+@dataclass(frozen=True, eq=False)
+class PixelLight:
+    illumination: Illumination
+    object_to_world: Array  # at which it was lit
+    receivers: Array
+    in_view: Array  # (blocks, 16) their visibility of the viewer
+    places: Array  # (n,) int32: which receiver each splat is
+    captured: Array  # the (n, k, 3) harmonics before lighting
+
+    def correct(
+        self,
+        instance: Instance,
+        first: int,
+        projected: Projected,
+        lists: TileLists,
+        scene_depth: Array,
+        rgba: Array,
+    ) -> None:
+        """Change a (height, width, 4) picture, in which the instance's rows start at `first`."""
+        matrix, splats, camera = self.object_to_world, instance.splats, projected.camera
+        # Under motion blur, the light moves with the instance.
+        to_world = matrix @ np.linalg.pinv(camera.world_to_view @ instance.object_to_world)
+        stretch = np.linalg.norm(matrix[:3, :3], 2) * instance.appearance.size
+        cloud = first, self.places, self.receivers, self.in_view.ravel(), splats.scales, stretch
+        colours, view = (splats.sh, self.captured), (pinhole_of(camera), to_world, scene_depth)
+        illumination = replace(self.illumination, hiding=())
+        seen = partial(visibility, of_pixels=True)
+
+        def correct_tiles(tiles: Array) -> None:
+            receivers = np.empty((len(tiles) * BLOCKS, RECEIVER_COLUMNS, WIDTH), np.float32)
+            sums = np.empty((len(receivers), COLOUR_COLUMNS, WIDTH), np.float32)
+            listed = lists.first, lists.starts, lists.entries, projected.gaussians
+            walk(tiles, *listed, cloud, colours, *view, receivers, sums)
+            light = illumination.light_on(receivers, WIDTH, _AROUND, seen)(slice(0, len(sums)))
+            captured = sums[:, CAPTURED:WEIGHT].transpose(0, 2, 1).reshape(-1, 3)
+            _trade(tiles + lists.first, sums, illumination.recolour(captured, light)[0], rgba)
+
+        rows = first, first + len(splats)
+        tiles = np.flatnonzero(has_large(lists.starts, lists.entries, projected.gaussians, *rows))
+        count = 4 * BLOCKS_AT_ONCE // BLOCKS
+        pool.run(correct_tiles, [tiles[n : n + count] for n in range(0, len(tiles), count)])
+
+
+def light_pixels(
+    instances: Sequence[Instance],
+    camera: Camera,
+    per_pixel: bool,
+    rasterizer: Rasterizer,
+    pictures: Sequence[tuple[Array, Array]],
+) -> None:
+    """Correct what a rasterizer has drawn: (pixels, 4) colours, each with its scene depth."""
+    if camera.rays is not None or not any(each.pixel_light for each in instances):
+        return
+    if per_pixel or any(is_2dgs(each.splats) for each in instances):  # a flat screen is near enough
+        projected = project(instances, camera)
+        runs: Iterable[TileLists] = tile_lists(projected)
+    else:
+        projected, runs, _ = rasterizer.sort(instances, camera, per_pixel)
+    lit = [pair for pair in zip(instances, projected.starts, strict=False) if pair[0].pixel_light]
+    for lists in runs:
+        for (instance, first), (rgba, depth) in product(lit, pictures):
+            image = rgba.reshape(*depth.shape, 4)
+            instance.pixel_light.correct(instance, first, projected, lists, depth, image)
+
+
+@jit.kernel
+def _trade(tiles: Array, sums: Array, lit: Array, rgba: Array) -> None:
+    for index, tile in enumerate(tiles):
+        left, top, width, height = pixels.window_of(tile, rgba)
+        for y in range(height):
+            for x in range(width):
+                at = index * BLOCKS * WIDTH + pixels.pixel_index(x, y)
+                weight = sums[at >> 4, WEIGHT, at & 15]
+                for c in range(3 if weight > 0 else 0):
+                    change = weight * (lit[at, c] - sums[at >> 4, DRAWN + c, at & 15])
+                    rgba[top + y, left + x, c] = max(rgba[top + y, left + x, c] + change, 0)
