@@ -104,6 +104,7 @@ class LayerSnapshot:
     rays: Mapping[Hashable, frozenset[str]] = field(
         default_factory=dict
     )  # the `RAYS` that see each
+    shadow_links: Mapping[Hashable, frozenset[tuple[int, str]]] = field(default_factory=dict)
     identities: Mapping[Hashable, Identity] = field(default_factory=dict)
 
     # The rest of the scene, and how to read the passes of the engine that renders it:

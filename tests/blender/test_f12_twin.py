@@ -128,6 +128,24 @@ def test_each_ray_visibility_switch_turns_its_own_effect_off(bpy, engine, ray):
         np.testing.assert_allclose(on[28:36, 15:23], off[28:36, 15:23], atol=0.05)
 
 
+@pytest.mark.parametrize("state", ["INCLUDE", "EXCLUDE"])
+def test_shadow_linking_tells_two_captures_apart(bpy, state):
+    f12.stage(bpy, samples=4)
+    listed, other = board(bpy, (0, 0, 0)), board(bpy, (0, 0, 0))
+    other.location.z = 1.2
+    diffuse = twin.material(bpy, "BsdfDiffuse")
+    twin.solid(bpy, "plane", diffuse, (1.2, 2, 0), (2, 2, 1), (np.pi / 2, 0, 0))
+    sun = f12.link(bpy, "sun", bpy.data.lights.new("sun", "SUN"))
+    sun.rotation_euler = np.pi / 2, 0, -0.876
+    blockers = sun.light_linking.blocker_collection = bpy.data.collections.new("blockers")
+    blockers.objects.link(listed)
+    blockers.collection_objects[0].light_linking.link_state = state
+    picture = f12.render(bpy, exr=True)[..., 1]
+    is_dark = picture[[32, 16], 68] < 0.2 * picture[48, 68]
+    assert is_dark.tolist() == [state == "INCLUDE", state == "EXCLUDE"]
+    assert blockers.objects[:] == [listed]
+
+
 def test_a_mirror_follows_controls_crops_instances_and_animation(bpy, tmp_path):
     scene = f12.stage(bpy, samples=4)
     obj, _ = board(bpy), mirror_behind(bpy)

@@ -131,7 +131,12 @@ class LayerJob:
             return
         snapshot, still, scene = self.snapshot, self.snapshot.still, self.snapshot.surroundings
         casters = [
-            cards.Caster(instance, snapshot.rays[key], key not in still.off_camera)
+            cards.Caster(
+                instance,
+                snapshot.rays[key],
+                key not in still.off_camera,
+                snapshot.shadow_links[key],
+            )
             for key, instance in {**still.instances, **still.off_camera}.items()
         ]
         self._groups = [] if scene.is_empty else cards.groups_of(casters)

@@ -12,6 +12,7 @@ from .. import compat, ownership, registry, sequence, storage
 from ..evaluated import Found, Reader
 from ..lighting.final import LayerLighting
 from ..lighting.reading import key_of
+from ..stand_ins import linking
 from . import cameras, contents, surroundings
 from .compositor import pass_scene
 
@@ -59,10 +60,12 @@ def take(
     render, settings, time = scene.render, scene.gaussian_splat_render, time_of(depsgraph)
     instances, mattes, holdouts, unshadowed = {}, defaultdict(set), set(), set()
     catchers, clouds = contents.catchers(scene.original), set()
-    off_camera, rays, identities = {}, {}, {}
+    off_camera, rays, identities, shadow_links = {}, {}, {}, {}
+    links = linking.of_scene(scene.original)
     for found in reader.instances(depsgraph):
         seen_by = _rays_of(found, depsgraph)
         rays[key := key_of(found)] = seen_by - {"camera"}
+        shadow_links[key] = links.get(_owner_of(found), frozenset())
         if "camera" not in seen_by:
             off_camera[key] = found.instance
             continue
@@ -97,6 +100,7 @@ def take(
         holdouts=holdouts,
         unshadowed=unshadowed,
         rays=rays,
+        shadow_links=shadow_links,
         identities=identities,
         surroundings=surroundings.of(depsgraph, next(iter(views.values()))),
         engine=render.engine,

@@ -15,7 +15,7 @@ from ...core.camera import Camera
 from ...core.instance import Appearance, Instance
 from ...core.splats import Splats
 from ..tools.graph import Graph, add_modifier
-from . import shaders, store
+from . import linking, shaders, store
 
 if TYPE_CHECKING:
     from ...compositing.cards import Cards
@@ -34,6 +34,7 @@ class Caster(NamedTuple):
     instance: Instance
     rays: frozenset[str]  # those that see it
     is_in_sheet: bool = False  # which rays through glass see instead, if there is one
+    links: linking.Links = frozenset()
 
 
 @dataclass(eq=False)
@@ -56,11 +57,11 @@ def groups_of(casters: Iterable[Caster]) -> list[Group]:
     from ...compositing.cards import cards_of
     from ...core.appearance import apply_appearance
 
-    groups: dict[tuple[Splats, bytes, frozenset[str], bool], Group] = {}
+    groups: dict[tuple[Splats, bytes, Hashable], Group] = {}
     for index, caster in enumerate(casters):
         instance = caster.instance
         if caster.rays and instance.appearance.opacity and len(instance.splats):
-            key = instance.splats, _key_of(instance.appearance), caster.rays, caster.is_in_sheet
+            key = instance.splats, _key_of(instance.appearance), caster[1:]
             groups.setdefault(key, Group(caster)).members.append(index)
     total = sum(len(splats) for splats, _ in {key[:2] for key in groups})
     needed: dict[Splats, dict[Hashable, Cards]] = {}
@@ -89,6 +90,7 @@ class _Slot:
         self.cards: Cards | None = None
         self.transform: ViewTransform | None = None
         self.matrices = np.empty((0, 4, 4))
+        self.links: linking.Links = frozenset()
 
     def set_cards(self, cards: "Cards", transform: "ViewTransform") -> None:
         if cards is self.cards and transform is self.transform:
@@ -154,6 +156,8 @@ class CardObjects:
             slot.give_way_to(camera if group.first.is_in_sheet else None, drawn_by)
             store.set_material(slot.source, slot.material)
             store.set_rays(slot.placer, group.first.rays)
+            linking.assign(slot.placer, slot.links, group.first.links)
+            slot.links = group.first.links
             # Overlays give solid objects a depth, even unseen ones. In front, it cuts no splats.
             is_solid = display_type != "BOUNDS"
             store.assign(slot.placer, display_type=display_type, show_in_front=is_solid)
