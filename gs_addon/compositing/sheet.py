@@ -145,10 +145,11 @@ class SheetMaker:
 
     def lifelike(self, least_alpha: float = 0) -> Sheet:
         """With the splats' own picture, for glass to show and for an engine's own passes."""
-        is_traced = self._snapshot.engine == "CYCLES" and not least_alpha
+        snapshot = self._snapshot
+        is_traced = snapshot.engine == "CYCLES" and not least_alpha
         step = self._step(_VERTICES // 3 if is_traced else _FINE_VERTICES)
         depths, has_splats = self._depths(step)
-        if is_traced:
+        if is_traced and not snapshot.aperture and len(snapshot.still.cameras) == 1:
             depths = self._smoothed(depths, step)
         if isinstance(self._view, Probe):
             depths = np.maximum(depths, self._view.least_depths(*_middles(depths, step)))
@@ -212,7 +213,10 @@ class SheetMaker:
         return cells & (grids.spread(lost, np.add) / 9 < _THIN)
 
     def _smoothed(self, depths: Array, step: int) -> Array:
-        """Steep faces slow rays down. So keep only the order of the splats and other objects."""
+        """Keep only the order of the splats and other objects, since steep faces slow rays down.
+
+        Depth of field and stereo would show the difference.
+        """
         cell = len(depths) // 16 + 1
         sums = grids.spread(grids.pooled(1 / depths, cell, np.add), np.add)
         smooth = (3 * cell) ** 2 / grids.interpolated(sums, cell, depths.shape)
