@@ -26,21 +26,25 @@ def split(scene: ScenePasses) -> list[Layer]:
     """The picture as layers. The first has every pixel."""
     if scene.back is None or scene.transmittance is None:
         return _split_at_edges(scene.rgba, None, scene.depth)
+    in_front, back_depth = _in_front(scene)
+    if scene.hidden is not None:  # no mesh cuts the splats that an opaque sheet stands for
+        back_depth[scene.hidden > scene.transmittance[..., 3] * np.float32(1 - UNSEEN)] = np.inf
+    behind = _split_at_edges(scene.back, scene.transmittance.copy(), back_depth, scene.hidden)
+    return behind + in_front
+
+
+def _in_front(scene: ScenePasses) -> tuple[list[Layer], Array]:
+    """The layers in front of the sheet, and the depth of what is behind it."""
     front, shares = np.empty_like(scene.rgba), np.empty_like(scene.rgba)
     front_depth, back_depth = np.empty_like(scene.depth), np.empty_like(scene.depth)
     inputs = scene.rgba, scene.back, scene.transmittance, scene.depth, scene.sheet_depth
     outputs = front, shares, front_depth, back_depth
     pool.run(lambda rows: _sides(rows.start, rows.stop, *inputs, *outputs), _rows(scene.depth))
-    if scene.hidden is not None:  # no mesh cuts the splats that an opaque sheet stands for
-        back_depth[scene.hidden > scene.transmittance[..., 3] * np.float32(1 - UNSEEN)] = np.inf
-    layers = _split_at_edges(scene.back, scene.transmittance.copy(), back_depth, scene.hidden)
-    nearer, *more = _split_at_edges(front, shares, front_depth)
-    pixels = np.flatnonzero(nearer.depth > 0)
-    if len(pixels):
-        layers.append(
-            Layer(pixels, shares.reshape(-1, 4)[pixels], nearer.rgba[pixels], nearer.depth)
-        )
-    return layers + more
+    nearer, *layers = _split_at_edges(front, shares, front_depth)
+    if len(pixels := np.flatnonzero(nearer.depth > 0)):
+        weights = shares.reshape(-1, 4)[pixels]
+        layers.insert(0, Layer(pixels, weights, nearer.rgba[pixels], nearer.depth))
+    return layers, back_depth
 
 
 def _rows(image: Array) -> list[slice]:

@@ -196,6 +196,8 @@ class LayerJob:
             Place("OPAQUE", view)
         )
         scene = interpret(images, snapshot, snapshot.still.cameras[view], sheet)
+        for name in [name for name in images if name.startswith("sheet ")]:
+            del images[name]  # 90 MB at 1080p
         with feedback.subtask(views.index(view) / len(views), (views.index(view) + 1) / len(views)):
             done = composite_splats(
                 snapshot, view, scene, wanted, self._transform, self._rasterizer(view)
