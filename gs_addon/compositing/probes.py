@@ -124,10 +124,12 @@ def _mirrored(reflector: Reflector, plane: Array, seen_by: Probe) -> Iterator[Pr
     cell = max(camera.width, camera.height) / _GRID
     xs, ys = (np.arange(0, side + cell, cell) for side in (camera.width, camera.height))
     depths = _depths_of(plane, camera, xs, ys)
+    sides = np.linalg.norm(reflector.box[:3, :3], axis=0)
     to_box = np.linalg.pinv(camera.world_to_view @ reflector.box)
     points = camera.points_at(xs, ys, depths) @ to_box[:3, :3].T + to_box[:3, 3]
     rows, columns = np.nonzero(
-        (depths > seen_by.least_depths(xs, ys)) & (abs(points) < 1.05).all(axis=2)
+        (depths > seen_by.least_depths(xs, ys))
+        & (abs(points) < 1 + 0.02 * sides.max() / sides).all(axis=2)
     )
     if not len(rows):
         return

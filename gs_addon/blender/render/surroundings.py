@@ -50,7 +50,8 @@ def of(depsgraph: bpy.types.Depsgraph, camera: Camera) -> Surroundings:
         has_media |= obj.type == "VOLUME" or "media" in found
         has_glass |= "glass" in found
         has_catchers |= obj.is_shadow_catcher
-        if obj.type == "MESH" and any(shines := [shine_of(each) for each in materials]):
+        is_read = obj.type == "MESH" and not (placed.is_instance and len(shiny) > _MOST_BOXES)
+        if is_read and any(shines := [shine_of(each) for each in materials]):
             to_world = np.array(placed.matrix_world)
             shiny.append(reflectors.Candidate(obj.data, to_world, _box_of(placed), shines))
         # Neither displacement nor particle hair is in an object's box.
