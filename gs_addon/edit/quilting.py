@@ -20,6 +20,7 @@ _MAX_NOVELTY = 0.1  # in display values. Beyond it, a pixel is of another materi
 _MAX_MISFIT = 0.8  # of a single piece at the rim
 _WORTH_A_SEAM = 0.8  # halves take a piece's place if they match with less than this of its cost
 _SHADE = 2.5  # pixels of blur that leave a surface's shade and tint, without its pattern
+_MATERIAL = [0, 1, 2, 4]  # the channels of a quilt's looks that tell one from another
 _CHORDS = 32  # directions in which a shade may cross the gap
 _MOTTLING = 0.015  # in display values, by which a shade may differ from all of those
 
@@ -44,7 +45,7 @@ class _Chords:
     """
 
     def __init__(self, shades: Array, gap: Array) -> None:
-        """`shades` is (side, side, 3), and `gap` is a bool mask."""
+        """`shades` is (side, side, channels) with the colours first, and `gap` is a bool mask."""
         wide, places = fields.grown(gap, FEATHER), np.argwhere(gap)[:, None]
         turns = np.exp(1j * np.pi * np.arange(2 * _CHORDS) / _CHORDS)
         steps, lengths = np.column_stack([turns.real, turns.imag]), np.ones((len(places), 1))
@@ -60,12 +61,22 @@ class _Chords:
         along = (to_first / (to_first + to_second)).astype(np.float32)
         self._gap, self._shades = gap, first + along[..., None] * (second - first)
         # A chord whose ends differ tells little of its middle.
-        self._doubts = 2 * along * (1 - along) * _unlikeness(second - first)
+        self._doubts = (
+            2
+            * along
+            * (1 - along)
+            * (_unlikeness((second - first)[..., :3]) + (second - first)[..., 3] ** 2 / 9)
+        )
+
+    def likeliest(self) -> Array:
+        """The (n, channels) values of the gap's pixels, from the chords whose ends agree best."""
+        weights = (self._doubts + _MOTTLING**2) ** -2
+        return np.einsum("nk,nkc->nc", weights / weights.sum(axis=1, keepdims=True), self._shades)
 
     def corrections(self, piece: Array, shades: Array) -> Array:
         """What to add to the (n, 3) shades of the pixels of a bool mask inside the gap."""
         rows = piece[self._gap]
-        steps = self._shades[rows] - shades[:, None].astype(np.float32)
+        steps = self._shades[rows, :, :3] - shades[:, None].astype(np.float32)
         costs = _unlikeness(steps) + self._doubts[rows]
         weights = (costs + _MOTTLING**2) ** -3
         step = np.einsum("nk,nkc->nc", weights / weights.sum(axis=1, keepdims=True), steps)
@@ -88,7 +99,7 @@ class Quilt:
         detail = (picture[..., :3] - colours).sum(axis=2, keepdims=True)
         # Detail lines up patterns. Without its strength, a blurred source would match best.
         strength = fields.extended(np.abs(detail), sound, 3.5, reach=8)
-        self._looks = np.dstack([picture[..., :3], detail, 3 * strength, picture[..., 4]])
+        self._looks = np.dstack([picture[..., :3], detail, 6 * strength, picture[..., 4]])
 
         around = sound & fields.grown(gap, 2 * RIM)
         novelty = _novelty(np.dstack([colours, 2 * strength]), around)
@@ -99,7 +110,10 @@ class Quilt:
         self._expected, near = np.zeros_like(self._looks), fields.window_of(gap, 2 * RIM)
         self._expected[near] = fields.extended(self._looks[near], around[near], 6)
         self._expected[..., 3], self._expected[..., 5] = 0, 1
-        self._chords = _Chords(fields.extended(picture[..., :3], sound, _SHADE), gap)
+        self._chords = _Chords(fields.extended(self._looks[..., _MATERIAL], sound, _SHADE), gap)
+        self._expected[gap.nonzero()[0][:, None], gap.nonzero()[1][:, None], _MATERIAL] = (
+            self._chords.likeliest()
+        )
         self._known, self._result, self._shown = sound, self._values.copy(), self._looks.copy()
 
     def pieces(self, whole: bool | None = None) -> Iterator[Piece]:
