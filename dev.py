@@ -63,7 +63,7 @@ PLATFORMS = {
 DISTRIBUTION_PYTHONS = {"linux-x64": ["3.14"]}
 # The wheels of all their Pythons would make these systems' zips larger than 200 MB.
 ZIP_FOR_EACH_PYTHON = {"linux-x64"}
-SHIPPED = ["__init__.py", "LICENSE", "gs_addon/**/*.py", "shaders/*.glsl"]
+SHIPPED = ["__init__.py", "LICENSE", "gs_addon/**/*.py", "shaders/**/*.glsl"]
 PIP = ["-m", "pip", "--quiet", "--disable-pip-version-check"]
 
 

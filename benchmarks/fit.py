@@ -1,6 +1,7 @@
-"""Fitting: the cost of a step, and the quality of each of its three uses. About 15 minutes.
+"""Fitting on the processor: the cost of a step, and the quality of each of its three uses.
 
-`python -m benchmarks.fit [steps|photos|refit|bake]` runs one part. The bake needs bpy.
+`python -m benchmarks.fit [steps|photos|refit|bake]` runs one part; all take about 15 minutes. The
+bake needs bpy.
 """
 
 import os
@@ -59,12 +60,15 @@ def steps() -> None:
             camera_placement.framing(splats.means, side, size)
             for side in camera_placement.fibonacci_sphere(8)
         ]
+        splats = replace(
+            splats, sh=np.pad(splats.sh, ((0, 0), (0, 16 - splats.sh.shape[1]), (0, 0)))
+        )
         trainer = fit.Trainer(splats, _pictures(splats, cameras), fit.Settings(polish=True))
-        trainer.model = trainer.model.with_degree(3)
         seconds = []
         for camera in cameras * 5:
+            live = trainer.splats()
             began = time.perf_counter()
-            raster.render([Instance.as_trained(trainer.model.live_splats(True))], camera)
+            raster.render([Instance.as_trained(live)], camera)
             drawn = time.perf_counter()
             trainer.step()
             seconds.append((drawn - began, time.perf_counter() - drawn))
@@ -94,7 +98,7 @@ def refit() -> None:
     playbot = read_capture("playbot")
     smaller = reduced(playbot, len(playbot) // 4)
     with _timed("Refitting a quarter of playbot"):
-        refitted = fit.refit(smaller, playbot)
+        refitted = fit.refit(smaller, playbot, device="cpu")
     pictures = _pictures(playbot, orbit(playbot, 9))
     before, after = (fit.score(splats, pictures)[0] for splats in (smaller, refitted))
     print(f"  {after:.1f} dB, against {before:.1f} dB for Reduce alone (target: 3 dB more)")

@@ -1,6 +1,7 @@
 import importlib.util
 import os
 import sys
+from concurrent.futures import Future
 
 import pytest
 from hypothesis import settings
@@ -13,6 +14,8 @@ settings.load_profile("seeded")
 
 # EEVEE in bpy 5.3 crashes on Debian 12's software Vulkan, with no add-on. This leaves it OpenGL.
 os.environ.setdefault("VK_DRIVER_FILES", os.devnull)
+# Spares each fit a second Blender, and keeps its result the same on a machine with a GPU.
+os.environ.setdefault("GS_ADDON_DEVICE", "cpu")
 
 # On Windows, bpy cannot load once pip's USD has, since both have a usd_ms.dll.
 if sys.platform == "win32" and importlib.util.find_spec("bpy"):
@@ -66,3 +69,50 @@ def bpy():
     gs_addon.register()
     yield bpy
     gs_addon.unregister()
+
+
+@pytest.fixture
+def with_gpu(bpy):
+    """Calls a function where the `gpu` module works, and gives its result."""
+    import gpu
+
+    def inside_an_engine(work):
+        # bpy 4.5 has no `gpu.init`, but gives a context to a render engine that asks for one.
+        outcome = Future()
+
+        class Engine(bpy.types.RenderEngine):
+            bl_idname = bl_label = "GPU_CONTEXT"
+            bl_use_gpu_context = True
+
+            def render(self, _depsgraph):
+                try:
+                    outcome.set_result(work())
+                except BaseException as error:  # noqa: BLE001  (raised again by `result`)
+                    outcome.set_exception(error)
+
+        bpy.utils.register_class(Engine)
+        scene = bpy.data.scenes.new("context")
+        scene.render.engine = Engine.bl_idname
+        scene.render.resolution_x = scene.render.resolution_y = 4
+        scene.camera = bpy.data.objects.new("context", bpy.data.cameras.new("context"))
+        scene.collection.objects.link(scene.camera)
+        bpy.ops.render.render(scene=scene.name)
+        bpy.data.scenes.remove(scene)
+        bpy.utils.unregister_class(Engine)
+        return outcome.result(timeout=0)
+
+    def run(work):
+        from gs_addon.draw import programs
+
+        def work_and_release():
+            try:
+                return work()
+            finally:
+                programs.release()
+
+        if not hasattr(gpu, "init"):
+            return inside_an_engine(work_and_release)
+        gpu.init()
+        return work()
+
+    return run

@@ -21,6 +21,7 @@ MAY_IMPORT = {
     "draw": {"core", "gpu", "OpenGL"},
     "edit": {"core", "raster"},
     "fit": {"core", "raster"},
+    "gpu_fit": {"core", "raster", "draw", "fit", "gpu", "bpy"},  # the last in its script alone
     "export": {"core", "formats", "raster", "edit", "fit"},
     "photos": {"core", "formats", "fit", "pycolmap", "bpy"},  # the last two in its scripts alone
     "cli": {"core", "formats", "raster", "edit", "fit", "export", "photos", "blender", *LPIPS},

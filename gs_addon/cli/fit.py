@@ -15,6 +15,7 @@ from .. import formats
 from ..core import axes, feedback
 from ..core.arrays import Array
 from ..core.camera import Camera
+from ..core.defaults import DEVICES
 from ..core.errors import SplatError
 from ..core.instance import Instance
 from ..core.splats import Splats
@@ -22,7 +23,7 @@ from ..formats import validation
 from . import console, options, perceptual
 
 if TYPE_CHECKING:
-    from ..fit import Trainer
+    from ..fit import Device, Trainer
     from ..fit.checkpoint import Checkpoint
 
 _SAVE_SECONDS = 5  # between checkpoints, and 50 times as long as the last one took to write
@@ -64,6 +65,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=("mip", "classic"),
         help="classic suits viewers with no anti-aliased mode (default: mip, if OUT holds it)",
     )
+    parser.add_argument(
+        "--device",
+        choices=DEVICES,
+        default="auto",
+        help="auto takes a real GPU that passes a quick check, or says why not (default: auto)",
+    )
     parser.add_argument("--no-density-control", action="store_true", help="keep the first splats")
     parser.add_argument(
         "--fixed-exposure", action="store_true", help="learn no correction for each photo"
@@ -75,6 +82,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from ..fit import Device
+
+    with Device(arguments.device) as device:
+        _fit(arguments, device)
+
+
+def _fit(arguments: Namespace, device: Device) -> None:
     from .. import fit
     from ..fit.checkpoint import Checkpoint
     from ..photos import loading, sources
@@ -105,9 +119,13 @@ def run(arguments: Namespace) -> None:
         arguments.orbit.mkdir(parents=True, exist_ok=True)
     with validation.naming(arguments.source), console.reporting():
         start, targets, held_out = loading.prepare(dataset, every, arguments.max_size, settings)
-    print(f"Fitting {len(targets)} pictures from {len(start):,} points", flush=True)
+    with console.reporting():
+        backend = device.backend()
+    print(
+        f"Fitting {len(targets)} pictures from {len(start):,} points on {device.name}", flush=True
+    )
 
-    trainer = fit.Trainer(start, targets, settings, vary_exposure=not arguments.fixed_exposure)
+    trainer = fit.Trainer(start, targets, settings, not arguments.fixed_exposure, backend)
     checkpoint = Checkpoint(output.with_name(f"{output.name}.checkpoint"), trainer)
     if checkpoint.path.exists() and not arguments.restart:
         checkpoint.restore()
@@ -149,30 +167,40 @@ def _print_stage(stage: str) -> None:
 
 
 def _train(trainer: Trainer, checkpoint: Checkpoint) -> Splats:
-    checkpoint.save()  # a folder that cannot be written to shows now, not at the end
+    def save() -> tuple[int, float]:
+        """Give the step that was saved, and the time at which to save again."""
+        began = time.monotonic()
+        checkpoint.save()
+        return trainer.steps_done, began + max(_SAVE_SECONDS, 50 * (time.monotonic() - began))
+
+    saved, save_due = save()  # a folder that cannot be written to shows now, not at the end
     began, first, steps = time.monotonic(), trainer.steps_done, trainer.settings.steps
-    save_due, log_due = began + _SAVE_SECONDS, began
+    log_due = began
     interrupts: list[int] = []
     interval, end = (0.2, "\r") if sys.stderr.isatty() else (_LOG_SECONDS, "\n")
 
     def watch(trainer: Trainer) -> bool:
-        nonlocal save_due, log_due
+        nonlocal save_due, log_due, saved
         now, done = time.monotonic(), trainer.steps_done
         if now >= log_due or done == steps:
             log_due, speed = now + interval, (done - first) / max(now - began, 1e-3)
-            line = f"Step {done:,} of {steps:,}: {len(trainer.model):,} splats, "
+            line = f"Step {done:,} of {steps:,}: {len(trainer.backend):,} splats, "
             line += f"loss {trainer.loss:.4f}, {speed:.1f} steps/s"
             print(f"{line:79}", end="\n" if done == steps else end, file=sys.stderr, flush=True)
-        if now >= save_due or interrupts:
-            checkpoint.save()
-            save_due = now + max(_SAVE_SECONDS, 50 * (time.monotonic() - now))
-            if interrupts:
-                raise SplatError(f"stopped at step {done:,}; the same command goes on from there")
-        return True
+        is_stopped = bool(interrupts)
+        if now >= save_due or is_stopped:
+            saved, save_due = save()
+        return not is_stopped
 
     # Ctrl+C waits for the end of the step, when the splats are whole.
     previous = signal.signal(signal.SIGINT, lambda number, _frame: interrupts.append(number))
     try:
-        return trainer.run(watch)
+        splats = trainer.run(watch)
+    except SplatError as error:  # of the GPU
+        advice = f"the same command goes on from step {saved:,}, also with --device cpu"
+        raise SplatError(f"{error}; {advice}") from error
     finally:
         signal.signal(signal.SIGINT, previous or signal.SIG_DFL)
+    if interrupts and saved == trainer.steps_done:
+        raise SplatError(f"stopped at step {saved:,}; the same command goes on from there")
+    return splats

@@ -124,12 +124,18 @@ def blend(see_through: bool, debug_display: bool) -> GPUShader:
     return tile_program(info, "blend")
 
 
-def tile_program(info: GPUShaderCreateInfo, name: str) -> GPUShader:
+def tile_program(info: GPUShaderCreateInfo, name: str, *included: str) -> GPUShader:
     """Finish a compute program that uses walk.glsl, which takes the first four samplers."""
     _add_constants(info, IVEC2="tiles_per_band")
     info.sampler(2, "UINT_2D", "band_masks")
     info.sampler(3, "UINT_2D", "cell_masks")
-    return _on_tiles(info, name, "walk")
+    return _on_tiles(info, name, "walk", *included)
+
+
+def group_program(info: GPUShaderCreateInfo, name: str, *included: str) -> GPUShader:
+    """Finish a compute program whose groups are as large as a tile's, and have group memory."""
+    info.define("GROUP_MEMORY", "shared")
+    return _compute(info, name, *included, threads=layout.TILE_THREADS)
 
 
 @cache
@@ -237,9 +243,8 @@ def _compute(
 
 def _on_tiles(info: GPUShaderCreateInfo, name: str, *included: str) -> GPUShader:
     _add_constants(info, IVEC2="cells", INT="count")
-    info.define("GROUP_MEMORY", "shared")
     _read_projected(info)
-    return _compute(info, name, "ellipse", "tiles", *included, threads=layout.TILE_THREADS)
+    return group_program(info, name, "ellipse", "tiles", *included)
 
 
 def _raster(

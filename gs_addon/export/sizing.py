@@ -113,13 +113,14 @@ def _keeping_to_palette(encoding: Encoding, watch: Watch | None) -> Watch:
         done, steps = trainer.steps_done, trainer.settings.steps
         goes_on = (not watch or watch(trainer)) and done < steps
         if done >= _PALETTE_FROM * steps and (done % _STEPS_PER_SHARING == 0 or not goes_on):
-            splats = trainer.model.live_splats(trainer.settings.antialiased)
+            splats = trainer.splats()
             with feedback.unmeasured():
                 if not members:
                     members.extend([importance_of(splats), palette_of(splats, encoding)[1]])
-                rest = trainer.model.sh[:, 1:]
+                rest = splats.sh[:, 1:]
                 vectors = np.ascontiguousarray(rest).reshape(len(rest), -1)
                 rest[:] = palette.share(vectors, *members).reshape(rest.shape)
+            trainer.backend.write("sh", splats.sh)
         return goes_on
 
     return keep

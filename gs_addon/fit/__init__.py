@@ -1,10 +1,11 @@
-"""Fits splats to pictures (Kerbl et al. 2023), on the tile rasteriser. Importing it loads numba.
+"""Fits splats to pictures (Kerbl et al. 2023). Importing it loads numba.
 
-The forward pass is `raster`. The backward pass is `loss`, `rasterize_backward` and
-`project_backward`, and `GaussianModel.update` is the Adam step. The result depends on the seed,
-and not on the number of cores.
+The `Trainer` holds the schedule, and has a `Backend` take the steps. On the processor the forward
+pass is `raster`, the backward pass is `loss`, `rasterize_backward` and `project_backward`, and
+`GaussianModel.update` is the Adam step. The GPU's are in `gpu_fit`, which runs in another process.
 """
 
+from .devices import Device
 from .initialisation import from_photos, from_renders
 from .refitting import refit
 from .schedule import Settings
@@ -12,6 +13,7 @@ from .target import Target
 from .trainer import Trainer, Watch, score
 
 __all__ = [
+    "Device",
     "Settings",
     "Target",
     "Trainer",

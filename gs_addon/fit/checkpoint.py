@@ -1,4 +1,7 @@
-"""Saves a fit in progress, so that it can go on to exactly the result it would have had."""
+"""Saves a fit in progress, so that it can go on to exactly the result it would have had.
+
+Either back end can go on from what the other has saved.
+"""
 
 import hashlib
 import os
@@ -8,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import SplatError
-from .model import GaussianModel
+from .state import NAMES
 from .trainer import Trainer
 
-_SAVED_AS = {"stats": "tallies"}  # names in the file, where they differ from the model's
+_SAVED_AS = {"stats": "tallies"}  # names in the file, where they differ from the state's
 
 
 class Checkpoint:
@@ -34,9 +37,10 @@ class Checkpoint:
 
     def save(self) -> None:
         """Write the trainer's state. The last checkpoint stays whole until this one is."""
-        arrays = {_SAVED_AS.get(n, n): array for n, array in self._trainer.model.arrays().items()}
+        self._trainer.take_reports(wait=True)
+        arrays = {_SAVED_AS.get(name, name): self._trainer.backend.read(name) for name in NAMES}
         if exposures := self._trainer.exposures:
-            arrays["exposures"] = exposures.logarithms
+            arrays |= {"exposures": exposures.logarithms, "settled_exposures": exposures.settled}
         with self._temporary.open("wb") as file:
             np.savez(file, job=self._digest, steps_done=self._trainer.steps_done, **arrays)  # type: ignore[arg-type]
             file.flush()
@@ -50,10 +54,10 @@ class Checkpoint:
             with np.load(self.path) as saved:
                 if saved["job"] != self._digest:
                     raise SplatError(f"{self.path} is of other pictures or options; {advice}")
-                arrays = {n: saved[_SAVED_AS.get(n, n)] for n in self._trainer.model.arrays()}
-                self._trainer.model = GaussianModel(**arrays)
+                self._trainer.backend.load({n: saved[_SAVED_AS.get(n, n)] for n in NAMES})
                 if exposures := self._trainer.exposures:
                     exposures.logarithms[:] = saved["exposures"]
+                    exposures.settled[:] = saved.get("settled_exposures", exposures.logarithms)
                 self._trainer.steps_done = int(saved["steps_done"])
         except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise SplatError(f"{self.path} is damaged; {advice}") from error

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from ..core import blocks
 from ..core.arrays import Array
 from ..core.morton import morton_order
 from ..core.rotations import rotations_of
+from .backend import Backend, Rearrangement
 from .columns import LOG_SCALE, LOGIT, MEAN, QUAT
-from .model import VIEWS, GaussianModel, logit
-from .project_backward import ABSGRAD, COVERAGE, PIXEL_SIZE
+from .state import ABSGRAD, COVERAGE, PIXEL_SIZE, VIEWS, logit, sigmoid
 
 # The original trainer asks for a 2D position gradient of 0.0002, in which the pixels on a blurred
 # splat cancel out. This is its counterpart for the absgrad (AbsGS, Ye et al. 2024), which gsplat
@@ -21,55 +22,65 @@ _RESET_OPACITY = 0.01
 
 
 def densify_and_prune(
-    model: GaussianModel, budget: int, picture_side: int, rng: np.random.Generator
-) -> GaussianModel:
+    backend: Backend, budget: int, picture_side: int, rng: np.random.Generator
+) -> None:
     """Prune, then clone and split by falling absgrad, to at most `budget` splats.
 
     `picture_side` is the longest side of any target, in pixels.
     """
-    views = model.stats[:, VIEWS]
-    mean_stats = model.stats / np.maximum(views, 1)[:, None]
-    pixels = model.scales.max(axis=1) / np.where(views > 0, mean_stats[:, PIXEL_SIZE], np.inf)
-    kept = (model.opacities >= _PRUNE_OPACITY) & (pixels < picture_side / 2)
-    kept &= (mean_stats[:, COVERAGE] >= _PRUNE_COVERAGE) | (views == 0)
+    values, stats = backend.read("values"), backend.read("stats")
+    kept, pixels, absgrads = (np.empty(len(values), kind) for kind in (bool, "f4", "f4"))
+
+    def judge(rows: slice) -> None:
+        views = stats[rows, VIEWS]
+        mean_stats = stats[rows].T / np.maximum(views, 1)
+        largest = np.exp(values[rows, LOG_SCALE:QUAT].T.copy().max(axis=0))
+        pixels[rows] = largest / np.where(views > 0, mean_stats[PIXEL_SIZE], np.inf)
+        absgrads[rows] = mean_stats[ABSGRAD]
+        shows = (mean_stats[COVERAGE] >= _PRUNE_COVERAGE) | (views == 0)
+        is_faint = values[rows, LOGIT] < logit(_PRUNE_OPACITY)
+        kept[rows] = shows & ~is_faint & (pixels[rows] < picture_side / 2)
+
+    blocks.run(judge, len(values))
     if not kept.any():  # nothing could grow back
-        return model
-    parents = np.flatnonzero(kept & (mean_stats[:, ABSGRAD] > _GROW_ABSGRAD))
+        return
+    parents = np.flatnonzero(kept & (absgrads > _GROW_ABSGRAD))
     room = max(budget - int(kept.sum()), 0)
-    parents = parents[np.argsort(-mean_stats[parents, ABSGRAD], kind="stable")[:room]]
+    parents = parents[np.argsort(-absgrads[parents], kind="stable")[:room]]
 
     # Neighbours in space go together in memory, which makes every kernel faster.
-    order = morton_order(model.means)
-    copies = kept.astype(np.int64)
+    order = morton_order(values[:, MEAN:LOG_SCALE])
+    copies = kept.astype(np.int32)
     copies[parents] = 2
-    firsts = np.empty(len(model), np.int64)
-    firsts[order] = np.cumsum(copies[order]) - copies[order]
-    model = model.take(np.repeat(order, copies[order]))
-    _split_or_clone(model, firsts[parents], pixels[parents] > _MAX_CLONE_SIZE, rng)
-    model.stats[:] = 0
-    model.refresh()
-    return model
+    copies = copies[order]
+    firsts = np.empty(len(values), np.int32)
+    firsts[order] = np.cumsum(copies, dtype=np.int32) - copies
+    children = np.concatenate([firsts[parents], firsts[parents] + 1])
+    pairs = _split_or_clone(values[parents], pixels[parents] > _MAX_CLONE_SIZE, rng)
+    backend.rearrange(Rearrangement(np.repeat(order.astype(np.int32), copies), children, pairs))
 
 
-def _split_or_clone(
-    model: GaussianModel, rows: Array, is_large: Array, rng: np.random.Generator
-) -> None:
-    """Make two splats of each of these rows and its copy in the next, either side of the centre.
+def _split_or_clone(parents: Array, is_large: Array, rng: np.random.Generator) -> Array:
+    """Make (2n, 16) values from (n, 16): all the first children, and then all the second.
 
-    A large one is split. A small one is cloned, into two that together are as opaque as it was.
+    They lie either side of the centre. A large splat is split. A small one is cloned, into two that
+    together are as opaque as it was.
     """
-    samples = rng.normal(size=(len(rows), 3)) * np.where(is_large, 1, 0.3)[:, None]
-    offsets = np.einsum("nij,nj->ni", rotations_of(model.quats[rows]), samples * model.scales[rows])
-    cloned_logit = logit(1 - np.sqrt(1 - model.opacities[rows[~is_large]]))
-    for child, side in ((rows, 1), (rows + 1, -1)):
-        model.values[child, MEAN:LOG_SCALE] += side * offsets
-        model.values[child[is_large], LOG_SCALE:QUAT] -= np.log(_SPLIT_DIVISOR)
-        model.values[child[~is_large], LOGIT] = cloned_logit
-        model.moments[child, 0] = model.sh_moments[child] = 0
+    samples = rng.normal(size=(len(parents), 3)) * np.where(is_large, 1, 0.3)[:, None]
+    samples *= np.exp(parents[:, LOG_SCALE:QUAT])
+    offsets = np.einsum("nij,nj->ni", rotations_of(parents[:, QUAT:LOGIT]), samples)
+    child = parents.copy()
+    child[is_large, LOG_SCALE:QUAT] -= np.log(_SPLIT_DIVISOR)
+    child[~is_large, LOGIT] = logit(1 - np.sqrt(1 - sigmoid(parents[~is_large, LOGIT])))
+    children = np.concatenate([child, child])
+    children[:, MEAN:LOG_SCALE] += np.concatenate([offsets, -offsets])
+    return children
 
 
-def reset_opacity(model: GaussianModel) -> None:
+def reset_opacity(backend: Backend) -> None:
     """Make every splat faint. Those that are needed come back, and floaters are soon pruned."""
-    model.values[:, LOGIT] = np.minimum(model.values[:, LOGIT], logit(_RESET_OPACITY))
-    model.moments[:, 0, LOGIT] = 0
-    model.refresh()
+    values, moments = backend.read("values").copy(), backend.read("moments").copy()
+    values[:, LOGIT] = np.minimum(values[:, LOGIT], logit(_RESET_OPACITY))
+    moments[:, 0, LOGIT] = 0
+    backend.write("values", values)
+    backend.write("moments", moments)

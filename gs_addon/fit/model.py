@@ -1,39 +1,32 @@
-"""The splats being fitted, with Adam's state, and the step that moves them."""
+"""A fit's state in the processor's memory, and the step of Adam that changes it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core import jit
 from ..core.arrays import Array
-from ..core.constants import SH_0
 from ..core.splats import Splats
 from ..raster import simd
 from ..raster.simd import load, store
 from .columns import DC, LOG_SCALE, LOGIT, MEAN, QUAT, SH_REST, STEP_COUNT, WIDTH
-from .project_backward import ABSGRAD, COVERAGE, PIXEL_SIZE, Gradients
-from .schedule import LearningRates
+from .project_backward import Gradients
+from .schedule import BETA1, BETA2, FLAT_ENOUGH, MAX_LOGIT, LearningRates
+from .state import ABSGRAD, COVERAGE, PIXEL_SIZE, VIEWS, State
 
-# The columns of `GaussianModel.stats`: sums of `Gradients.stats`, and then the number of views.
-VIEWS = 3
-
-_BETA1 = np.float32(0.9)
-_BETA2 = np.float32(0.99)  # lower than Adam's usual, since gradients shrink fast as splats split
-_MAX_LOGIT = 9
-_MAX_DC = 0.4999 / SH_0
-_FLAT_ENOUGH = 0.1  # pixels
+_BETA1, _BETA2 = np.float32(BETA1), np.float32(BETA2)
 _LOG2_E = 1 / np.log(2)
 
 
 @dataclass(frozen=True, eq=False)
 class GaussianModel:
-    """The parameters and Adam's state: float32, a row a splat, and changed in place."""
+    """The arrays of a `State`, which are changed in place."""
 
-    values: Array  # (n, 16), as in `columns`
-    moments: Array  # (n, 2, 16): running means of the gradients, and of their squares
-    sh: Array  # (n, (degree + 1)², 3); the first harmonic repeats `values`
-    sh_moments: Array  # like `sh`: running means of the higher harmonics' gradients
-    stats: Array  # (n, 4) since density control last looked
+    values: Array
+    moments: Array
+    sh: Array
+    sh_moments: Array
+    stats: Array
     # What `values` stands for, as the rasteriser takes it:
     means: Array
     scales: Array
@@ -41,33 +34,16 @@ class GaussianModel:
     opacities: Array
 
     @classmethod
-    def of(cls, splats: Splats) -> "GaussianModel":
-        count = len(splats)
-        values = np.zeros((count, WIDTH), np.float32)
-        values[:, MEAN:LOG_SCALE] = splats.means
-        values[:, LOG_SCALE:QUAT] = np.log(np.maximum(splats.scales, 1e-12))
-        values[:, QUAT:LOGIT] = splats.quats
-        values[:, LOGIT] = logit(splats.opacities)
-        values[:, DC:SH_REST] = splats.sh[:, 0]
-        model = cls(
-            values,
-            np.zeros((count, 2, WIDTH), np.float32),
-            splats.sh.copy(),
-            np.zeros_like(splats.sh),
-            np.zeros((count, 4), np.float32),
-            *map(np.empty_like, (splats.means, splats.scales, splats.quats, splats.opacities)),
-        )
+    def of(cls, state: State) -> "GaussianModel":
+        count = len(state["values"])
+        widths = {"means": (3,), "scales": (3,), "quats": (4,), "opacities": ()}
+        drawn = {name: np.empty((count, *width), np.float32) for name, width in widths.items()}
+        model = cls(**state, **drawn)
         model.refresh()
         return model
 
     def __len__(self) -> int:
         return len(self.values)
-
-    def arrays(self) -> dict[str, Array]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def take(self, indices: Array) -> "GaussianModel":
-        return GaussianModel(*(array.take(indices, axis=0) for array in self.arrays().values()))
 
     def with_degree(self, degree: int) -> "GaussianModel":
         """Pad the harmonics with zeros to at least this degree."""
@@ -84,25 +60,14 @@ class GaussianModel:
         """Recompute the means, scales, quaternions and opacities after a change to `values`."""
         _refresh(self.values, self.means, self.scales, self.quats, self.opacities, self.sh)
 
-    def update(self, found: Gradients, rates: LearningRates, bounded: bool) -> None:
-        """A step of Adam for the splats that were drawn. Threads may update different splats.
-
-        `bounded` keeps the first harmonic to colours from 0 to 1.
-        """
+    def update(self, found: Gradients, rates: LearningRates, max_dc: float) -> None:
+        """A step of Adam for the splats that were drawn. Threads may update different splats."""
         inputs = found.indices, found.main, found.sh_rest, found.stats
-        limits = map(
-            np.float32,
-            (rates.flatten_decay, rates.half_step_coverage, _MAX_DC if bounded else np.inf),
-        )
+        limits = map(np.float32, (rates.flatten_decay, rates.half_step_coverage, max_dc))
         flat_sh = self.sh.reshape(len(self), -1), self.sh_moments.reshape(len(self), -1)
         state = self.values, self.moments, *flat_sh, self.stats
         drawn = self.means, self.scales, self.quats, self.opacities, self.sh
         _update(*inputs, rates.by_column(), *limits, *state, *drawn)
-
-
-def logit(opacities: Array | float) -> Array:
-    kept = np.clip(opacities, 1e-4, 1 - 1e-4)
-    return np.log(kept / (1 - kept))
 
 
 @jit.inline
@@ -114,7 +79,7 @@ def _in_columns(first: int, stop: int) -> simd.F32x16:
 def _activate(
     values: Array, i: int, means: Array, scales: Array, quats: Array, opacities: Array, sh: Array
 ) -> None:
-    """Apply the activations to one row: exp, normalisation and sigmoid."""
+    """Apply the activations to one row: exp and sigmoid."""
     powers = simd.stack(1)
     row = load(values, i * WIDTH) * _LOG2_E
     powers[0] = simd.exp2(simd.minimum(simd.maximum(row, -100), 100))
@@ -122,10 +87,8 @@ def _activate(
     for k in range(3):
         means[i, k], scales[i, k] = values[i, MEAN + k], exponentials[LOG_SCALE + k]
         sh[i, 0, k] = values[i, DC + k]
-    w, x, y, z = values[i, QUAT], values[i, QUAT + 1], values[i, QUAT + 2], values[i, QUAT + 3]
-    unit = np.float32(1) / np.sqrt(w * w + x * x + y * y + z * z)
     for k in range(4):
-        quats[i, k] = values[i, QUAT + k] = values[i, QUAT + k] * unit
+        quats[i, k] = values[i, QUAT + k]
     opacities[i] = exponentials[LOGIT] / (exponentials[LOGIT] + np.float32(1))
 
 
@@ -160,7 +123,7 @@ def _update(
 ) -> None:
     gains = np.empty(WIDTH, np.float32)
     limits = simd.where(
-        _in_columns(LOGIT, DC), _MAX_LOGIT, simd.where(_in_columns(DC, SH_REST), max_dc, np.inf)
+        _in_columns(LOGIT, DC), MAX_LOGIT, simd.where(_in_columns(DC, SH_REST), max_dc, np.inf)
     )
     for j in range(len(indices)):
         i, at = np.uint64(indices[j]), indices[j] * WIDTH
@@ -180,7 +143,7 @@ def _update(
 
         a, b, c = scales[i, 0], scales[i, 1], scales[i, 2]
         shortest = LOG_SCALE + (0 if a <= min(b, c) else 1 if b <= c else 2)
-        is_thick = min(a, b, c) > _FLAT_ENOUGH * stats[j, PIXEL_SIZE]
+        is_thick = min(a, b, c) > FLAT_ENOUGH * stats[j, PIXEL_SIZE]
         decay = simd.where(
             _in_columns(shortest, shortest + 1), flatten_decay * step_share * is_thick, 0
         )
@@ -192,6 +155,10 @@ def _update(
             moment = sh_rest[j, k] + (sh_moments[i, to] - sh_rest[j, k]) * _BETA1
             sh_moments[i, to] = moment
             flat_sh[i, to] -= sh_rest_gain * moment
+        w, x, y, z = values[i, QUAT], values[i, QUAT + 1], values[i, QUAT + 2], values[i, QUAT + 3]
+        unit = np.float32(1) / np.sqrt(w * w + x * x + y * y + z * z)
+        for column in range(QUAT, LOGIT):
+            values[i, column] *= unit
         _activate(values, i, means, scales, quats, opacities, sh)
         for column in (PIXEL_SIZE, ABSGRAD, COVERAGE):
             totals[i, column] += stats[j, column]

@@ -25,11 +25,7 @@ from .rasterize_backward import (
     P,
     TileGradients,
 )
-
-# The columns of `Gradients.stats`.
-PIXEL_SIZE = 0  # the size of a pixel at the splat's depth
-ABSGRAD = 1  # each pixel's absolute gradient of the 2D centre, summed, per half picture
-COVERAGE = 2  # alpha × transmittance, summed over the picture
+from .state import ABSGRAD, COVERAGE, PIXEL_SIZE
 
 _PREFETCH = 16  # tiles
 
@@ -65,7 +61,7 @@ class Gradients:
     indices: Array  # (m,) int64 rows of the cloud
     main: Array  # (m, 16) float32, as in `columns`
     sh_rest: Array  # (m, 3 × the harmonics after the first) float32
-    stats: Array  # (m, 3) float32, with the columns above
+    stats: Array  # (m, 3) float32, with the first columns of a state's `stats`
 
 
 def project_backward(

@@ -12,6 +12,7 @@ from ..core.defaults import REFIT_STEPS
 from ..core.errors import SplatError
 from ..core.instance import Instance
 from ..core.splats import Splats
+from .devices import Device
 from .schedule import Settings
 from .target import Target
 from .trainer import Trainer, Watch, score
@@ -36,20 +37,16 @@ def refit(
     steps: int = REFIT_STEPS,
     seed: int = 0,
     watch: Watch | None = None,
+    device: str = "auto",
 ) -> Splats:
-    """Fit `reduced` to renders of `original`. Its splats keep their order, tags and extras."""
+    """Fit `reduced` to renders of `original`. Its splats keep their order, tags and extras.
+
+    `device` is "auto", "gpu" or "cpu", as for `Device`.
+    """
     if steps < 1:
         raise SplatError("Refit needs at least one step")
     if not (len(reduced) and len(original)):
         raise SplatError("there are no splats to refit")
-    cameras = training_views(original, min(steps // _STEPS_PER_VIEW + 1, _MAX_VIEWS), seed)
-    targets: list[Target] = []
-    with feedback.subtask(0, _RENDER_SHARE):
-        for camera in cameras:
-            feedback.progress(len(targets) / len(cameras))
-            targets.append(
-                Target.of(camera, raster.render([Instance.as_trained(original)], camera))
-            )
     settings = Settings(
         steps,
         len(reduced),
@@ -59,12 +56,25 @@ def refit(
         seed=seed,
         polish=True,
     )
-    trainer = Trainer(reduced, targets, settings)
-    trainer.pace = _pace(reduced, targets)
-    with feedback.subtask(_RENDER_SHARE, 1):
-        splats = trainer.run(watch)
+    cameras = training_views(original, min(steps // _STEPS_PER_VIEW + 1, _MAX_VIEWS), seed)
+    with Device(device) as chosen:
+        with feedback.subtask(0, _RENDER_SHARE):
+            targets = _pictures(original, cameras)
+        backend = chosen.backend(len(reduced), reduced.degree)
+        trainer = Trainer(reduced, targets, settings, backend=backend)
+        trainer.pace = _pace(reduced, targets)
+        with feedback.subtask(_RENDER_SHARE, 1):
+            splats = trainer.run(watch)
     scales = np.where(reduced.scales == 0, 0, splats.scales)  # discs stay flat
     return replace(splats, scales=scales)
+
+
+def _pictures(splats: Splats, cameras: list[Camera]) -> list[Target]:
+    targets: list[Target] = []
+    for camera in cameras:
+        feedback.progress(len(targets) / len(cameras))
+        targets.append(Target.of(camera, raster.render([Instance.as_trained(splats)], camera)))
+    return targets
 
 
 def _pace(start: Splats, targets: list[Target]) -> float:

@@ -7,6 +7,11 @@ import numpy as np
 
 from ..core.arrays import Array
 
+BETA1 = 0.9
+BETA2 = 0.99  # lower than Adam's usual, since gradients shrink fast as splats split
+MAX_LOGIT = 9  # of an opacity
+FLAT_ENOUGH = 0.1  # pixels of a splat's shortest axis, under which that no longer decays
+
 # Shares of the whole fit.
 _SH_DEGREE_INTERVAL = 0.05  # between one band of harmonics and the next
 _LOW_RESOLUTION_UNTIL = 0.2  # fitted on smaller pictures

@@ -1,13 +1,11 @@
 """Picks sharp, well-spread frames from a video, which Blender decodes."""
 
-import importlib.util
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from ..core import feedback, pool
+from ..core import feedback, pool, second_blender
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..formats import images
@@ -60,11 +58,8 @@ def _measure(frame: Path) -> tuple[float, Array]:
 
 
 def _blender() -> tuple[str, ...]:
-    """The command that runs a script in Blender: the application that we are in, or the module."""
-    if "bpy" in sys.modules and (program := sys.modules["bpy"].app.binary_path):
-        return program, "--background", "--factory-startup", "--python-exit-code", "1", "--python"
-    if "bpy" in sys.modules or importlib.util.find_spec("bpy"):
-        return workers.PYTHON
+    if command := second_blender.command():
+        return command
     raise SplatError(
         "reading a video needs Blender. Install gs-addon[blender], or run "
         "`blender -c gs_addon fit`, or give a folder of its frames"

@@ -3,14 +3,11 @@
 import json
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..core.errors import SplatError
-
-PYTHON = (sys.executable, "-P")
 
 
 def run(

@@ -6,6 +6,7 @@ import signal
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +19,8 @@ from gs_addon.cli import main
 from gs_addon.core import camera_placement
 from gs_addon.core.instance import Instance
 from gs_addon.core.transform import quats_of
+from gs_addon.fit.backend import Rearrangement
+from gs_addon.fit.gpu_backend import GpuBackend
 
 SIZE, FOCAL = 40, 50.0
 CLOUD = random_splats(12, degree=0, size=0.25)
@@ -274,3 +277,37 @@ def test_the_orbit_shows_the_subject_from_new_sides(tmp_path):
     assert frames.mean(axis=(1, 2, 3)) == pytest.approx(np.full(60, photos.mean()), rel=0.5)
     steps = np.abs(frames - np.roll(frames, 1, axis=0)).mean(axis=(1, 2, 3))
     assert steps.min() > 0 and steps.max() < np.abs(frames[0] - frames[30]).mean()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process's memory")
+def test_running_out_of_video_memory_gives_a_message_and_keeps_the_checkpoint(
+    with_gpu, tmp_path, capsys, monkeypatch
+):
+    """A software driver's video memory is that of its process, which can be limited."""
+    import resource
+
+    import gpu
+
+    if with_gpu(gpu.platform.device_type_get) != "SOFTWARE":
+        pytest.skip("this is a real GPU")
+    write_pictures(tmp_path)
+    write_colmap(tmp_path)
+    optimise = GpuBackend.optimise
+
+    def with_too_many_splats(backend, step):
+        if step.degree == 2:
+            backend.read("stats")  # waits
+            pid = backend._process.pid
+            used = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * resource.getpagesize()
+            resource.prlimit(pid, resource.RLIMIT_AS, (used + 100_000_000,) * 2)
+            none = np.zeros(0, int)
+            backend.rearrange(Rearrangement(np.zeros(2_000_000, "i4"), none, np.zeros((0, 16))))
+        optimise(backend, step)
+
+    monkeypatch.setattr(GpuBackend, "optimise", with_too_many_splats)
+    assert fit(tmp_path, "--steps", 20, "--device", "gpu") == 1
+    message = capsys.readouterr().err
+    step = re.search(r"not enough video memory.*goes on from step (\d)", message)[1]
+    assert fit(tmp_path, "--steps", 20, "--device", "cpu") == 0
+    assert f"Resuming at step {step}" in capsys.readouterr().out

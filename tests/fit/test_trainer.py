@@ -15,9 +15,9 @@ from gs_addon.core.camera_placement import orbit
 from gs_addon.core.instance import Instance
 from gs_addon.fit import densify
 from gs_addon.fit.checkpoint import Checkpoint
-from gs_addon.fit.model import VIEWS, GaussianModel
+from gs_addon.fit.cpu_backend import CpuBackend
 from gs_addon.fit.neighbours import nearest_distances
-from gs_addon.fit.project_backward import ABSGRAD, COVERAGE, PIXEL_SIZE
+from gs_addon.fit.state import ABSGRAD, COVERAGE, PIXEL_SIZE, VIEWS, splats_of, state_of
 
 NO_POINTS = np.empty((0, 3))
 
@@ -45,13 +45,13 @@ def test_density_control_clones_splits_and_prunes_within_the_budget():
     start = replace(start, scales=np.tile(sizes[:, None], 3), opacities=opacities)
 
     def controlled(budget):
-        model = GaussianModel.of(start)
-        model.stats[:6, [PIXEL_SIZE, COVERAGE, VIEWS]] = 0.01, 1, 1
-        model.stats[:6, ABSGRAD] = 0.01, 0.02, 0.0001, 0.03, 0.03, 0.03
-        model.stats[5, COVERAGE] = 0.001
-        splats = densify.densify_and_prune(
-            model, budget, 100, np.random.default_rng(0)
-        ).live_splats(False)
+        state, backend = state_of(start), CpuBackend()
+        state["stats"][:6, [PIXEL_SIZE, COVERAGE, VIEWS]] = 0.01, 1, 1
+        state["stats"][:6, ABSGRAD] = 0.01, 0.02, 0.0001, 0.03, 0.03, 0.03
+        state["stats"][5, COVERAGE] = 0.001
+        backend.load(state)
+        densify.densify_and_prune(backend, budget, 100, np.random.default_rng(0))
+        splats = splats_of(backend.read("values"), backend.read("sh"))
         return {name: splats[splats.sh[:, 0, 0] == k] for k, name in enumerate(names)}
 
     after = controlled(100)
@@ -112,7 +112,7 @@ def test_a_fit_recovers_from_an_opacity_reset():
     splats = random_splats(40, degree=0, size=0.15)
     targets = around(splats, 12, 32)
     trainer = fit.Trainer(splats, targets, fit.Settings(400, 400, antialiased=False))
-    densify.reset_opacity(trainer.model)
+    densify.reset_opacity(trainer.backend)
     assert trainer.splats().opacities.max() == pytest.approx(0.01, rel=1e-4)
     assert fit.score(trainer.run(), targets)[0] > 35
 

@@ -1,9 +1,8 @@
 """Bake to Splats, the import from photos, and the background runner that Refit shares."""
 
 from ..registry import Registry
-from . import from_photos
+from . import baking, from_photos
 from .background import WM_OT_gaussian_splat_stop_fit, running
-from .baking import OBJECT_OT_gaussian_splat_bake
 
 
 def _end_fits() -> None:
@@ -12,6 +11,6 @@ def _end_fits() -> None:
 
 
 def register(registry: Registry) -> None:
-    registry.add_classes(OBJECT_OT_gaussian_splat_bake, WM_OT_gaussian_splat_stop_fit)
+    registry.add_classes(baking.OBJECT_OT_gaussian_splat_bake, WM_OT_gaussian_splat_stop_fit)
     registry.add_parts(from_photos)
     registry.callback(_end_fits)

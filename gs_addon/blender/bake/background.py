@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _TICK = 0.1  # seconds
 _PACE_SECONDS = 3.0  # over which the time left is estimated
-_PREVIEW_SECONDS = 1.0  # between previews, and ten times as long as the last one took to show
+_PREVIEW_SECONDS = 1.0  # between previews, and ten times as long as the last one took
 
 
 class FitJob:
@@ -38,6 +38,7 @@ class FitJob:
         self.warnings: list[str] = []
         self.preview: Splats | None = None
         self.preview_due = 0.0
+        self.fetch_seconds = 0.0  # that the preview took to come from the GPU
         self.stop = threading.Event()
         self._is_fitting = False
         self._thread = ThreadPoolExecutor(1, "gs_addon.fit")
@@ -64,10 +65,11 @@ class FitJob:
     def _watch(self, trainer: Trainer) -> bool:
         self._is_fitting = True
         steps = f"Step {trainer.steps_done:,} of {trainer.settings.steps:,}"
-        self._detail = f"{steps}, {len(trainer.model):,} splats{self._time_left(trainer)}"
-        if time.monotonic() >= self.preview_due:
+        self._detail = f"{steps}, {len(trainer.backend):,} splats{self._time_left(trainer)}"
+        if (now := time.monotonic()) >= self.preview_due:
             self.preview_due = float("inf")
-            self.preview = trainer.splats()
+            splats = trainer.splats()
+            self.fetch_seconds, self.preview = time.monotonic() - now, splats
         return not self.stop.is_set()
 
     def _time_left(self, trainer: Trainer) -> str:
@@ -173,7 +175,8 @@ class BackgroundFit:
         began = time.monotonic()
         self.show(context, splats)
         self._job.preview = None
-        self._job.preview_due = began + max(_PREVIEW_SECONDS, 10 * (time.monotonic() - began))
+        seconds = time.monotonic() - began + self._job.fetch_seconds
+        self._job.preview_due = began + max(_PREVIEW_SECONDS, 10 * seconds)
 
 
 def _show_status(context: bpy.types.Context, text: str | None) -> None:

@@ -11,10 +11,10 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 from ...core import feedback
 from ...core.errors import SplatError
 from ...core.splats import Splats
-from .. import cloud, render
-from ..objects import find_again
+from .. import cloud
 from ..reporting import reporting
 from .background import BackgroundFit, running
+from .growing import GrowingCapture
 
 if TYPE_CHECKING:
     from ...fit import Watch
@@ -143,10 +143,9 @@ class OBJECT_OT_gaussian_splat_bake(BackgroundFit, bpy.types.Operator):
             from_below = self.coverage == "AROUND"
             cameras = subject.cameras_around(points, self.views, self.resolution, from_below)
         self._centre = centre = (points.min(axis=0) + points.max(axis=0)) / 2
-        self._name = f"{(context.object if context.object in objects else objects[0]).name} Splats"
+        name = f"{(context.object if context.object in objects else objects[0]).name} Splats"
+        self._result = GrowingCapture(name, context.scene)
         self._originals = {obj.session_uid for obj in objects}
-        self._scene = context.scene.session_uid
-        self._baked: int | None = None
         # A start on the surfaces has no floaters, and Esc must not find the splats faded.
         settings = fit.Settings(
             self.steps, self.max_splats, self.degree, self.antialiased, opacity_resets=False
@@ -154,22 +153,23 @@ class OBJECT_OT_gaussian_splat_bake(BackgroundFit, bpy.types.Operator):
         views = TrainingViewRenderer(context, objects, cameras, self.samples)
 
         def work(watch: Watch | None) -> Splats:
-            with feedback.subtask(0, _RENDER_SHARE):
-                targets, start = fit.from_renders(views.render(), len(cameras), centre, settings)
-            with feedback.subtask(_RENDER_SHARE, 1):
-                return fit.Trainer(start, targets, settings).run(watch)
+            with fit.Device() as device:
+                with feedback.subtask(0, _RENDER_SHARE):
+                    renders = views.render()
+                    targets, start = fit.from_renders(renders, len(cameras), centre, settings)
+                with feedback.subtask(_RENDER_SHARE, 1):
+                    trainer = fit.Trainer(start, targets, settings, backend=device.backend())
+                    return trainer.run(watch)
 
         return self.start(context, work)
 
     def show(self, context: bpy.types.Context, splats: Splats) -> None:
-        if baked := find_again(bpy.data.objects, self._baked):
-            cloud.replace_splats(baked, splats)
-            return
-        scene = find_again(bpy.data.scenes, self._scene) or context.scene
-        baked = cloud.new_object(self._name, splats, scene.collection)
+        self._result.show(context, splats, self._set_up)
+
+    def _set_up(
+        self, context: bpy.types.Context, scene: bpy.types.Scene, baked: bpy.types.Object
+    ) -> None:
         baked.location, baked[cloud.UP_AXIS] = self._centre, "Z"
-        self._baked = baked.session_uid
-        render.ensure(scene)
         layer = context.view_layer if scene == context.scene else scene.view_layers[0]
         layer.update()
         for obj in list(layer.objects):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,12 +15,13 @@ from ...core.errors import SplatError
 from ...core.splats import Splats
 from ...formats import validation
 from ...formats.dataset import PHOTO_FOLDERS, Dataset, is_photo
-from .. import cloud, render, up_axis
+from .. import up_axis
 from ..files import arrival, cameras
-from ..objects import find_again, select_only
+from ..objects import select_only
 from ..registry import Registry
 from ..reporting import reporting
 from .background import BackgroundFit, running, show_stage
+from .growing import GrowingCapture
 
 if TYPE_CHECKING:
     from ...fit import Watch
@@ -90,11 +92,8 @@ class IMPORT_SCENE_OT_gaussian_splat_photos(BackgroundFit, bpy.types.Operator):
         quality, scratch = QUALITIES[self.quality], bpy.app.tempdir
         # Esc must not find the splats faded by a reset.
         settings = fit.Settings(quality.steps, quality.max_splats, opacity_resets=False)
-        self._name = (
-            source.stem if source.is_dir() or sources.is_video(source) else source.parent.name
-        )
-        self._scene = context.scene.session_uid
-        self._capture: int | None = None
+        name = source.stem if source.is_dir() or sources.is_video(source) else source.parent.name
+        self._result = GrowingCapture(name, context.scene)
         found: list[Dataset] = []
         stages: list[str] = []
         self._datasets, self._stages = found, stages  # the thread must not touch the operator
@@ -105,30 +104,29 @@ class IMPORT_SCENE_OT_gaussian_splat_photos(BackgroundFit, bpy.types.Operator):
 
         def work(watch: Watch | None) -> Splats:
             posed = _POSING_SHARE * sources.needs_posing(source)
-            with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+            temporary = tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True)
+            with temporary as folder, fit.Device() as device:
                 with feedback.subtask(0, posed):
                     dataset = sources.read(source, Path(folder), quality.max_size, stage)
                 show_stage("Loading photos")
                 with feedback.subtask(posed, posed + _LOADING_SHARE), validation.naming(source):
                     start, targets, _ = loading.prepare(dataset, 0, quality.max_size, settings)
-            found.append(dataset)
-            with feedback.subtask(posed + _LOADING_SHARE, 1):
-                return fit.Trainer(start, targets, settings, vary_exposure=True).run(watch)
+                found.append(dataset)
+                with feedback.subtask(posed + _LOADING_SHARE, 1):
+                    return fit.Trainer(start, targets, settings, True, device.backend()).run(watch)
 
         return self.start(context, work)
 
     def show(self, context: bpy.types.Context, splats: Splats) -> None:
-        if capture := find_again(bpy.data.objects, self._capture):
-            cloud.replace_splats(capture, splats)
-            return
-        scene = find_again(bpy.data.scenes, self._scene) or context.scene
-        capture = cloud.new_object(self._name, splats, scene.collection)
-        self._capture = capture.session_uid
-        up_axis.stand_upright(capture, splats.up_axis)
+        self._result.show(context, splats, partial(self._set_up, splats.up_axis))
+
+    def _set_up(
+        self, up: str, context: bpy.types.Context, scene: bpy.types.Scene, capture: bpy.types.Object
+    ) -> None:
+        up_axis.stand_upright(capture, up)
         capture[cameras.PRODUCER] = "gs-addon"
         with context.temp_override(scene=scene, collection=scene.collection):
             cameras.add_cameras(context, self._datasets[0], capture, capture.name, not scene.camera)
-        render.ensure(scene)
         if scene == context.scene and context.mode == "OBJECT":
             select_only(context, [capture])
             if self.options.is_invoke:
