@@ -4,6 +4,7 @@ from pathlib import Path
 
 import f12
 import numpy as np
+import pytest
 import shot
 from scenery import needles, splats_of
 from support import ROOT, psnr, random_splats, read_png
@@ -24,7 +25,7 @@ def count_scenes_and_nodes(bpy):
 def assert_whole(bpy):
     """The open file holds all that its script in released/ made."""
     from gs_addon.blender import selection
-    from gs_addon.blender.tools import proxy, shadows
+    from gs_addon.blender.tools import proxy
 
     scene, objects = bpy.context.scene, bpy.data.objects
     obj, made = objects["Capture"], random_splats(150, 2, size=0.12)
@@ -53,7 +54,7 @@ def assert_whole(bpy):
     assert sequence.files.keys() == ["take_1.ply", "take_2.ply"]
     assert objects["Sequence"].gaussian_splat_render.light_scene
     floor = objects["Floor"]
-    assert shadows.catcher_of(floor, scene).data == proxy.proxy_of(floor).data
+    assert floor.gaussian_splat.catch_shadows == 1 and floor.children == (proxy.proxy_of(floor),)
     settings = scene.gaussian_splat_render
     assert values(settings, "order supersampling max_blur_samples") == ["PIXELS", 2, 16]
     assert values(scene.gaussian_splat_view, "use_adaptive_quality frame_rate") == [False, 30]
@@ -67,14 +68,17 @@ def assert_whole(bpy):
         assert not (crop.after_modifiers or crop.is_own or crop.offset.is_identity)
 
     expected = read_png(RELEASED / f"{name}.png")
-    assert psnr(f12.render(bpy)[..., :3], expected) > 40
+    picture, is_shaded = f12.render(bpy)[..., :3], np.zeros(expected.shape[:2], bool)
+    # Those pictures have the panel's shadow where it fell on a coarse proxy, above the floor.
+    is_shaded[70:, 66:94] = True
+    assert psnr(picture[~is_shaded], expected[~is_shaded]) > 40
+    assert picture[78:84, 72:86].mean() == pytest.approx(expected[78:84, 72:86].mean(), abs=0.06)
     # The stored helper and nodes have served, and no second set was made.
-    assert count_scenes_and_nodes(bpy) == (3, 5)
+    assert count_scenes_and_nodes(bpy) == (2, 4)
     tree, _ = shot.tree_of(scene)
     group = tree.nodes["Darker"].inputs["Image"].links[0].from_node
     assert group.type == "GROUP"
-    # Version 0.1.0 saved this as a link from Splat Color, which shadowed every capture.
-    assert group.inputs["Splat Color"].links[0].from_socket.name == "Catching Color"
+    assert not (group.inputs["Shadow"].is_linked or group.inputs["Splat Color"].is_linked)
 
 
 def save_a_new_file(bpy, path):

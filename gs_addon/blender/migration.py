@@ -4,6 +4,7 @@ Linked data is changed in memory only, each time that it is loaded.
 
 Format 1 kept colour and opacity in one colour attribute, had no rest state, and cropped splats
 after their modifiers. It kept the Ray Visibility off, and had a switch of its own for all rays.
+Its Catch Shadows was a second scene, whose render the compositor multiplied the splats by.
 """
 
 from dataclasses import replace
@@ -15,13 +16,50 @@ from ..core.transform import join, transformed
 from . import attributes, compat, library_colours, ownership, storage, updates
 from .cloud import measure_fade, put_text, splats_of, swap_splats, without_text
 from .registry import Registry
+from .render.compositor import group, trees
 from .reporting import announce
 from .settings import world_matrix
 from .tools import node_groups
 from .tools.graph import Graph, Value
 
 _VERSION = "gaussian_splat_format"  # a custom property of node trees that use `storage.BASE`
+_SHADOWS = "gaussian_splat_shadows"  # a custom property of that second scene and its catchers
 _HOLDS_HIDDEN = "gaussian_splat_hidden"  # one of objects, in files from between 1.0.0 and 2.0.0
+
+
+def _migrate_shadows() -> None:
+    """Turn each shadow catcher into its capture's Catch Shadows, and delete their scenes."""
+    for catcher in [obj for obj in bpy.data.objects if _SHADOWS in obj]:
+        if capture := catcher.parent:
+            capture.gaussian_splat.catch_shadows = 1
+            capture.gaussian_splat.catch_captures = False
+        if capture and catcher.is_editable and not capture.is_editable:
+            catcher.use_fake_user = True  # a linked capture has to be told each time
+        else:
+            bpy.data.objects.remove(catcher)
+    for second in [scene for scene in bpy.data.scenes if _SHADOWS in scene]:
+        for tree in trees.with_groups([t for scene in bpy.data.scenes for t in trees.of(scene)]):
+            for node in [n for n in tree.nodes if getattr(n, "scene", None) == second]:
+                _unlink_shadow_inputs(node)
+                tree.nodes.remove(node)
+        if all(_SHADOWS in obj or len(obj.users_scene) > 1 for obj in second.objects):
+            bpy.data.scenes.remove(second)
+        else:  # it has objects of the user's
+            del second[_SHADOWS]
+
+
+def _unlink_shadow_inputs(source: bpy.types.Node) -> None:
+    """Of our groups that a node feeds, through any of the user's."""
+    nodes = [source]
+    for node in nodes:
+        for link in [link for socket in node.outputs for link in socket.links]:
+            target = link.to_node
+            if group.is_ours(getattr(target, "node_tree", None)):
+                for name in ("Shadow", "Splat Color") if link.to_socket.name == "Shadow" else ():
+                    for each in target.inputs[name].links:
+                        source.id_data.links.remove(each)
+            elif target not in nodes:
+                nodes.append(target)
 
 
 def _migrate_cloud(cloud: bpy.types.PointCloud) -> None:
@@ -125,6 +163,7 @@ def migrate(origins: dict[bpy.types.ID, tuple[str, str]]) -> None:
     for child in [obj for obj in bpy.data.objects if _HOLDS_HIDDEN in obj]:
         _take_in_hidden(child)
     if ours and not newer:
+        _migrate_shadows()
         _migrate_trees(
             [
                 tree

@@ -78,6 +78,11 @@ def _draw_light(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     column.prop(settings, "captured_light")
     column.prop(settings, "scene_light")
     column = layout.column(align=True)
+    column.prop(settings, "catch_shadows")
+    row = column.row()
+    row.active = settings.catch_shadows > 0
+    row.prop(settings, "catch_captures")
+    column = layout.column(align=True)
     column.active = settings.scene_light > 0
     column.prop(settings, "specular")
     column.prop(settings, "roughness")

@@ -270,6 +270,13 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         update=_control_changed,
         override=_OVERRIDABLE,
     )
+    catch_captures: BoolProperty(
+        name="From Captures",
+        description="Also catch the shadows of captures that catch none themselves",
+        default=True,
+        update=_control_changed,
+        override=_OVERRIDABLE,
+    )
     roughness: FloatProperty(
         name="Roughness",
         description="Width of the highlights that the scene's light makes",

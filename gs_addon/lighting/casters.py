@@ -3,18 +3,21 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..core import blocks
 from ..core.appearance import apply_crops
 from ..core.arrays import Array, subsample
-from ..core.instance import Appearance
+from ..core.instance import Appearance, Instance
 from ..core.rotations import rotations_of
 from ..core.splats import Splats
-from .map_cameras import Extent, middle_of
-from .scene import Link, Mesh, MeshCaster
+from ..core.transform import transform_points
+from .map_cameras import Extent, extent_of, middle_of
+from .scene import Capture, Link, Mesh, MeshCaster
+
+Role = Literal["SPLATS", "CAUGHT"]
 
 _FAINT = 0.04, 0.16  # the opacities over which haze begins to cast a shadow
 _MOST_GROWTH = 6.0  # of a splat that stands for others
@@ -92,7 +95,6 @@ def mesh_layers(casters: Sequence[MeshCaster], blockers: Link) -> list[MeshLayer
 
 
 def _extent_of(meshes: Sequence[tuple[Mesh, Array]]) -> Extent | None:
-    """Small objects count for more, so that a ground plane does not blur their shadows."""
     spheres = []
     with np.errstate(all="ignore"):
         for mesh, matrices in meshes:
@@ -100,8 +102,37 @@ def _extent_of(meshes: Sequence[tuple[Mesh, Array]]) -> Extent | None:
             centres = matrices[:, :3, :3] @ middle + matrices[:, :3, 3]
             radii = np.linalg.norm(np.abs(matrices[:, :3, :3]) @ half, axis=1)
             spheres.append(np.column_stack([centres, radii]))
-    sound = np.concatenate(spheres)
-    sound = sound[(np.abs(sound) < 1e15).all(axis=1) & (sound[:, 3] > 0)]
+    return _extent_round(np.concatenate(spheres))
+
+
+def role_of(caster: Capture, receiver: Capture) -> Role | None:
+    """Whether a capture's shadow darkens another's own light as a mesh's does, or only a lamp's.
+
+    Those that catch shadows are taken for one place, whose shadows are in its colours already.
+    """
+    response = receiver.response
+    if not caster.casts_shadows:
+        return None
+    if caster.response.catch_shadows or not response.catch_shadows:
+        return "SPLATS"
+    return "CAUGHT" if response.catch_captures else "SPLATS" if response.scene_light else None
+
+
+def extent_of_cloud(instance: Instance) -> Extent:
+    with np.errstate(all="ignore"):
+        some = subsample(instance.splats.means, 1 << 14)
+        return extent_of(transform_points(some, instance.object_to_world))
+
+
+def extent_of_caught(instances: Sequence[Instance]) -> Extent | None:
+    """For maps that are aimed at them as at meshes."""
+    extents = [extent_of_cloud(each) for each in instances]
+    return _extent_round(np.array([(*e.middle, e.outer) for e in extents]).reshape(-1, 4))
+
+
+def _extent_round(spheres: Array) -> Extent | None:
+    """Small objects count for more, so that a ground plane does not blur their shadows."""
+    sound = spheres[(np.abs(spheres) < 1e15).all(axis=1) & (spheres[:, 3] > 0)]
     if not len(sound):
         return None
     centres, radii = sound[:, :3], sound[:, 3]

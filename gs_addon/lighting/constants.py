@@ -37,11 +37,11 @@ OCTAGON = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]) * (np.pi / 8**0.5) *
 SQUARE = np.array([(1.0, 1.0), (-1.0, 1.0), (-1.0, -1.0), (1.0, -1.0), (1.0, 1.0)])
 
 SKY_SUNS = 40
-CATCH_FILL = 0.2  # the even radiance that a capture is taken to have had around it
+CATCH_FILL = 0.2  # the least mean radiance that a capture is taken to have had around it
 
 # The light of each pixel. A splat begins to take it at this size on screen, in pixels, and takes
 # it fully at twice that. The size is the root of the sum of its two variances.
-LARGE_SIZE = 2.0
+LARGE_SIZE = 1.0
 SURFACE_START, SURFACE_END = 0.85, 0.35  # the transmittances between which a pixel's surface lies
 # A splat belongs to that surface within this many times its longest scale plus its thickness, and
 # not at all from twice as far.

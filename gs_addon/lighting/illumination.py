@@ -10,11 +10,10 @@ from ..core import jit, pool
 from ..core.arrays import Array
 from ..raster.simd_types import WIDTH
 from . import lanes, shading
-from .constants import CATCH_FILL, SKY_SUNS
 from .scene import Colours, Lamp, Response, Viewer
 from .shading import BLOCKED, DIFFUSE, HIGHLIGHT, LIGHT_COLUMNS, OPEN
 from .shadows import Shadow, visibility
-from .sky import most_irradiance
+from .sky import catch_fill, most_irradiance
 
 Shadows = tuple[Shadow, ...]
 BLOCKS_AT_ONCE = 1 << 10
@@ -23,7 +22,7 @@ BLOCKS_AT_ONCE = 1 << 10
 class Source(NamedTuple):
     lamp: Lamp
     of_splats: Shadows
-    of_meshes: Shadows
+    of_objects: Shadows  # those that Catch Shadows shows
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Illumination:
         of_lamps = self._shader(receivers, self.lamps, seen, 0.0)
         if not self.sky:
             return of_lamps
-        of_sky = self._shader(few, self.sky, seen, CATCH_FILL * 4 * np.pi / SKY_SUNS)
+        of_sky = self._shader(few, self.sky, seen, catch_fill([each.lamp for each in self.sky]))
         known = np.concatenate(pool.run(of_sky, pool.split(len(few), BLOCKS_AT_ONCE, per_core=8)))
 
         def light_of(part: slice) -> Array:

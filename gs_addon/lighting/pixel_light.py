@@ -4,10 +4,9 @@ Each splat has been drawn in the light of its centre. The picture trades those c
 captured ones in the light of the pixel's own surface.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from ..core import jit, pool
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
-from ..raster import Projected, TileLists, pixels, project, tile_lists
+from ..raster import Picture, Projected, TileLists, blend, draw, pixels, project, tile_lists
 from ..raster.pixels import BLOCKS
 from ..raster.projection import pinhole_of
 from ..raster.rasterizer import Rasterizer
@@ -26,6 +25,7 @@ from .lanes import RECEIVER_COLUMNS
 from .pixel_surfaces import CAPTURED, COLOUR_COLUMNS, DRAWN, WEIGHT, has_large, walk
 from .shadows import visibility
 
+_LIFT = 0.01  # a display value that is added to colours, so that black has a ratio too
 _AROUND = np.array([-9, -8, -7, -1, 0, 1, 7, 8, 9])  # a block and those round it in a tile
 
 
@@ -82,16 +82,50 @@ def light_pixels(
     """Correct what a rasterizer has drawn: (pixels, 4) colours, each with its scene depth."""
     if camera.rays is not None or not any(each.pixel_light for each in instances):
         return
-    if per_pixel or any(is_2dgs(each.splats) for each in instances):  # a flat screen is near enough
-        projected = project(instances, camera)
-        runs: Iterable[TileLists] = tile_lists(projected)
-    else:
-        projected, runs, _ = rasterizer.sort(instances, camera, per_pixel)
-    lit = [pair for pair in zip(instances, projected.starts, strict=False) if pair[0].pixel_light]
+    if per_pixel or any(is_2dgs(each.splats) for each in instances):
+        for rgba, depth in pictures:
+            _light_rays(instances, camera, per_pixel, rgba.reshape(*depth.shape, 4), depth)
+        return
+    projected, runs, _ = rasterizer.sort(instances, camera, per_pixel)
     for lists in runs:
-        for (instance, first), (rgba, depth) in product(lit, pictures):
-            image = rgba.reshape(*depth.shape, 4)
-            instance.pixel_light.correct(instance, first, projected, lists, depth, image)
+        for rgba, depth in pictures:
+            _correct_each(instances, projected, lists, depth, rgba.reshape(*depth.shape, 4))
+
+
+def _correct_each(
+    instances: Sequence[Instance], projected: Projected, lists: TileLists, depth: Array, rgba: Array
+) -> None:
+    for instance, first in zip(instances, projected.starts, strict=False):
+        if instance.pixel_light:
+            instance.pixel_light.correct(instance, first, projected, lists, depth, rgba)
+
+
+def _light_rays(
+    instances: Sequence[Instance], camera: Camera, per_pixel: bool, rgba: Array, depth: Array
+) -> None:
+    """For the path of `raster.rays`: its unlit picture, times what light does to a flat one."""
+    unlit = [
+        replace(each, splats=replace(each.splats, sh=light.captured), pixel_light=None)
+        if (light := each.pixel_light)
+        else each
+        for each in instances
+    ]
+
+    def flat(shown: Sequence[Instance]) -> Array:
+        projected, picture = project(shown, camera), Picture.blank(camera)
+        for lists in tile_lists(projected):
+            blend(projected, lists, picture, depth)
+            _correct_each(shown, projected, lists, depth, picture.rgba)
+        return picture.rgba
+
+    def raised(image: Array) -> Array:
+        return image[..., :3] + _LIFT * image[..., 3:]
+
+    exact = raised(draw(unlit, camera, depth, per_pixel=per_pixel).rgba)
+    # Where the flat picture has no splats, those that were drawn keep their light.
+    after = raised(flat(instances)) + _LIFT * raised(rgba)
+    gains = after / (raised(flat(unlit)) + _LIFT * exact + 1e-12)
+    rgba[..., :3] = (exact * gains - _LIFT * rgba[..., 3:]).clip(0)
 
 
 @jit.kernel

@@ -3,25 +3,32 @@
 import pickle
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..core import blocks, pool
 from ..core.appearance import apply_appearance, apply_crops, left_by_crops
-from ..core.arrays import Array, subsample
+from ..core.arrays import Array
 from ..core.harmonics import colour_of, dc_of
 from ..core.instance import Appearance, Instance
 from ..core.splats import Splats
-from ..core.transform import transform_points
 from ..raster.simd_types import WIDTH
 from . import constants, depth_maps, lanes
-from .casters import mesh_layers, splat_casters
+from .casters import (
+    MeshLayer,
+    Role,
+    extent_of_caught,
+    extent_of_cloud,
+    mesh_layers,
+    role_of,
+    splat_casters,
+)
 from .illumination import BLOCKS_AT_ONCE, Illumination, Shadows, Source
-from .map_cameras import Extent, cameras, extent_of
+from .map_cameras import Extent, cameras
 from .pixel_light import PixelLight
-from .scene import POINT, SUN, Capture, Colours, Lamp, Link, LitScene, Viewer
+from .scene import POINT, SUN, Capture, Colours, Lamp, Link, LitScene, Response, Viewer
 from .shadows import Shadow, visibility
 from .surface import surface_of
 
@@ -47,6 +54,13 @@ class _Placed(NamedTuple):
     receivers: Array
 
 
+class _Clouds(NamedTuple):
+    """Captures that cast shadows together."""
+
+    ellipsoids: Sequence[tuple[Array, Array]]  # as `depth_maps.draw` takes them
+    key: Hashable  # equal for as long as those are
+
+
 class Relighter:
     """Keeps what its last call worked out, so that only what has changed costs time."""
 
@@ -55,21 +69,22 @@ class Relighter:
         self._used: set[Hashable] = set()
         self._scene = LitScene({})
         self._layers_for = cache(lambda link: mesh_layers(self._scene.meshes, link))
-        self._clouds_for = cache(self._find_clouds)
+        self._clouds_of = cache(self._find_clouds)
 
     def relit(self, scene: LitScene, viewer: Viewer, colours: Colours) -> dict[Hashable, Instance]:
         """The captures that light changes, row for row. Their grade is now in their colours."""
-        self._scene, self._used = scene, set()
+        shown = {key: each for key, each in scene.captures.items() if _is_shown(each.instance)}
+        self._scene, self._used = scene._replace(captures=shown), set()
         self._layers_for.cache_clear()
-        self._clouds_for.cache_clear()
+        self._clouds_of.cache_clear()
         results = {}
-        for key, capture in scene.captures.items():
-            instance, response = capture.instance, capture.response
-            response = response if scene.meshes else response._replace(catch_shadows=0.0)
-            is_shown = len(instance.splats) and instance.appearance.opacity
-            is_sound = np.isfinite(instance.object_to_world).all()
-            if is_shown and is_sound and not response.changes_nothing:
-                results[key] = self._relit(capture._replace(response=response), viewer, colours)
+        for key, capture in shown.items():
+            response = capture.response
+            if not (scene.meshes or self._casters(Link(), capture, "CAUGHT")):
+                response = response._replace(catch_shadows=0.0)
+            if not response.changes_nothing:
+                light = self._illumination(capture, response, viewer, colours)
+                results[key] = self._relit(capture.instance, light)
         self._kept = {key: self._kept[key] for key in self._used}
         return results
 
@@ -79,15 +94,13 @@ class Relighter:
         self._used.add(key)
         return self._kept[key]
 
-    def _relit(self, capture: Capture, viewer: Viewer, colours: Colours) -> Instance:
-        instance, matrix = capture.instance, capture.instance.object_to_world
-        look = instance.splats, _key_of(instance.appearance)
+    def _relit(self, instance: Instance, light: Illumination) -> Instance:
+        matrix, look = instance.object_to_world, (instance.splats, _key_of(instance.appearance))
         captured = self._keep(look, lambda: _graded(instance.splats, instance.appearance))
-        light = self._illumination(capture, viewer, colours)
         instance = replace(instance, appearance=instance.appearance.ungraded())
         if not (light.lamps or light.sky):
-            sh = self._keep((look, light), lambda: _recoloured(instance.splats, captured, light))
-            return replace(instance, splats=sh)
+            dimmed = partial(_recoloured, instance.splats, captured, light)
+            return replace(instance, splats=self._keep((look, light), dimmed))
 
         place = instance.splats, matrix.tobytes()
         rows, places, receivers = self._keep(place, lambda: _placed(instance))
@@ -112,71 +125,93 @@ class Relighter:
         self._used |= needs
         return replace(instance, splats=splats, pixel_light=sharp)
 
-    def _illumination(self, capture: Capture, viewer: Viewer, colours: Colours) -> Illumination:
-        instance, response, scene = capture.instance, capture.response, self._scene
-        lamps = [lamp for lamp in scene.lamps if lamp.receivers.has(capture.owner)]
-        sky = [sun for sun in scene.sky if response.catch_shadows or any(sun.power)]
+    def _illumination(
+        self, capture: Capture, response: Response, viewer: Viewer, colours: Colours
+    ) -> Illumination:
+        lamps = [lamp for lamp in self._scene.lamps if lamp.receivers.has(capture.owner)]
+        sky = [sun for sun in self._scene.sky if response.catch_shadows or any(sun.power)]
         if not (response.needs_lamps and (lamps or sky)):
             return Illumination(response, colours)
-        with np.errstate(all="ignore"):
-            some = subsample(instance.splats.means, 1 << 14)
-            extent = extent_of(transform_points(some, instance.object_to_world))
+        extent = extent_of_cloud(capture.instance)
+
+        @cache
+        def casters(link: Link) -> tuple[tuple[Instance, ...], tuple[Instance, ...], Extent | None]:
+            caught = self._casters(link, capture, "CAUGHT")
+            return self._casters(link, capture, "SPLATS"), caught, extent_of_caught(caught)
 
         def source(lamp: Lamp, detail: _Detail) -> Source:
+            own, caught, round_caught = casters(lamp.blockers)
             is_blocked = detail is _FOR_LAMPS or (response.scene_light and any(lamp.power))
-            of_splats = self._of_splats(lamp, extent, detail) if is_blocked else ()
-            return Source(lamp, of_splats, self._of_meshes(lamp, detail.side))
+            of_splats = self._of_splats(lamp, own if is_blocked else (), extent, detail)
+            layers = self._layers_for(lamp.blockers)
+            of_objects = [self._of_meshes(lamp, layer, detail) for layer in layers]
+            if round_caught:
+                of_objects += self._of_splats(lamp, caught, round_caught, detail, as_meshes=True)
+            return Source(lamp, of_splats, tuple(of_objects))
 
         eye = Lamp(SUN if viewer.is_distant else POINT, (0, 0, 0), viewer.place, viewer.place)
+        everything = tuple(each.instance for each in self._scene.captures.values())
         return Illumination(
             response,
             colours,
             tuple(source(lamp, _FOR_LAMPS) for lamp in lamps),
             tuple(source(sun, _FOR_SKY) for sun in sky),
             viewer,
-            self._of_splats(eye, extent, _FOR_VIEWER),
+            self._of_splats(eye, everything, extent, _FOR_VIEWER),
         )
 
-    def _of_splats(self, lamp: Lamp, extent: Extent, detail: _Detail) -> Shadows:
-        key, clouds = self._clouds_for(None if detail is _FOR_VIEWER else lamp.blockers, detail)
+    def _casters(self, blockers: Link, receiver: Capture, role: Role) -> tuple[Instance, ...]:
+        return tuple(
+            each.instance
+            for each in self._scene.captures.values()
+            if blockers.has(each.owner) and role_of(each, receiver) == role
+        )
+
+    def _of_splats(
+        self,
+        lamp: Lamp,
+        instances: tuple[Instance, ...],
+        extent: Extent,
+        detail: _Detail,
+        as_meshes: bool = False,
+    ) -> Shadows:
+        ellipsoids, key = self._clouds_of(instances, detail.budget)
 
         def make() -> Shadows:
-            aimed = cameras(extent, lamp, detail.side)
-            maps = pool.run(lambda camera: depth_maps.draw(camera, clouds), aimed)
-            return (Shadow(maps, lamp.radius, tolerance=detail.tolerance),)
+            aimed = cameras(extent, lamp, detail.side, as_meshes)
+            maps = pool.run(partial(depth_maps.draw, ellipsoids=ellipsoids), aimed)
+            return (Shadow(maps, lamp.radius, as_meshes, tolerance=detail.tolerance),)
 
-        return self._keep((_geometry_of(lamp), extent, detail, key), make) if clouds else ()
+        whole_key = _geometry_of(lamp), extent, detail, as_meshes, key
+        return self._keep(whole_key, make) if instances else ()
 
-    def _of_meshes(self, lamp: Lamp, side: int) -> Shadows:
-        def shadow(layer: Any) -> Shadow:
-            aimed = cameras(layer.extent, lamp, side, of_meshes=True)
-            maps = pool.run(lambda camera: depth_maps.draw(camera, meshes=layer.meshes), aimed)
+    def _of_meshes(self, lamp: Lamp, layer: MeshLayer, detail: _Detail) -> Shadow:
+        def make() -> Shadow:
+            aimed = cameras(layer.extent, lamp, detail.side, of_meshes=True)
+            maps = pool.run(partial(depth_maps.draw, meshes=layer.meshes), aimed)
             return Shadow(maps, lamp.radius, of_meshes=True, opacity=layer.opacity)
 
-        return tuple(
-            self._keep((_geometry_of(lamp), side, layer.key), lambda: shadow(layer))  # noqa: B023
-            for layer in self._layers_for(lamp.blockers)
-        )
+        return self._keep((_geometry_of(lamp), detail, layer.key), make)
 
-    def _find_clouds(
-        self, blockers: Link | None, detail: _Detail
-    ) -> tuple[Hashable, Sequence[tuple[Array, Array]]]:
-        """The splats that block a lamp, or all, after a value that is equal while they are."""
-        keys, clouds = [], []
-        for capture in self._scene.captures.values():
-            instance, look = capture.instance, capture.instance.appearance
-            is_blocker = blockers is None or (capture.casts_shadows and blockers.has(capture.owner))
-            if is_blocker and look.opacity and len(instance.splats):
-                look = Appearance(look.opacity, look.size, crops=look.crops)
-                key = instance.splats, _key_of(look), detail.budget
+    def _find_clouds(self, instances: tuple[Instance, ...], budget: int) -> _Clouds:
+        keys, ellipsoids = [], []
+        for instance in instances:
+            look = instance.appearance
+            look = Appearance(look.opacity, look.size, crops=look.crops)
+            key, matrix = (instance.splats, _key_of(look), budget), instance.object_to_world
+            table = self._keep(key, partial(_ellipsoids, instance.splats, look, budget))
+            ellipsoids.append((table, matrix))
+            keys.append((key, matrix.tobytes()))
+        return _Clouds(ellipsoids, frozenset(keys))
 
-                def make() -> Array:
-                    casters = splat_casters(instance.splats, look, detail.budget)  # noqa: B023
-                    return depth_maps.ellipsoid_table(casters)
 
-                clouds.append((self._keep(key, make), instance.object_to_world))
-                keys.append((key, instance.object_to_world.tobytes()))
-        return frozenset(keys), clouds
+def _is_shown(instance: Instance) -> bool:
+    is_sound = np.isfinite(instance.object_to_world).all()
+    return bool(len(instance.splats) and instance.appearance.opacity and is_sound)
+
+
+def _ellipsoids(splats: Splats, appearance: Appearance, budget: int) -> Array:
+    return depth_maps.ellipsoid_table(splat_casters(splats, appearance, budget))
 
 
 def _geometry_of(lamp: Lamp) -> Hashable:

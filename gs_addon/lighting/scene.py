@@ -24,6 +24,7 @@ class Response(NamedTuple):
     roughness: float = 0.5
     specular: float = 0.0
     catch_shadows: float = 0.0
+    catch_captures: bool = True
 
     @property
     def needs_lamps(self) -> bool:

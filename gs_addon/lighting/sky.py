@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.arrays import Array
-from .constants import SKY_SUNS
+from .constants import CATCH_FILL, SKY_SUNS
 from .scene import SUN, Lamp
 
 _MAX_SOFTNESS = 0.3  # radians
@@ -24,6 +24,12 @@ def most_irradiance(suns: Sequence[Lamp]) -> Array:
     """The (3,) most that a surface can get. Splats that form none would get twice an even sky's."""
     axes, powers = np.array([sun.axis for sun in suns]), np.array([sun.power for sun in suns])
     return ((axes @ axes.T).clip(0) @ powers).max(axis=0)
+
+
+def catch_fill(suns: Sequence[Lamp]) -> float:
+    """The power, above zero, that Catch Shadows adds to each sun of a world that is dark."""
+    power = float(np.sum([sun.power for sun in suns])) / 3
+    return max(CATCH_FILL * 4 * np.pi - power, 1e-6) / SKY_SUNS
 
 
 def suns_of(directions: Array, radiance: Array) -> list[Lamp]:

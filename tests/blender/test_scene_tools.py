@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scenery import add, picture, sheet, splats_of
-from support import data_path, look_at, psnr, random_splats
+from support import look_at, psnr, random_splats
 
 import gs_addon
 
@@ -25,33 +25,24 @@ def cube_in_the_sun(bpy, location, size):
     return cube
 
 
-def catch_shadows(bpy, resolution=32):
-    from gs_addon.blender.tools import shadows
-
-    bpy.ops.object.gaussian_splat_proxy(resolution=resolution)
-    bpy.ops.object.gaussian_splat_shadows()
-    second = shadows.shadow_scene(bpy.context.scene)
-    second.cycles.use_denoising = False  # which takes seconds to start
-    return second
+def catch_shadows(bpy, strength=1):
+    bpy.context.object.gaussian_splat.catch_shadows = strength
 
 
 @pytest.mark.parametrize(
     "engine", ["CYCLES", "WORKBENCH", pytest.param("EEVEE", marks=pytest.mark.slow)]
 )
-def test_a_cube_casts_a_shadow_and_the_proxy_cuts_nothing(bpy, engine):
+def test_a_cube_casts_a_shadow(bpy, engine):
     add(bpy, sheet())
-    f12.stage(bpy, f12.FRONT, engine, world=(0.2, 0.2, 0.2))
     catch_shadows(bpy)
-    # What comes or changes after the click counts too.
     cube_in_the_sun(bpy, (-0.5, 0, 1.2), 0.5)
     f12.stage(bpy, ABOVE, engine, world=(0.2, 0.2, 0.2))
     shadowed = f12.render(bpy)[..., :3]
-    bpy.ops.object.gaussian_splat_shadows(enable=False)
+    catch_shadows(bpy, 0)
     plain = f12.render(bpy)[..., :3]
     assert np.allclose(plain[32, 44], 0.6, atol=0.01) and shadowed[32, 44].max() < 0.35
     assert psnr(shadowed[:12], plain[:12]) > 38
     assert np.allclose(shadowed[32, 20], plain[32, 20], atol=0.01)  # the cube itself
-    assert not any("Shadows" in scene.name for scene in bpy.data.scenes)
 
 
 def test_a_capture_in_front_of_a_shadow_does_not_take_it_on(bpy):
@@ -68,59 +59,25 @@ def test_a_capture_in_front_of_a_shadow_does_not_take_it_on(bpy):
     assert f12.render(bpy)[30, 44, :3].max() < 0.35
 
 
-@pytest.mark.slow
-def test_a_hidden_capture_leaves_no_shadow_on_another(bpy):
-    add(bpy, sheet()).location.z = -0.2
-    obj = add(bpy, sheet())
-    scene, folder = bpy.context.scene, bpy.data.collections.new("Take")
-    scene.collection.children.link(folder)
-    obj.users_collection[0].objects.unlink(obj)
-    folder.objects.link(obj)
-    bpy.context.view_layer.objects.active = obj
-    cube_in_the_sun(bpy, (-0.5, 0, 1.2), 0.5)
-    f12.stage(bpy, ABOVE, world=(0.2, 0.2, 0.2))
+def test_a_mesh_has_a_contact_shadow_in_the_dark_and_never_brightens(bpy):
+    add(bpy, sheet())
+    f12.stage(bpy, ABOVE)
     catch_shadows(bpy)
-
-    def is_shaded():
-        bpy.context.view_layer.update()
-        return f12.render(bpy)[32, 44, :3].max() < 0.5
-
-    folder.hide_render = True
-    assert not is_shaded()
-    folder.hide_render = False
-    for frame in (2, 1):
-        obj.hide_render = frame == 2
-        obj.keyframe_insert("hide_render", frame=frame)
-    assert is_shaded()
-    scene.frame_set(2)
-    assert not is_shaded()
-    scene.frame_set(1)
-    assert is_shaded()
+    bpy.ops.mesh.primitive_cube_add(size=1, location=(0, 0, 0.5))
+    line = f12.render(bpy)[32, 45:, 0]
+    assert line[0] < 0.55 and (np.diff(line) > -0.005).all() and 0.58 < line[-1] < 0.605
 
 
-@pytest.mark.slow
-def test_a_shadow_on_a_fuzzy_capture_is_even(bpy):
-    from gs_addon.blender.tools import proxy, shadows
-
-    path = data_path("data/captures/penguin.spz")
-    bpy.ops.import_scene.gaussian_splat(filepath=str(path), up_axis="NEGATIVE_Y")
-    obj = bpy.context.object
-    camera = look_at((0, -6, 1.6), (0, 0, 1.6), width=96, height=96, focal=280.0)
-    f12.stage(bpy, camera, world=(0.1, 0.1, 0.1))
-    cube_in_the_sun(bpy, (-20, 0, 21), 6)  # shades all of it
-    plain = f12.render(bpy)[..., 1]
-    bpy.ops.object.gaussian_splat_shadows()
-    second = shadows.shadow_scene(bpy.context.scene)
-    second.cycles.use_denoising, second.cycles.samples = False, 16
-
-    def blotches():
-        shade = (f12.render(bpy)[..., 1] / plain)[16:80, 24:72]
-        assert shade.min() < 0.6
-        return np.abs(np.diff(shade)).mean()
-
-    even = blotches()
-    proxy.make_proxy(bpy.context, obj, proxy.RESOLUTION)
-    assert even < 0.4 * blotches()
+def test_a_capture_that_catches_no_shadows_casts_them(bpy):
+    roof = add(bpy, sheet(), "Roof", location=(-0.5, 0, 1.2), scale=(0.15, 0.15, 0.15))
+    floor = add(bpy, sheet())
+    bpy.data.objects.remove(cube_in_the_sun(bpy, (0, 0, 0), 1))
+    f12.stage(bpy, ABOVE)
+    floor.gaussian_splat.catch_shadows = 1
+    for of_captures, roof_catches, is_shaded in ((1, 0, True), (0, 0, False), (1, 1, False)):
+        floor.gaussian_splat.catch_captures = bool(of_captures)
+        roof.gaussian_splat.catch_shadows = roof_catches
+        assert (f12.render(bpy)[32, 44, 0] < 0.4) == is_shaded
 
 
 def test_shadows_follow_markers_after_saving_and_go_with_the_capture(bpy, tmp_path):
@@ -213,7 +170,7 @@ def test_the_whole_job_on_a_real_capture(bpy, capture, tmp_path):
     f12.stage(bpy, camera, samples=8, world=(0.1, 0.1, 0.1), view="AgX")
     cube_in_the_sun(bpy, (-0.3, -0.45, 0.15), 0.3)
     plain = f12.render(bpy)
-    catch_shadows(bpy, resolution=128)
+    catch_shadows(bpy)
     final = f12.render(bpy)
     x, y, z = (camera.world_to_view @ (0, -0.45, 0, 1))[:3]
     column, line = int(x / z * camera.fx + camera.cx), int(y / z * camera.fy + camera.cy)

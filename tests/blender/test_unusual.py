@@ -31,7 +31,6 @@ TOOLS = {
     "up_axis": {"up_axis": "X"},
     "add_transform": {},
     "proxy": {"resolution": 8},
-    "shadows": {},
     "light": {"width": 32},
     "crop_add": {},
     "crop_shape": {},
@@ -181,9 +180,7 @@ def test_a_hundred_separate_objects(bpy, tmp_path):
 def shadowed(bpy):
     """A scene with all our helpers: a cube's shadow on a floor of splats."""
     scene = f12.stage(bpy, ABOVE, world=(0.2, 0.2, 0.2))
-    add(bpy, sheet(20))
-    bpy.ops.object.gaussian_splat_proxy(resolution=12)
-    bpy.ops.object.gaussian_splat_shadows()
+    add(bpy, sheet(20)).gaussian_splat.catch_shadows = 1
     f12.link(bpy, "Sun", bpy.data.lights.new("Sun", "SUN")).rotation_euler.y = -np.pi / 4
     bpy.data.lights["Sun"].energy = 3
     bpy.ops.mesh.primitive_cube_add(size=0.5, location=(-0.5, 0, 1.2))
@@ -193,8 +190,6 @@ def shadowed(bpy):
 def has_shadow(bpy, scene):
     with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
         bpy.context.view_layer.update()
-        for each in bpy.data.scenes:
-            each.cycles.use_denoising = False  # which takes seconds to start
         picture = f12.render(bpy, scene=scene.name)
     assert picture[4, 22, 0] == pytest.approx(0.6, abs=0.02)  # the splats
     return picture[16, 22, 0] < 0.4
@@ -202,7 +197,6 @@ def has_shadow(bpy, scene):
 
 def test_helpers_and_nodes_can_be_renamed_and_deleted(bpy, shadowed):
     from gs_addon.blender.render.compositor import group, pass_scene, trees
-    from gs_addon.blender.tools import shadows
 
     data, (tree,) = bpy.data, trees.of(shadowed)
     for named in (data.scenes, data.objects, data.node_groups, tree.nodes):
@@ -213,9 +207,9 @@ def test_helpers_and_nodes_can_be_renamed_and_deleted(bpy, shadowed):
     assert has_shadow(bpy, shadowed)
     data.scenes.remove(pass_scene.find(shadowed))
     assert has_shadow(bpy, shadowed)
-    for label in ("Splats Over Scene", "Gaussian Splats", "Shadows on Splats"):
+    for label in ("Splats Over Scene", "Gaussian Splats"):
         tree.nodes.remove(next(node for node in tree.nodes if node.label == label))
-        assert has_shadow(bpy, shadowed) and len(tree.nodes) == 5
+        assert has_shadow(bpy, shadowed) and len(tree.nodes) == 4
 
     # As Blender 4.5 finds our scenes and our group in a file from 5.x.
     for each in set(data.scenes) - {shadowed}:
@@ -223,12 +217,6 @@ def test_helpers_and_nodes_can_be_renamed_and_deleted(bpy, shadowed):
     (over,) = (node for node in group.ensure().nodes if node.type == "ALPHAOVER")
     for link in [link for socket in over.inputs for link in socket.links]:
         over.id_data.links.remove(link)
-    assert has_shadow(bpy, shadowed)
-
-    data.scenes.remove(shadows.shadow_scene(shadowed))
-    assert not has_shadow(bpy, shadowed) and len(tree.nodes) == 4
-    bpy.context.view_layer.objects.active = next(o for o in data.objects if o.type == "POINTCLOUD")
-    bpy.ops.object.gaussian_splat_shadows()
     assert has_shadow(bpy, shadowed)
 
 
@@ -239,7 +227,7 @@ def test_a_copied_scene_has_its_own_shadows_and_outlives_the_original(bpy, shado
     shadowed.collection.objects.unlink(shadowed.objects["Cube"])
     assert has_shadow(bpy, copy) and not has_shadow(bpy, shadowed)
     bpy.data.scenes.remove(shadowed)
-    assert has_shadow(bpy, copy) and len(bpy.data.scenes) == 3
+    assert has_shadow(bpy, copy) and len(bpy.data.scenes) == 2
 
 
 def test_an_animated_crop_that_is_disabled_in_renders_still_moves(bpy):

@@ -25,6 +25,16 @@ def test_a_released_file_opens_whole(bpy, blend):
     assert_whole(bpy)
 
 
+def test_a_linked_scene_keeps_its_shadows_each_time_that_it_is_loaded(bpy, blend, tmp_path):
+    with bpy.data.libraries.load(blend, link=True) as (_, wanted):
+        wanted.scenes = ["Scene"]
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "links.blend"))
+    for _ in range(2):
+        assert bpy.data.objects["Floor"].gaussian_splat.catch_shadows == 1
+        assert not any("Shadows" in scene.name for scene in bpy.data.scenes)
+        bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "links.blend"))
+
+
 def test_a_file_renders_and_saves_without_the_addon_and_loses_nothing(bpy, blend):
     bpy.ops.wm.open_mainfile(filepath=blend)
     bpy.ops.wm.save_mainfile()

@@ -6,8 +6,6 @@ import bpy
 
 from .. import ownership
 
-SHADOW_MARK = "gaussian_splat_shadows"  # a custom property of `tools.shadows`' scene and catchers
-
 
 def splat_objects(scene: bpy.types.Scene) -> Iterator[bpy.types.Object]:
     """Those that we draw, hidden or not, with instanced collections' and background scenes'."""
@@ -35,18 +33,6 @@ def rendered_in(branch: bpy.types.LayerCollection) -> set[bpy.types.Object]:
         return set()
     own = set() if branch.exclude else set(branch.collection.objects)
     return own.union(*map(rendered_in, branch.children))
-
-
-def shadow_scene(scene: bpy.types.Scene) -> bpy.types.Scene | None:
-    marked = (each for each in bpy.data.scenes if SHADOW_MARK in each)
-    return next((each for each in marked if each.background_set == scene), None)
-
-
-def catchers(scene: bpy.types.Scene) -> dict[bpy.types.Object, bpy.types.Object]:
-    """The shadow catcher of each capture that has one."""
-    second = shadow_scene(scene)
-    objects = second.objects if second else ()
-    return {obj.parent: obj for obj in objects if SHADOW_MARK in obj and obj.parent}
 
 
 def has_splats(scene: bpy.types.Scene) -> bool:

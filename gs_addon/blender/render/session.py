@@ -128,7 +128,7 @@ class RenderSession:
         try:
             if layer in self.plan.setups and not self.error:
                 self._record(depsgraph, layer, role)
-            else:  # such as the scene that catches shadows
+            else:  # such as another scene that the compositor reads
                 for stage in self.plan.stages.values():
                     main_thread.call(stage.clear)
         except Exception as error:  # noqa: BLE001

@@ -11,9 +11,9 @@ from ...compositing.snapshot import Identity, LayerSnapshot, MistCurve, TimeSamp
 from .. import compat, ownership, registry, sequence, storage
 from ..evaluated import Found, Reader
 from ..lighting.final import LayerLighting
-from ..lighting.reading import key_of
+from ..lighting.reading import key_of, response_of
 from ..stand_ins import linking
-from . import cameras, contents, surroundings
+from . import cameras, surroundings
 from .compositor import pass_scene
 
 _MIST_POWERS = {"LINEAR": 1.0, "QUADRATIC": 2.0, "INVERSE_QUADRATIC": 0.5}
@@ -59,7 +59,7 @@ def take(
     scene, layer = depsgraph.scene_eval, depsgraph.view_layer
     render, settings, time = scene.render, scene.gaussian_splat_render, time_of(depsgraph)
     instances, mattes, holdouts, unshadowed = {}, defaultdict(set), set(), set()
-    catchers, clouds = contents.catchers(scene.original), set()
+    clouds = set()
     off_camera, rays, identities, shadow_links = {}, {}, {}, {}
     links = linking.of_scene(scene.original)
     for found in reader.instances(depsgraph):
@@ -76,7 +76,7 @@ def take(
             off_camera[key] = found.instance  # as other rays see it
             black = replace(found.instance.appearance, tint=(0.0, 0.0, 0.0))
             instances[key] = replace(found.instance, appearance=black, pixel_light=None)
-        if catchers and _owner_of(found) not in catchers:
+        if not response_of(found.source.evaluated_get(depsgraph)).catch_shadows:
             unshadowed.add(key)
         clouds.add(found.placed.object.data)
     for data in clouds if render.engine == "BLENDER_WORKBENCH" else ():
@@ -98,7 +98,7 @@ def take(
         max_blur_samples=settings.max_blur_samples,
         mattes=dict(mattes),
         holdouts=holdouts,
-        unshadowed=unshadowed,
+        unshadowed=unshadowed if len(unshadowed) < len(instances) else (),
         rays=rays,
         shadow_links=shadow_links,
         identities=identities,

@@ -20,7 +20,6 @@ from . import (
     proxy,
     reducing,
     selecting,
-    shadows,
     sidebar,
     toolbar,
 )
@@ -45,7 +44,6 @@ def register(registry: Registry) -> None:
         deforming,
         node_menu,
         proxy,
-        shadows,
         light,
         lighting,
         sidebar,

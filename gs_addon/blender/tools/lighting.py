@@ -13,7 +13,7 @@ from ..registry import Registry
 from ..reporting import reporting
 from . import base
 
-_BAKED = ("captured_light", "scene_light", *GRADE)
+_BAKED = ("captured_light", "scene_light", "catch_shadows", *GRADE)
 
 
 class OBJECT_OT_gaussian_splat_apply_lighting(base.Tool, bpy.types.Operator):
@@ -27,7 +27,7 @@ class OBJECT_OT_gaussian_splat_apply_lighting(base.Tool, bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj = capture_of(context)
         if reading.response_of(obj).changes_nothing:
-            raise SplatError("There is no light to apply. Change Captured Light or Scene Light")
+            raise SplatError("There is no light to apply. Change the controls under Light")
         if any(animates(obj, f"gaussian_splat.{name}") for name in _BAKED):
             raise SplatError("The light or the grade is animated. Clear its keys or drivers first")
         if any(modifier.show_viewport for modifier in obj.modifiers):

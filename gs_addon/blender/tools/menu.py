@@ -12,7 +12,7 @@ GROUPS = (
     ("transform", "hide", "reveal"),
     ("delete", "separate", "recolor", "fill_hole"),
     ("remove_floaters", "reduce"),
-    ("proxy", "shadows", "light", "apply_lighting"),
+    ("proxy", "light", "apply_lighting"),
     ("follow", "add_transform", "add_effect"),
     ("bake",),
 )

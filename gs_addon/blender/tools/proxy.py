@@ -1,4 +1,4 @@
-"""Makes a mesh of a capture's surface, for collisions, snapping, holdouts and shadows."""
+"""Makes a mesh of a capture's surface, for collisions, snapping and holdouts."""
 
 from typing import cast
 
@@ -8,10 +8,8 @@ from bpy.props import BoolProperty, FloatProperty, IntProperty
 from mathutils import Vector
 
 from ...core import feedback
-from ...core.arrays import Array, subsample
+from ...core.arrays import Array
 from ...core.errors import SplatError
-from ...core.extent import percentile_box
-from ...core.splats import Splats
 from ...core.transform import transformed
 from .. import attributes
 from ..objects import capture_of, leave_edit_mode, link_beside, node_tree_of
@@ -21,7 +19,6 @@ from . import base
 from .graph import Graph, add_modifier, group
 
 RESOLUTION, SOLIDITY = 160, 0.5
-_MIN_SMOOTH_RESOLUTION = 64  # below this, a proxy no longer follows the capture's outline
 _MARK = "gaussian_splat_proxy"  # a custom property of the object
 _RESOLUTION = "gaussian_splat_resolution"  # and one of its mesh
 _COLOUR = "Color"
@@ -59,28 +56,14 @@ def proxy_of(obj: bpy.types.Object) -> bpy.types.Object | None:
     )
 
 
-def _smooth_resolution(splats: Splats) -> int:
-    """Cells narrower than the splats make a lumpy mesh, on which a shadow breaks into blotches."""
-    sample = subsample(splats, 100_000)
-    _, widths, lengths = np.sort(np.nan_to_num(sample.scales.astype(np.float64), posinf=0)).T
-    order = np.argsort(widths)
-    covered = np.nancumsum((sample.opacities * widths * lengths)[order])
-    width = widths[order[np.argmax(covered >= covered[-1] / 2)]]  # the median, by area
-    cells = np.ptp(percentile_box(sample.means, 0.2), axis=0).max() / max(2 * width, 1e-12)
-    return int(np.clip(cells, _MIN_SMOOTH_RESOLUTION, RESOLUTION))
-
-
 def make_proxy(
     context: bpy.types.Context,
     obj: bpy.types.Object,
-    resolution: int | None = None,
+    resolution: int = RESOLUTION,
     solidity: float = SOLIDITY,
     use_focus: bool = True,
 ) -> bpy.types.Object:
-    """Of the selected splats or else all that are shown. An earlier proxy gets the new mesh.
-
-    Without a resolution, it is as fine as it can be and stay smooth.
-    """
+    """Of the selected splats or else all that are shown. An earlier proxy gets the new mesh."""
     from ...edit.surface import Contraction, surface_of
 
     leave_edit_mode()
@@ -93,7 +76,6 @@ def make_proxy(
     corners = _mesh_corners(context) if use_focus and len(splats) else []
     contraction = Contraction.near(splats, np.array(corners)) if corners else None
     splats = contraction.contracted(splats) if contraction else splats
-    resolution = resolution or (_smooth_resolution(splats) if len(splats) else RESOLUTION)
     with feedback.subtask(0.2, 0.5):
         surface = surface_of(splats, resolution, solidity)
     with feedback.subtask(0.5, 1):

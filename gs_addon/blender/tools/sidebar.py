@@ -8,7 +8,7 @@ from .. import panel, selection, storage, up_axis
 from ..bake.background import running
 from ..objects import capture_of, find_capture
 from ..registry import Registry
-from . import gestures, proxy, selecting, shadows, toolbar
+from . import gestures, proxy, selecting, toolbar
 
 
 def _button(
@@ -174,12 +174,6 @@ class GS_PT_tools_scene(_Section, bpy.types.Panel):
             row = column.row(align=True)
             row.prop_enum(surface, "display_type", "TEXTURED", text="Show and Snap")
             row.prop_enum(surface, "display_type", "BOUNDS", text="Hide")
-        column = self.layout.column(align=True)
-        catches = shadows.catcher_of(obj, context.scene) is not None
-        icon = "CHECKBOX_HLT" if catches else "CHECKBOX_DEHLT"
-        _button(column, "shadows", "Catch Shadows", icon, depress=catches, enable=not catches)
-        if catches and (second := shadows.shadow_scene(context.scene)):
-            column.prop(second.cycles, "samples", text="Shadow Samples")
         _button(self.layout, "light", "Light from Capture", "WORLD")
 
 

@@ -52,7 +52,7 @@ def running_pass_nodes(scene: bpy.types.Scene) -> Iterator[CompositorNodeRLayers
 
 def unspliced_layers(scene: bpy.types.Scene, count_light: bool) -> set[Layer]:
     """Those whose picture a render uses without our group, or with `count_light` a part of it."""
-    if scene.gaussian_splat_render.removed or contents.SHADOW_MARK in scene:
+    if scene.gaussian_splat_render.removed:
         return set()
     if not trees.running(scene):
         return {(scene, layer.name) for layer in scene.view_layers}
@@ -160,9 +160,7 @@ def _layer_of(node: bpy.types.Node, owner: bpy.types.Scene) -> Layer | None:
     if not isinstance(node, CompositorNodeRLayers) or not node.scene or _is_pass_node(node):
         return None
     layer = node.scene.view_layers.get(node.layer)
-    if not layer or contents.SHADOW_MARK in node.scene:  # which gets no splats
-        return None
-    return node.scene, layer.name
+    return (node.scene, layer.name) if layer else None
 
 
 def _restore_noted_links(tree: bpy.types.NodeTree) -> None:

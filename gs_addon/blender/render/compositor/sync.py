@@ -84,15 +84,14 @@ def _update_mattes() -> None:
 
 def _is_internal(scene: bpy.types.Scene) -> bool:
     """Whether the user has no business in a scene of ours."""
-    is_abandoned = contents.SHADOW_MARK in scene and not scene.background_set
-    return is_abandoned or pass_scene.is_pass_scene(scene) or store.is_ours(scene)
+    return pass_scene.is_pass_scene(scene) or store.is_ours(scene)
 
 
 def _leave_internal_scenes() -> None:
     """Move each window that has landed in one, as on deleting a scene, to a scene of the user's."""
     for window in bpy.context.window_manager.windows:
         if _is_internal(window.scene):
-            own = (s for s in bpy.data.scenes if not (_is_internal(s) or contents.SHADOW_MARK in s))
+            own = (s for s in bpy.data.scenes if not _is_internal(s))
             window.scene = next(own, None) or bpy.data.scenes.new("Scene")
             window.scene.update_tag()  # so that an update follows, which tidies up
 
