@@ -62,7 +62,7 @@ def time_tools(garden: Splats) -> None:
     timed("Rotate", lambda: OPS.gaussian_splat_transform(rotation=(0, 0, 1)))
     timed("Duplicate", lambda: OPS.gaussian_splat_transform(duplicate=True))
     timed("Hide", OPS.gaussian_splat_hide)
-    timed("Reveal Hidden", OPS.gaussian_splat_reveal)
+    timed("Show Hidden", OPS.gaussian_splat_reveal)
     for effect in ("DISSOLVE", "REVEAL"):
         timed(
             f"A frame of {effect.title()}", lambda e=effect: OPS.gaussian_splat_add_effect(group=e)

@@ -66,11 +66,18 @@ def has_controls(context: bpy.types.Context) -> bool:
     return capture is not None and ownership.is_ours(capture)
 
 
-def _draw_look(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-    for names in (("opacity", "even_fade", "size"), ("degree", "filter")):
-        column = layout.column()
-        for name in names:
-            column.prop(capture_of(context).gaussian_splat, name)
+def _draw_general(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
+    capture, column = capture_of(context), layout.column()
+    settings = capture.gaussian_splat
+    column.prop(settings, "opacity")
+    if not settings.even_fade:  # as in a file from before it existed
+        column.prop(settings, "even_fade")
+    column.prop(settings, "size")
+    column = layout.column()
+    row = column.row()
+    row.active = storage.coefficient_count(capture.data) > 1
+    row.prop(settings, "degree")
+    column.prop(settings, "filter")
 
 
 def _draw_light(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
@@ -86,8 +93,18 @@ def _draw_light(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     column.active = settings.scene_light > 0
     column.prop(settings, "specular")
     column.prop(settings, "roughness")
-    layout.prop(context.scene.gaussian_splat_view, "light_in_solid")
+    view = context.scene.gaussian_splat_view
+    layout.prop(view, "light_in_solid")
+    is_changed = (settings.captured_light, settings.scene_light) != (1, 0)
+    if is_changed and not view.light_in_solid and _shows_only_solid(context.screen):
+        layout.label(text="Not shown in Solid shading", icon="INFO")
     layout.operator("object.gaussian_splat_apply_lighting", icon="CHECKMARK")
+
+
+def _shows_only_solid(screen: bpy.types.Screen | None) -> bool:
+    spaces = (area.spaces.active for area in (screen.areas if screen else ()))
+    views = [space for space in spaces if isinstance(space, bpy.types.SpaceView3D)]
+    return bool(views) and all(view.shading.type == "SOLID" for view in views)
 
 
 def _draw_grade(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
@@ -123,7 +140,7 @@ def _draw_viewport(layout: bpy.types.UILayout, context: bpy.types.Context) -> No
 
 
 _SECTIONS: dict[str, Callable[[bpy.types.UILayout, bpy.types.Context], None]] = {
-    "Look": _draw_look,
+    "General": _draw_general,
     "Light": _draw_light,
     "Grade": _draw_grade,
     "Visibility": _draw_visibility,
@@ -154,7 +171,7 @@ def sections_under(parent: type[bpy.types.Panel]) -> Iterator[type]:
             "bl_parent_id": parent.__name__,
             "bl_space_type": parent.bl_space_type,
             "bl_region_type": parent.bl_region_type,
-            "bl_options": set() if label in {"Look", "Light"} else {"DEFAULT_CLOSED"},
+            "bl_options": set() if label in {"General", "Light"} else {"DEFAULT_CLOSED"},
         }
         yield type(f"{parent.__name__}_{label.lower()}", (_Section, bpy.types.Panel), fields)
 

@@ -10,7 +10,7 @@ import gs_addon
 
 MIDDLE = 390, 250  # of the viewport
 # In the 960×540 window, with the sidebar open.
-SPLATS_TAB, NEGATIVE_Y, CROP_BOX = (773, 323), (689, 196), (580, 311)
+SPLATS_TAB, NEGATIVE_Y, CROP_BOX = (773, 323), (689, 196), (580, 285)
 FILE_NAME, CONFIRM = (500, 497), (887, 497)
 FLIP = 930, 528  # in the status bar
 

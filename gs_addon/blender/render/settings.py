@@ -77,7 +77,7 @@ def _set_lights_scene(settings: bpy.types.PropertyGroup, is_on: bool) -> None:
 
 class GaussianSplatObjectRender(bpy.types.PropertyGroup):
     light_scene: BoolProperty(
-        name="Light the Scene",
+        name="Affect Other Objects",
         description="Let the capture light and shadow meshes, and show in mirrors and glass. "
         "This sets all of the object's Ray Visibility but the camera's",
         get=_lights_scene,

@@ -44,7 +44,7 @@ class OBJECT_OT_gaussian_splat_reveal(base.ForKeys, bpy.types.Operator):
     """Bring back the hidden splats, and select them"""
 
     bl_idname = "object.gaussian_splat_reveal"
-    bl_label = "Reveal Hidden Splats"
+    bl_label = "Show Hidden Splats"
     lacking = "No splats are hidden"
 
     @classmethod

@@ -90,7 +90,7 @@ class OBJECT_OT_gaussian_splat_light(base.Tool, bpy.types.Operator):
     """Render a panorama of the splats from the 3D cursor, and make it the world's light"""
 
     bl_idname = "object.gaussian_splat_light"
-    bl_label = "Light from Capture"
+    bl_label = "World from Capture"
     needs_own_splats = False
 
     location: FloatVectorProperty(

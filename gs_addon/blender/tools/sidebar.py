@@ -48,6 +48,9 @@ class GS_PT_tools(_Sidebar, bpy.types.Panel):
         if obj is None:
             self.layout.label(text="Select a Gaussian splat object")
             self.layout.operator("import_scene.gaussian_splat", text="Import...", icon="IMPORT")
+            self.layout.operator(
+                "import_scene.gaussian_splat_photos", text="Make from Photos...", icon="IMAGE_DATA"
+            )
             return
         column = self.layout.column(align=True)
         column.label(text=obj.name, icon="OUTLINER_OB_POINTCLOUD", translate=False)
@@ -61,9 +64,6 @@ class GS_PT_tools(_Sidebar, bpy.types.Panel):
         row = self.layout.row(align=True)
         _button(row, "level", "Level", "AXIS_TOP")
         _button(row, "measure", "Set Scale", "DRIVER_DISTANCE")
-        row = self.layout.row(align=True)
-        _button(row, "align", "Align", "SNAP_ON")
-        _button(row, "align_points", "By Points", "PIVOT_INDIVIDUAL")
 
 
 class _Section(_Sidebar):
@@ -80,8 +80,10 @@ class GS_PT_tools_crop(_Section, bpy.types.Panel):
     def draw(self, context: bpy.types.Context) -> None:
         layout, crops = self.layout, capture_of(context).gaussian_splat.crops
         row = layout.row(align=True)
-        _button(row, "crop_add", "Box", "CUBE", shape="BOX", keep="INSIDE", softness=0.05)
-        _button(row, "crop_add", "Sphere", "SPHERE", shape="SPHERE", keep="INSIDE", softness=0.05)
+        _button(row, "crop_add", "Add Box", "CUBE", shape="BOX", keep="INSIDE", softness=0.05)
+        _button(
+            row, "crop_add", "Add Sphere", "SPHERE", shape="SPHERE", keep="INSIDE", softness=0.05
+        )
         for index, crop in enumerate(crops):
             column = layout.box().column(align=True)
             row = column.row(align=True)
@@ -123,7 +125,7 @@ class GS_PT_tools_select(_Section, bpy.types.Panel):
             _button(row, "select_all", label, action=action)
         row = column.row(align=True)
         for name in ("color", "size", "opacity"):
-            _button(row, f"select_{name}", name.title())
+            _button(row, f"select_{name}", f"By {name.title()}")
         has_selection = bool(selection.count(capture_of(context)))
         row = column.row(align=True)
         row.enabled = has_selection
@@ -134,11 +136,12 @@ class GS_PT_tools_select(_Section, bpy.types.Panel):
             _button(row, name, name.title())
         row = layout.row(align=True)
         _button(row, "hide", "Hide", "HIDE_ON")
-        _button(row, "reveal", "Reveal Hidden", "HIDE_OFF")
+        _button(row, "reveal", "Show Hidden", "HIDE_OFF")
 
 
 class GS_PT_tools_repair(_Section, bpy.types.Panel):
     bl_label = "Repair"
+    bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: bpy.types.Context) -> None:
         tool = context.workspace.tools.from_space_view3d_mode(context.mode)
@@ -152,6 +155,9 @@ class GS_PT_tools_repair(_Section, bpy.types.Panel):
         row = self.layout.row()
         row.enabled = bool(selection.count(capture_of(context)))
         _button(row, "fill_hole", "Fill Hole", "SNAP_FACE")
+        column = self.layout.column(align=True)
+        _button(column, "align", "Align Two Captures", "SNAP_ON")
+        _button(column, "align_points", "Align by Points", "PIVOT_INDIVIDUAL")
 
 
 class GS_PT_tools_clean(_Section, bpy.types.Panel):
@@ -164,7 +170,8 @@ class GS_PT_tools_clean(_Section, bpy.types.Panel):
 
 
 class GS_PT_tools_scene(_Section, bpy.types.Panel):
-    bl_label = "Scene"
+    bl_label = "Proxy and World"
+    bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: bpy.types.Context) -> None:
         obj, column = capture_of(context), self.layout.column(align=True)
@@ -174,11 +181,11 @@ class GS_PT_tools_scene(_Section, bpy.types.Panel):
             row = column.row(align=True)
             row.prop_enum(surface, "display_type", "TEXTURED", text="Show and Snap")
             row.prop_enum(surface, "display_type", "BOUNDS", text="Hide")
-        _button(self.layout, "light", "Light from Capture", "WORLD")
+        _button(self.layout, "light", "World from Capture", "WORLD")
 
 
 class GS_PT_tools_deform(_Section, bpy.types.Panel):
-    bl_label = "Deform"
+    bl_label = "Deform and Animate"
     bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
@@ -192,7 +199,7 @@ class GS_PT_tools_deform(_Section, bpy.types.Panel):
         _button(column, "add_transform", "Add Transform Modifier", "GEOMETRY_NODES")
         row = column.row(align=True)
         for effect in ("Dissolve", "Reveal"):
-            _button(row, "add_effect", effect, group=effect.upper())
+            _button(row, "add_effect", f"Add {effect}", group=effect.upper())
 
 
 class GS_PT_appearance(_Sidebar, bpy.types.Panel):
@@ -217,9 +224,9 @@ def register(registry: Registry) -> None:
     registry.add_classes(
         GS_PT_tools,
         GS_PT_tools_crop,
+        GS_PT_tools_clean,
         GS_PT_tools_select,
         GS_PT_tools_repair,
-        GS_PT_tools_clean,
         GS_PT_tools_scene,
         GS_PT_tools_deform,
         GS_PT_appearance,

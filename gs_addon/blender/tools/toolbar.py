@@ -70,7 +70,7 @@ class _RepairTool(bpy.types.WorkSpaceTool):
     bl_space_type = "VIEW_3D"
     bl_context_mode = "OBJECT"
     bl_idname = REPAIR
-    bl_label = "Repair Splats"
+    bl_label = "Repair Brush"
     bl_description = "Erase, paint or clone splats of the active capture. F sets the radius"
     bl_icon = "brush.paint_texture.clone"
     bl_keymap = (
