@@ -77,6 +77,13 @@ def environment(bpy):
         tree.links.new(first.outputs[0], second.inputs[0])
 
 
+def sky_texture(bpy):
+    tree = bpy.context.scene.world.node_tree
+    node, background = tree.nodes.new("ShaderNodeTexSky"), tree.nodes["Background"]
+    node.sun_elevation, node.sun_rotation, background.inputs[1].default_value = 0.8, -2, 0.02
+    tree.links.new(node.outputs[0], background.inputs[0])
+
+
 def _lamp(kind, **values):
     return lambda bpy: add_lamp(bpy, kind, **values)
 
@@ -91,6 +98,7 @@ LIGHTS = {
     "spread": _lamp("AREA", energy=20, size=0.6, spread=1.0),
     "world": lambda bpy: f12.stage(bpy, CAMERA, samples=32, world=(0.8, 0.9, 1)),
     "environment": environment,
+    "sky": sky_texture,
 }
 
 

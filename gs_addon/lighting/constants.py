@@ -45,7 +45,7 @@ LARGE_SIZE = 1.0
 SURFACE_START, SURFACE_END = 0.85, 0.35  # the transmittances between which a pixel's surface lies
 # A splat belongs to that surface within this many times its longest scale plus its thickness, and
 # not at all from twice as far.
-SURFACE_REACH = 2.5
+SURFACE_REACH = 3.3
 # No blending evens out a pixel's shadows, so the filter's radius is at least this many thicknesses.
 MESH_BLUR, SPLAT_BLUR = 1.0, 2.0
 LEAST_TRANSMITTANCE = 0.005  # what lies behind keeps its own light

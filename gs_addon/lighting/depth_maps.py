@@ -54,7 +54,10 @@ def draw(
             stretch = np.linalg.norm(to_view[:3, :3], 2)
             _draw_ellipsoids(table, to_view, stretch, *lens, camera.near, depth)
     for mesh, matrices in meshes:
-        _draw_mesh(mesh.vertices, mesh.triangles, camera.world_to_view @ matrices, *lens, depth)
+        to_view = camera.world_to_view @ matrices
+        _draw_mesh(
+            mesh.vertices, mesh.triangles, to_view[_in_view(mesh, to_view, camera)], *lens, depth
+        )
     columns, rows = (depth[:, :side].min(axis=axis) for axis in (0, 1))
     (left, right), (top, bottom) = (
         (int(used[0]), int(used[-1]) + 1) if len(used) else (0, 0)
@@ -63,6 +66,16 @@ def draw(
     part = np.pad(depth[top:bottom, left:right], 1, constant_values=np.inf)
     view = camera.world_to_view[:3].copy()
     return DepthMap(view, *lens, side, part, left - 1, top - 1, float(rows.min()))
+
+
+def _in_view(mesh: Mesh, to_view: Array, camera: Camera) -> Array:
+    """Which copies of a mesh may show."""
+    (middle, half), slope = mesh.box, camera.width / 2 / camera.fx
+    with np.errstate(all="ignore"):
+        centres = to_view[:, :3, :3] @ middle + to_view[:, :3, 3]
+        halves = np.abs(to_view[:, :3, :3]) @ half
+        limits = slope * (1 if camera.orthographic else centres[:, 2:] + halves[:, 2:])
+        return (np.abs(centres[:, :2]) - halves[:, :2] <= limits).all(axis=1)
 
 
 @jit.inline

@@ -13,6 +13,7 @@ from .constants import MAP_MARGIN
 from .scene import SUN, Lamp, Triple
 
 _NESTING = 4.0  # the ratio of one map's reach to the next one's, where three maps will do
+_FURTHEST = 300.0  # inner radii. Strays beyond that would leave float32 depths no precision.
 _NEAREST = 0.7  # a map that reaches this share of the way to its lamp gives way to a cube
 
 
@@ -35,7 +36,8 @@ def middle_of(points: Array) -> tuple[Array, Array]:
 
 def extent_of(points: Array) -> Extent:
     middle, distances = middle_of(points)
-    inner, outer = np.percentile(distances, 60), 1.25 * distances.max()
+    inner = np.percentile(distances, 60)
+    outer = min(1.25 * distances.max(), _FURTHEST * inner)
     return Extent(tuple(middle.tolist()), float(inner) + 1e-6, float(outer) + 1e-6)
 
 

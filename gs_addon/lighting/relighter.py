@@ -128,8 +128,8 @@ class Relighter:
     def _illumination(
         self, capture: Capture, response: Response, viewer: Viewer, colours: Colours
     ) -> Illumination:
-        lamps = [lamp for lamp in self._scene.lamps if lamp.receivers.has(capture.owner)]
-        sky = [sun for sun in self._scene.sky if response.catch_shadows or any(sun.power)]
+        lamps, sky = self._scene.lights_of(capture)
+        sky = [sun for sun in sky if response.catch_shadows or any(sun.power)]
         if not (response.needs_lamps and (lamps or sky)):
             return Illumination(response, colours)
         extent = extent_of_cloud(capture.instance)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.instance import Instance
+from .constants import SKY_SUNS
 
 SUN, POINT, RECTANGLE, ELLIPSE = range(4)  # a spot is a point with a cone
 POWER, POSITION, AXIS, ACROSS, ALONG, SHAPE, CONE, SPOT = range(8)  # the rows of `Lamp.packed`
@@ -115,6 +116,11 @@ class LitScene(NamedTuple):
     lamps: Sequence[Lamp] = ()
     sky: Sequence[Lamp] = ()  # the world, as the suns of `sky.suns_of`
     meshes: Sequence[MeshCaster] = ()
+
+    def lights_of(self, capture: Capture) -> tuple[list[Lamp], Sequence[Lamp]]:
+        """Its lamps and its sky. A real sun in the world needs the sharp shadows of a lamp."""
+        lamps = [lamp for lamp in self.lamps if lamp.receivers.has(capture.owner)]
+        return [*lamps, *self.sky[SKY_SUNS:]], self.sky[:SKY_SUNS]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,9 @@ from .constants import CATCH_FILL, SKY_SUNS
 from .scene import SUN, Lamp
 
 _MAX_SOFTNESS = 0.3  # radians
+# A real sun is this many times as bright as the mean, and has this share of all the light.
+_PEAK, _PEAK_SHARE, _PEAK_RADIUS = 100, 0.1, 0.15
+_BLUR, _SUN_RADIUS = 0.04, 0.005  # radians: what sampling adds to its radius, and the least
 
 
 def even_directions(count: int) -> Array:
@@ -35,21 +38,30 @@ def catch_fill(suns: Sequence[Lamp]) -> float:
 def suns_of(directions: Array, radiance: Array) -> list[Lamp]:
     """From the (n, 3) radiance in n evenly spread directions.
 
-    Each sun stands where its part of the sky is brightest, so a real sun keeps its place. Those
-    of dark parts have no power.
+    Each sun stands where its part of the sky is brightest, and those of dark parts have no power.
+    A real sun comes after those, as one more.
     """
     light = np.nan_to_num(radiance, posinf=0).clip(0) * 4 * np.pi / len(directions)
+    brightness = light.sum(axis=1)
+    is_peak = brightness > _PEAK * brightness.mean()
+    is_peak &= directions @ directions[brightness.argmax()] > np.cos(_PEAK_RADIUS)
+    real = []
+    if brightness[is_peak].sum() > _PEAK_SHARE * brightness.sum():
+        sun = _sun_of(directions[is_peak], light[is_peak])
+        real = [sun._replace(radius=max(sun.radius**2 - _BLUR**2, _SUN_RADIUS**2) ** 0.5)]
+        light[is_peak] = 0
     centres = even_directions(SKY_SUNS)
     parts = (directions @ centres.T).argmax(axis=1)
-    suns = []
+    suns = [Lamp(SUN, (0, 0, 0), axis=tuple(c.tolist()), radius=_MAX_SOFTNESS) for c in centres]
     for part in range(SKY_SUNS):
-        own = light[parts == part]
-        power, axis, softness = np.zeros(3), centres[part], _MAX_SOFTNESS
-        if (total := own.sum()) > 1e-5 * light.sum():
-            middle = own.sum(axis=1) @ directions[parts == part] / total
-            length = float(np.linalg.norm(middle))
-            softness = min(2 * max(1 - length, 0) ** 0.5, _MAX_SOFTNESS)
-            power, axis = own.sum(axis=0) * length, middle / length
-        red, green, blue = power.tolist()
-        suns.append(Lamp(SUN, (red, green, blue), axis=tuple(axis.tolist()), radius=softness))
-    return suns
+        if (own := light[parts == part]).sum() > 1e-5 * brightness.sum():
+            suns[part] = _sun_of(directions[parts == part], own)
+    return suns + real
+
+
+def _sun_of(directions: Array, light: Array) -> Lamp:
+    middle = light.sum(axis=1) @ directions / light.sum()
+    length = float(np.linalg.norm(middle))
+    softness = min(2 * max(1 - length, 0) ** 0.5, _MAX_SOFTNESS)
+    power, axis = light.sum(axis=0) * length, middle / length
+    return Lamp(SUN, tuple(power.tolist()), axis=tuple(axis.tolist()), radius=softness)

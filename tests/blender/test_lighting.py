@@ -37,7 +37,9 @@ def shows(bpy, share):
     return np.allclose(f12.linear(f12.render(bpy)[16, 16, :3]), share * COLOUR, atol=0.015)
 
 
-@pytest.mark.parametrize("engine", ["CYCLES", "WORKBENCH"])
+@pytest.mark.parametrize(
+    "engine", ["CYCLES", "WORKBENCH", pytest.param("EEVEE", marks=pytest.mark.exhaustive)]
+)
 def test_the_two_lights_add_up_and_can_be_animated(bpy, engine):
     settings = floor(bpy, 0.25, 0, engine).gaussian_splat
     sun(bpy)
@@ -79,6 +81,74 @@ def test_light_and_shadow_linking(bpy):
         linked.collection_objects[0].light_linking.link_state = "EXCLUDE"
         setattr(lamp.light_linking, f"{name}_collection", linked)
         assert shows(bpy, share)
+
+
+def test_a_shadow_is_sharp_on_large_splats(bpy):
+    capture = floor(bpy)
+    sun(bpy).data.angle = 0
+    wide = twin.solid(bpy, "plane", twin.material(bpy, "BsdfDiffuse"), (2, 0, 7), (2, 4, 1))
+    for order in ("CENTERS", "PIXELS"):
+        bpy.context.scene.gaussian_splat_render.order = order
+        for x, size in ((2, 3), (2.24, 6)):  # the splats are then 2.5 and 5 pixels
+            wide.location.x, capture.gaussian_splat.size = x, size
+            line = f12.linear(f12.render(bpy)[16, 4:28, 0]) / (0.5 * COLOUR[0])
+            assert np.allclose(line, np.arange(4, 28) < 16 + (x - 2) / 0.12, atol=0.03)
+
+
+def roof_of(bpy, **inputs):
+    paint = twin.material(bpy, "BsdfPrincipled", **inputs)
+    return twin.solid(bpy, "plane", paint, (0, 0, 7), (2, 2, 2)), paint.node_tree
+
+
+@pytest.mark.parametrize(
+    ("inputs", "passed"),
+    [({"Alpha": 0.5}, 0.5), ({"Transmission_Weight": 1, "Base_Color": (1, 1, 1, 1)}, 0.75)],
+)
+def test_light_passes_through_glass_and_alpha(bpy, inputs, passed):
+    floor(bpy)
+    sun(bpy)
+    roof_of(bpy, **inputs)
+    assert shows(bpy, 0.5 * passed)
+
+
+def test_a_cut_out_casts_the_shadow_of_its_image(bpy):
+    floor(bpy)
+    sun(bpy).data.angle = 0
+    _, tree = roof_of(bpy)
+    pixels, node = np.ones((8, 8, 4), "f"), tree.nodes.new("ShaderNodeTexImage")
+    pixels[4:, :4, 3] = 0  # the top left
+    node.image = bpy.data.images.new("holes", 8, 8, alpha=True)
+    node.image.pixels.foreach_set(pixels.ravel())
+    for shader in (each for each in tree.nodes if each.type == "BSDF_PRINCIPLED"):
+        tree.links.new(node.outputs["Alpha"], shader.inputs["Alpha"])
+    quarters = f12.linear(f12.render(bpy)[8::16, 8::16, 0]) / (0.5 * COLOUR[0])
+    assert np.allclose(quarters, [(1, 0), (0, 0)], atol=0.02)
+
+
+@pytest.mark.parametrize("kind", ["curves", "particles"])
+def test_hair_casts_a_shadow(bpy, kind):
+    floor(bpy).gaussian_splat.size = 3
+    sun(bpy).data.angle = 0
+    if kind == "curves":
+        curves = bpy.data.hair_curves.new("hair")
+        curves.add_curves([2])
+        curves.attributes["position"].data.foreach_set("vector", (0, -1, 7, 0, 1, 7))
+        curves.attributes.new("radius", "FLOAT", "POINT").data.foreach_set("value", (0.4, 0.4))
+        f12.link(bpy, "hair", curves)
+    else:
+        bpy.ops.mesh.primitive_plane_add(size=0.01, location=(0, 1, 7), rotation=(np.pi / 2, 0, 0))
+        bpy.context.object.modifiers.new("hair", "PARTICLE_SYSTEM")
+        hair = bpy.context.object.particle_systems[0].settings
+        hair.type, hair.count, hair.hair_length = "HAIR", 1, 2
+        hair.radius_scale, hair.tip_radius = 0.8, 1
+    line = f12.linear(f12.render(bpy)[16, :, 0]) / (0.5 * COLOUR[0])
+    assert np.allclose(line[[10, 14, 17, 21]], (1, 0, 0, 1), atol=0.03)
+
+
+def test_white_is_dimmed_under_agx(bpy):
+    settings = floor(bpy, 0.05, 0).gaussian_splat
+    bpy.context.scene.view_settings.view_transform, settings.exposure = "AgX", 2
+    assert 0.1 < f12.render(bpy)[16, 16, 0] < 0.4
 
 
 def test_normals_follow_a_transform(bpy):

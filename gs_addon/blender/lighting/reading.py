@@ -1,20 +1,17 @@
 """Copies what lighting needs out of an evaluated scene."""
 
-import hashlib
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import bpy
-import numpy as np
 
-from ...lighting.scene import Capture, Colours, Lamp, LitScene, Mesh, MeshCaster, Response
+from ...lighting.scene import Capture, Colours, Lamp, LitScene, Response
 from .. import ownership
-from ..evaluated import Found, GeometryCache
-from ..meshes import triangles_of
-from ..render import surroundings, view_transform
-from ..stand_ins import store
+from ..evaluated import Found
+from ..render import view_transform
 from . import lamps, world
+from .blockers import MeshReader, casters_of, owner_of
 
 
 class Key(NamedTuple):
@@ -37,10 +34,6 @@ def has_lit_captures(depsgraph: bpy.types.Depsgraph) -> bool:
     return not all(response_of(obj.evaluated_get(depsgraph)).changes_nothing for obj in clouds)
 
 
-def owner_of(placed: bpy.types.DepsgraphObjectInstance) -> int:
-    return (placed.parent or placed.object).original.session_uid
-
-
 def key_of(found: Found) -> Hashable:
     """A `Key`, which is the same for an instance at all times."""
     path = tuple(found.placed.persistent_id)
@@ -60,21 +53,6 @@ def colours_of(settings: view_transform.ViewSettings) -> Colours:
     return Colours(view.to_display, view.to_linear, texture.to_linear)
 
 
-class MeshReader(GeometryCache[Mesh]):
-    def __init__(self) -> None:
-        super().__init__(_mesh_of)
-
-
-def _mesh_of(obj: bpy.types.Object) -> Mesh:
-    data: Any = obj.data
-    # In Edit Mode the evaluated mesh only wraps the one being edited.
-    vertices, triangles = triangles_of(obj.to_mesh() if obj.mode == "EDIT" else data)
-    obj.to_mesh_clear()
-    digest = hashlib.sha256(vertices.data)
-    digest.update(triangles.data)
-    return Mesh(vertices, triangles, digest.digest())
-
-
 def scene_of(
     depsgraph: bpy.types.Depsgraph,
     captures: Mapping[Hashable, Capture],
@@ -87,21 +65,7 @@ def scene_of(
     """
     if not any(capture.response.needs_lamps for capture in captures.values()):
         return LitScene(captures)
-    found, casters, traits_of = [], [], cache(surroundings.traits_of)
-    for placed in depsgraph.object_instances:
-        obj = placed.object
-        if obj.type == "LIGHT" and (lamp := lamps.lamp_of(placed)):
-            found.append(lamp)
-        if obj.type != "MESH" or not placed.show_self or store.is_ours(obj.original):
-            continue
-        # A helper such as a proxy shows in viewports only, and must not shade them.
-        owner = placed.parent or obj
-        if owner.hide_render or not (obj.visible_shadow and owner.visible_shadow):
-            continue
-        materials = [slot.material and slot.material.original for slot in obj.material_slots]
-        if any("surface" in traits_of(material) for material in materials or [None]):
-            matrix = np.array(placed.matrix_world)
-            casters.append(MeshCaster(meshes.get(obj), matrix, owner_of(placed)))
-    meshes.drop_unused()
+    placed = (each for each in depsgraph.object_instances if each.object.type == "LIGHT")
+    found, casters = list(filter(None, map(lamps.lamp_of, placed))), casters_of(depsgraph, meshes)
     shown = depsgraph.view_layer_eval.world_override or depsgraph.scene_eval.world
     return LitScene(captures, found, world.suns_of(shown) if sky is None else sky, casters)

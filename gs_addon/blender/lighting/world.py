@@ -11,8 +11,10 @@ from mathutils import Euler
 from ...core import feedback
 from ...core.arrays import Array
 from ...lighting import sky
+from ...lighting.atmosphere import MULTIPLE_SCATTERING, SINGLE_SCATTERING, Atmosphere
 from ...lighting.scene import Lamp
 from .. import compat
+from . import images
 
 _HEIGHT = 64  # of the copy of an environment texture
 _DIRECTIONS = 1 << 15  # several for each of its pixels, so that a small sun is not missed
@@ -26,7 +28,7 @@ _MATHS: dict[str, Callable[[Array, Array], Array]] = {
     "MAXIMUM": np.maximum,
 }
 _BLENDS = _MATHS | {"MIX": lambda _, b: b}
-_SKY_TEXTURE = np.array([2.5, 4.0, 6.0])  # roughly what a Sky Texture gives above the horizon
+_OLD_SKIES = {"PREETHAM": 0.33, "HOSEK_WILKIE": 0.055}  # their light, as a share of today's
 
 _directions = cache(lambda: sky.even_directions(_DIRECTIONS))
 
@@ -105,12 +107,39 @@ def _output_of(node: Any, output: Any, groups: tuple[Any, ...]) -> Array:
         case "TEX_GRADIENT" if node.gradient_type == "LINEAR":
             return direction()[:, :1].clip(0, 1)
         case "TEX_ENVIRONMENT" if node.image and node.projection == "EQUIRECTANGULAR":
-            return _looked_up(node.image.original, direction() * np.ones(3))
+            return _looked_up(node.image, direction() * np.ones(3))
+        case "TEX_SKY" if node.sky_type not in _OLD_SKIES:
+            is_linked = sockets and sockets[0].is_linked
+            return _sky(node, given(0) * np.ones(3) if is_linked else _directions())
     feedback.warn(f'Captures are lit by a rough guess at the world\'s node "{node.name}"')
     if node.type == "TEX_SKY":
-        return _SKY_TEXTURE * (_directions()[:, 2:] > 0)
+        x, y, z = node.sun_direction
+        air = Atmosphere(SINGLE_SCATTERING, np.arctan2(z, np.hypot(x, y)))
+        return _OLD_SKIES[node.sky_type] * _skylight(air, np.arctan2(x, y), _directions())
     colours = [n for n, socket in enumerate(sockets) if socket.type in {"RGBA", "SHADER"}]
     return given(colours[0]) if colours else np.full((1, 1), 0.5)
+
+
+def _sky(node: Any, directions: Array) -> Array:
+    coefficients = MULTIPLE_SCATTERING if "MULTIPLE" in node.sky_type else SINGLE_SCATTERING
+    dust = node.aerosol_density if hasattr(node, "aerosol_density") else node.dust_density
+    # Past the zenith, the sun comes down on the other side.
+    level, turn = np.cos(node.sun_elevation), node.sun_rotation
+    sun = np.array([level * np.sin(turn), level * np.cos(turn), np.sin(node.sun_elevation)])
+    densities = node.air_density, dust, node.ozone_density
+    air = Atmosphere(coefficients, np.arcsin(sun[2]), densities, node.altitude / 1000)
+    light = _skylight(air, np.arctan2(sun[0], sun[1]), directions)
+    if node.sun_disc:  # blurred over a few directions, whose middle is then the sun's
+        spread = (node.sun_size / 4) ** 2 + 6 / _DIRECTIONS
+        weights = np.exp((directions @ sun - 1).clip(None, 0) / spread)
+        weights *= node.sun_intensity * len(weights) / (4 * np.pi * weights.sum() + 1e-30)
+        light += weights[:, None] * air.sunlight()
+    return light
+
+
+def _skylight(air: Atmosphere, turn: float, directions: Array) -> Array:
+    x, y, z = np.nan_to_num(directions).T
+    return air.skylight(np.arctan2(z, np.hypot(x, y)), np.arctan2(x, y) - turn)
 
 
 def _across_group(node: Any, output: Any, groups: tuple[Any, ...]) -> Array:
@@ -134,31 +163,9 @@ def _mapped(node: Any, vectors: Array, groups: tuple[Any, ...]) -> Array:
 
 
 def _looked_up(image: Any, directions: Array) -> Array:
-    identity = image.filepath, image.colorspace_settings.name, tuple(image.generated_color)
-    pixels = _small_copy(image.session_uid, (*identity, *image.size, image.is_dirty))
+    pixels = images.small_copy(images.key_of(image), _HEIGHT, 2 * _HEIGHT)[..., :3]
     x, y, z = np.nan_to_num(directions).T
     height, width, _ = pixels.shape
     columns = (0.5 - np.arctan2(y, x) / (2 * np.pi)) * width
     rows = (0.5 + np.arctan2(z, np.hypot(x, y)) / np.pi) * height
     return pixels[rows.astype(int).clip(0, height - 1), columns.astype(int) % width]
-
-
-@lru_cache(4)
-def _small_copy(session_uid: int, _identity: object) -> Array:
-    """(height, width, 3) light, bottom row first."""
-    from ...compositing.view_tables import srgb_to_linear
-
-    image: Any = next(each for each in bpy.data.images if each.session_uid == session_uid)
-    width, height = image.size
-    if not width * height:
-        return np.array([[(1.0, 0.0, 1.0)]])  # as Blender shows a missing image
-    pixels = np.empty((height, width, image.channels), "f")
-    image.pixels.foreach_get(pixels.ravel())
-    pixels = pixels[..., :3] if image.channels >= 3 else pixels[..., :1]
-    if not image.is_float and image.colorspace_settings.name == "sRGB":
-        pixels = srgb_to_linear(pixels)
-    for axis, size in enumerate((min(_HEIGHT, height), min(2 * _HEIGHT, width))):
-        edges = np.arange(size + 1) * pixels.shape[axis] // size
-        counts = np.expand_dims(np.diff(edges), (1 - axis, 2))
-        pixels = np.add.reduceat(pixels, edges[:-1], axis) / counts
-    return pixels * np.ones(3)

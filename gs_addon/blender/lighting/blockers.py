@@ -1,0 +1,171 @@
+"""Reads the meshes and the hair that cast shadows on captures."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...core.arrays import Array
+from ...lighting import thin_meshes
+from ...lighting.scene import Mesh, MeshCaster
+from .. import attributes
+from ..evaluated import GeometryCache
+from ..meshes import triangles_of
+from ..stand_ins import store
+from .opacity import Mask, Opacity, opacity_of
+
+_SEGMENTS, _PARTICLE_POINTS = 100_000, 30_000  # of an object's hair. Fewer strands are wider.
+_CUT_ROWS, _CUT_CELLS = 100_000, 4_000_000  # of a cut-out: for all its copies, and for one
+_HAIR_RADIUS = 0.005  # of curves that have none
+
+
+@dataclass(eq=False)
+class _Shape:
+    mesh: Mesh
+    slots: Array  # the material of each triangle
+    uvs: dict[str, Array] = field(default_factory=dict)  # (n, 3, 2), read when first needed
+    parts: dict[Hashable, list[Mesh]] = field(default_factory=dict)  # the last that were made
+
+
+class MeshReader(GeometryCache[_Shape]):
+    def __init__(self) -> None:
+        super().__init__(lambda obj: _hair_of(obj.data) if obj.type == "CURVES" else _shape_of(obj))
+
+
+def owner_of(placed: bpy.types.DepsgraphObjectInstance) -> int:
+    return (placed.parent or placed.object).original.session_uid
+
+
+def casters_of(depsgraph: bpy.types.Depsgraph, reader: MeshReader) -> list[MeshCaster]:
+    found, casters, opacities = [], [], cache(opacity_of)
+    for placed in depsgraph.object_instances:
+        obj, owner = placed.object, placed.parent or placed.object
+        if obj.type not in {"MESH", "CURVES"} or store.is_ours(obj.original):
+            continue
+        # A helper such as a proxy shows in viewports only, and must not shade them.
+        if owner.hide_render or not (obj.visible_shadow and owner.visible_shadow):
+            continue
+        matrix = np.array(placed.matrix_world)
+        for hair in _particle_hair(obj, depsgraph) if placed.show_particles else ():
+            casters.append(MeshCaster(hair, matrix, owner_of(placed)))
+        slots = [opacities(slot.material and slot.material.original) for slot in obj.material_slots]
+        if placed.show_self and any(each.share for each in slots or [Opacity()]):
+            shape = reader.get(obj)
+            for name in {each.mask.uv_map for each in slots if each.mask} - shape.uvs.keys():
+                shape.uvs[name] = _uvs_of(obj, name, len(shape.slots))
+            found.append((shape, tuple(slots or [Opacity()]), matrix, owner_of(placed)))
+    reader.drop_unused()
+    counts = Counter((shape, slots) for shape, slots, *_ in found)
+    parts = {pair: _parts_of(*pair, copies) for pair, copies in counts.items()}
+    for shape, looks, matrix, uid in found:
+        casters += [MeshCaster(mesh, matrix, uid) for mesh in parts[shape, looks]]
+    return casters
+
+
+def _mesh(vertices: Array, triangles: Array, opacity: float = 1.0) -> Mesh:
+    digest = hashlib.sha256(vertices.data)
+    digest.update(triangles.data)
+    return Mesh(vertices, triangles, digest.digest(), opacity)
+
+
+def _loose_mesh(corners: Array, opacity: float = 1.0) -> Mesh:
+    vertices = np.ascontiguousarray(corners.reshape(-1, 3), np.float32)
+    return _mesh(vertices, np.arange(len(vertices), dtype=np.int32).reshape(-1, 3), opacity)
+
+
+def _data_of(obj: bpy.types.Object) -> Any:
+    """In Edit Mode the evaluated mesh only wraps the one being edited."""
+    return obj.to_mesh() if obj.mode == "EDIT" else obj.data
+
+
+def _shape_of(obj: bpy.types.Object) -> _Shape:
+    data = _data_of(obj)
+    vertices, triangles = triangles_of(data)
+    slots = np.zeros(len(triangles), np.int32)
+    if len(triangles) and "material_index" in data.attributes:
+        data.loop_triangle_polygons.foreach_get("value", slots)
+        slots = attributes.read(data, "material_index").ravel()[slots]
+    obj.to_mesh_clear()
+    return _Shape(_mesh(vertices, triangles), slots)
+
+
+def _uvs_of(obj: bpy.types.Object, name: str, count: int) -> Array:
+    uvs = np.zeros((count, 3, 2), np.float32)
+    if obj.type == "MESH":
+        data, loops = _data_of(obj), np.empty((count, 3), np.int32)
+        layers = (each for each in data.uv_layers if each.active_render)
+        if count and (layer := data.uv_layers.get(name) or next(layers, None)):
+            values = np.empty((len(data.loops), 2), np.float32)
+            layer.uv.foreach_get("vector", values.ravel())
+            data.loop_triangles.foreach_get("loops", loops.ravel())
+            uvs = values[loops]
+        obj.to_mesh_clear()
+    return uvs
+
+
+def _parts_of(shape: _Shape, slots: tuple[Opacity, ...], copies: int) -> list[Mesh]:
+    """A mesh for each opacity."""
+    whole = shape.mesh
+
+    def part(opacity: Opacity) -> Mesh:
+        is_own = np.array([each == opacity for each in slots]).take(shape.slots, mode="clip")
+        if opacity.mask and is_own.any():
+            return _loose_mesh(_cut(shape, is_own, opacity.mask, copies), opacity.share)
+        if is_own.all():
+            return replace(whole, opacity=opacity.share)
+        return _mesh(whole.vertices, whole.triangles[is_own], opacity.share)
+
+    if (key := (slots, copies)) not in shape.parts:
+        shape.parts = {key: [part(each) for each in dict.fromkeys(slots) if each.share]}
+    return shape.parts[key]
+
+
+def _cut(shape: _Shape, is_own: Array, mask: Mask, copies: int) -> Array:
+    corners, matrix = shape.mesh.vertices[shape.mesh.triangles[is_own]], np.array(mask.mapping, "f")
+    uvs = shape.uvs[mask.uv_map][is_own] @ matrix[:, :2].T + matrix[:, 2]
+    rows = min(_CUT_ROWS / (len(corners) * copies), (_CUT_CELLS / len(corners)) ** 0.5)
+    return thin_meshes.cut_out(corners, uvs, mask.values() > 0.5, int(np.clip(rows, 2, 512)))
+
+
+def _hair_of(curves: Any) -> _Shape:
+    offsets, points = np.zeros(len(curves.curves) + 1, np.int32), np.zeros((0, 3), np.float32)
+    if len(curves.points):
+        curves.curve_offset_data.foreach_get("value", offsets)
+        points = attributes.read(curves, "position")
+    counts, step = np.diff(offsets), len(points) // _SEGMENTS + 1
+    radii = np.full(len(points), _HAIR_RADIUS, np.float32)
+    if len(points) and (stored := curves.attributes.get("radius")):
+        radii = attributes.read(curves, "radius").ravel()
+        radii = radii if stored.domain == "POINT" else radii.repeat(counts)
+    strand = np.arange(len(counts)).repeat(counts)
+    firsts = np.flatnonzero((strand[:-1] == strand[1:]) & (strand[1:] % step == 0))
+    widths = step * (radii[firsts] + radii[firsts + 1]) / 2
+    mesh = _loose_mesh(thin_meshes.strands(points[firsts], points[firsts + 1], widths))
+    return _Shape(mesh, np.zeros(len(mesh.triangles), np.int32))
+
+
+def _particle_hair(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Iterator[Mesh]:
+    """In the object's own frame."""
+    is_render = depsgraph.mode == "RENDER"
+    for modifier in obj.modifiers if obj.particle_systems else ():
+        system: Any = getattr(modifier, "particle_system", None)
+        if not (system and (modifier.show_render if is_render else modifier.show_viewport)):
+            continue
+        settings, parents = system.settings, len(system.particles)
+        if not (settings.type == "HAIR" and settings.render_type == "PATH"):
+            continue
+        last = 2 ** (settings.render_step if is_render else settings.display_step)
+        keys, children = range(0, last + 1, max(last // 4, 1)), len(system.child_particles)
+        step = (children or parents) * len(keys) // _PARTICLE_POINTS + 1
+        numbers = range(parents if children else 0, parents + children, step)
+        paths = [system.co_hair(obj, particle_no=n, step=k)[:] for n in numbers for k in keys]
+        to_own = np.array(obj.matrix_world.inverted_safe())
+        points = np.reshape(paths, (-1, len(keys), 3)) @ to_own[:3, :3].T + to_own[:3, 3]
+        radius = step * settings.radius_scale * (settings.root_radius + settings.tip_radius) / 4
+        starts, ends = points[:, :-1].reshape(-1, 3), points[:, 1:].reshape(-1, 3)
+        yield _loose_mesh(thin_meshes.strands(starts, ends, np.full(len(starts), radius)))
