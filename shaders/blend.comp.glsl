@@ -24,8 +24,8 @@ vec3 colour;
 float transmittance;
 vec2 sums;
 #ifdef SEE_THROUGH
-float glass_depth;
-vec4 glass_tint;
+float front_depth;
+vec4 front;
 #endif
 
 /* Whether splats still show in the lane's pixel. A picture that is about to be replaced can stop
@@ -106,9 +106,12 @@ void blend(int member)
 #endif
   float weight = shown.a >= cutoff && shift.z <= surface_depth ? shown.a * transmittance : 0.0;
 #ifdef SEE_THROUGH
-  vec4 through = shift.z > glass_depth ? glass_tint : vec4(1.0);
-  shown.rgb *= through.rgb;
-  sums.y += weight * (1.0 - through.a);
+  if (shift.z > front_depth) {
+    sums.y += weight * shift.z;
+  }
+  else {
+    front += weight * vec4(shown.rgb, 1.0);
+  }
 #endif
   colour += weight * shown.rgb;
   sums.x += weight * shift.z;
@@ -164,8 +167,8 @@ void main()
   texel = is_in_picture ? texel : ivec2(0);
   surface_depth = texelFetch(mesh_depth, texel, 0).x;
 #ifdef SEE_THROUGH
-  glass_depth = texelFetch(see_through_depth, texel, 0).x;
-  glass_tint = texelFetch(see_through_tint, texel, 0);
+  front_depth = texelFetch(see_through_depth, texel, 0).z;
+  front = is_first_pass != 0 ? vec4(0.0) : imageLoad(splat_front, texel);
 #endif
 
   open_pixels = 0;
@@ -185,5 +188,8 @@ void main()
   if (is_in_picture && (is_first_pass != 0 || transmittance != at_first)) {
     imageStore(splat_colour, texel, vec4(colour, 1.0 - transmittance));
     imageStore(splat_sums, texel, clamp(sums, -MAX_SUMMED_DEPTH, MAX_SUMMED_DEPTH).xyxy);
+#ifdef SEE_THROUGH
+    imageStore(splat_front, texel, front);
+#endif
   }
 }

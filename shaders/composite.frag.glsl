@@ -12,49 +12,6 @@ vec2 mesh_at(ivec2 texel)
   return other.x < opaque.x ? other : opaque;
 }
 
-/* Samples the splats bilinearly. The gpu module of 4.5 has no filtered sampling. */
-vec4 upscaled_colour()
-{
-  ivec2 last = textureSize(splat_colour, 0) - 1;
-  vec2 position = uv * vec2(last + 1) - 0.5;
-  ivec2 low = max(ivec2(floor(position)), ivec2(0));
-  ivec2 high = min(ivec2(floor(position)) + 1, last);
-  vec2 weight = fract(position);
-  vec4 lower = mix(texelFetch(splat_colour, low, 0),
-                   texelFetch(splat_colour, ivec2(high.x, low.y), 0),
-                   weight.x);
-  vec4 upper = mix(texelFetch(splat_colour, ivec2(low.x, high.y), 0),
-                   texelFetch(splat_colour, high, 0),
-                   weight.x);
-  return mix(lower, upper, weight.y);
-}
-
-vec3 grade_at(vec3 knot)
-{
-  int index = (int(knot.r) * GRADE_SIDE + int(knot.g)) * GRADE_SIDE + int(knot.b);
-  return texelFetch(grade, table_texel(index), 0).rgb;
-}
-
-/* Looks a straight colour up in the grade, with tetrahedral interpolation. */
-vec3 graded(vec3 shown)
-{
-  vec3 position = clamp(shown, 0.0, 1.0) * float(GRADE_CELLS) +
-                  max(shown - 1.0, vec3(0.0)) / GRADE_STEP_PAST_WHITE;
-  position = min(position, vec3(float(GRADE_SIDE) - 1.001));
-  vec3 knot = floor(position);
-  vec3 part = position - knot;
-  vec3 beats_next = step(part.gbr, part);
-  vec3 beats_previous = 1.0 - beats_next.brg;
-  float most = max(part.r, max(part.g, part.b));
-  float least = min(part.r, min(part.g, part.b));
-  float middle = part.r + part.g + part.b - most - least;
-  vec3 mixed = (1.0 - most) * grade_at(knot) +
-               (most - middle) * grade_at(knot + min(beats_next, beats_previous)) +
-               (middle - least) * grade_at(knot + max(beats_next, beats_previous)) +
-               least * grade_at(knot + 1.0);
-  return max(mixed, vec3(0.0));
-}
-
 /* The selection outline's colour at a texel. Blender's own lies just outside its mesh, where splats
  * behind the mesh cover it. */
 vec4 outline_at(ivec2 texel, float own)
@@ -133,16 +90,36 @@ float composite_depth(float splats, vec2 mesh)
   return max(nearest - frame.floor_plane.w * (1.0 - nearest) - 4e-7, 0.0);
 }
 
+vec4 picture_at(sampler2D source, ivec2 texel)
+{
+  return frame.options.x != 0.0 ? bilinear(source, uv) : texelFetch(source, texel, 0);
+}
+
+/* The splats to draw. `on_sheet` is the opacity of those that Blender's picture has already. */
+vec4 splats_at(ivec2 texel, out float on_sheet)
+{
+  vec4 whole = picture_at(splat_colour, texel);
+  on_sheet = 0.0;
+  if (frame.more_options.y == 0.0) {
+    return whole;
+  }
+  vec4 front = picture_at(splat_front, texel);
+  vec4 behind = behind_of(whole, front);
+  vec4 nearest = texelFetch(see_through_depth, texel, 0);
+  float depth = depth_behind(texel);
+  if (frame.more_options.z != 0.0 && depth < nearest.w) {
+    on_sheet = behind.a / max(1.0 - front.a, MIN_ALPHA);
+    return front;
+  }
+  return front + behind * (depth > nearest.x ? texelFetch(see_through_tint, texel, 0) : vec4(1.0));
+}
+
 void main()
 {
   ivec2 texel = ivec2(uv * vec2(textureSize(splat_colour, 0)));
-  vec4 splats = frame.options.x != 0.0 ? upscaled_colour() : texelFetch(splat_colour, texel, 0);
-  if (frame.more_options.y != 0.0) {
-    /* A see-through mesh keeps a share of what the splats behind it would cover. */
-    vec2 kept = vec2(texelFetch(splat_sums, texel, 0).y, texelFetch(splat_colour, texel, 0).a);
-    splats.a *= 1.0 - kept.x / max(kept.y, 1e-6);
-  }
-  if (splats.a <= 0.0) {
+  float on_sheet;
+  vec4 splats = splats_at(texel, on_sheet);
+  if ((is_erasing != 0 ? on_sheet : splats.a) <= 0.0) {
     discard;
   }
   vec2 mesh = mesh_at(texel);
@@ -150,12 +127,17 @@ void main()
   if (frame.options.w != 0.0) {
     gl_FragDepth = composite_depth(splat_depth(), mesh);
   }
+  vec4 outline = outline_at(texel, mesh.y);
+  if (is_erasing != 0) {
+    /* The overlay has the background too, which has to stay where the sheet leaves a view of it. */
+    result = vec4(1.0 - smoothstep(0.8, 1.0, on_sheet) * (1.0 - outline.a));
+    return;
+  }
 
   splats.a = min(splats.a, 1.0);
   if (frame.more_options.x != 0.0) {
     splats.rgb = graded(splats.rgb / splats.a) * splats.a;
   }
-  vec4 outline = outline_at(texel, mesh.y);
   splats.rgb = mix(splats.rgb, outline.rgb * splats.a, outline.a);
   result = frame.options.y != 0.0 ? as_overlay(splats, scene_colour_at(mesh.x < ENDLESS)) : splats;
 }

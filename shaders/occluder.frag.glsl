@@ -1,12 +1,10 @@
-/* `flags` is the outline to draw, the side to cull (1 back, -1 front), whether it is in front,
- * and whether it counts only below the floor.
+/* `flags` is the outline to draw, the side to cull (1 back, -1 front), and whether it is in front.
  *
  * For a SeeThrough (draw/occluders.py), `let_through` is its tint and share. `surface` is how much
  * of that refracts, whether it has an image, and the MeshPass. */
 
 #define OPAQUE_DEPTH 0.0
-#define SEE_THROUGH_DEPTH 1.0
-#define SEE_THROUGH_TINT 2.0
+#define SEE_THROUGH_TINT 3.0
 /* More than real glass reflects head on, so that its highlights still show over the splats. */
 #define LEAST_REFLECTANCE 0.08
 
@@ -19,17 +17,17 @@ void main()
   vec4 through = mix(vec4(1.0), let_through * (1.0 - surface.x * reflectance), alpha);
   bool is_opaque = surface.y != 0.0 && through.a < 0.02;
   /* Blender outlines the whole of a mesh, and not its holes. */
-  bool is_for_outline = flags.x != 0.0 && surface.z == SEE_THROUGH_DEPTH;
+  bool is_for_outline = flags.x != 0.0 && surface.z != OPAQUE_DEPTH && surface.z != SEE_THROUGH_TINT;
   if (!is_for_outline && (alpha < 0.01 || is_opaque != (surface.z == OPAQUE_DEPTH))) {
     discard;
   }
 #endif
-  if (flags.y == (gl_FrontFacing ? -1.0 : 1.0) || (flags.w != 0.0 && height > 0.0)) {
+  if (flags.y == (gl_FrontFacing ? -1.0 : 1.0)) {
     discard;
   }
   float nearest = flags.z != 0.0 ? clip_range.x : depth;
   gl_FragDepth = buffer_depth(nearest, clip_range);
-  mesh = vec4(nearest, flags.x, 0.0, 1.0);
+  mesh = vec4(nearest, flags.x, nearest, nearest);
 #ifdef SEE_THROUGH
   if (surface.z == SEE_THROUGH_TINT) {
     mesh = through;

@@ -10,7 +10,6 @@ void main()
   vec4 p = vec4(position, 1.0);
   vec4 world = vec4(dot(x, p), dot(y, p), dot(z, p), 1.0);
   flags = texelFetch(table, table_texel(record + 3), 0);
-  height = world.z;
   depth = dot(depth_plane, world);
   gl_Position = world_to_clip * world;
 #ifdef SEE_THROUGH

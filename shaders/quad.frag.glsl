@@ -12,16 +12,14 @@ void main()
   if (shown.a < cutoff) {
     discard;
   }
-  vec4 through = vec4(1.0);
+  splat_colour = vec4(shown.rgb * shown.a, shown.a);
+  float is_behind = 0.0;
 #ifdef SEE_THROUGH
-  ivec2 texel = ivec2(gl_FragCoord.xy);
-  if (depth > texelFetch(see_through_depth, texel, 0).x) {
-    through = texelFetch(see_through_tint, texel, 0);
-  }
+  is_behind = float(depth > texelFetch(see_through_depth, ivec2(gl_FragCoord.xy), 0).z);
+  splat_front = splat_colour * (1.0 - is_behind);
 #endif
-  splat_colour = vec4(shown.rgb * through.rgb * shown.a, shown.a);
 #ifdef HAS_SUMS
   float summed = clamp(depth, -MAX_SUMMED_DEPTH, MAX_SUMMED_DEPTH);
-  splat_sums = vec4(summed, 1.0 - through.a, 0.0, 1.0) * shown.a;
+  splat_sums = vec4(summed, summed * is_behind, 0.0, 1.0) * shown.a;
 #endif
 }

@@ -35,8 +35,8 @@ void main()
   vec4 p = to_clip;
   float clip_z = 2.0 * stored - 1.0;
   float depth = (p.y - clip_z * p.w) / (clip_z * p.z - p.x);
-  /* Blender's depth has glass too, which should hide nothing. */
-  float glass = has_see_through != 0 ? texelFetch(see_through_depth, texel, 0).x : ENDLESS;
+  /* Blender's depth has see-through things too, which should hide nothing. */
+  float glass = has_see_through != 0 ? texelFetch(see_through_depth, texel, 0).z : ENDLESS;
   if (stored < 0.0 || stored >= 1.0 || depth > glass - 0.02 * abs(glass)) {
     discard;
   }

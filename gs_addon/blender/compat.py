@@ -12,6 +12,9 @@ HAS_POINT_CLOUD_RESIZE = VERSION >= (5, 1)
 HAS_COMPOSITING_NODE_GROUP = VERSION >= (5, 0)  # before, the tree is `scene.node_tree`
 HAS_COMPOSITOR_EFFECTS = VERSION >= (5, 3)
 HAS_EEVEE_PANORAMAS = VERSION >= (5, 3)
+SHADERS_MAY_WRITE_IMAGES = VERSION >= (5, 2)  # before, only OpenGL allows it
+ANNOTATION = "annotation" if VERSION >= (5, 0) else "grease_pencil"  # a property of scenes
+CYCLES_RELOADS_IMAGES = VERSION >= (5, 0)
 LOOKS_END_IN_PROCESS_SPACE = VERSION < (5, 0)  # which shows under the Raw view
 WORKBENCH_AVERAGES_LOG_ALPHA = VERSION < (5, 0)
 QUITS_ONLY_WHEN_RELEASED = VERSION < (5, 0) and not bpy.app.binary_path  # the bpy module

@@ -16,11 +16,13 @@ def composite(
     depth_targets: RenderTargets,
     inputs: FrameInputs,
     scene_colours: GPUTexture | None,
+    has_sheet: bool = False,
 ) -> None:
     """Blend the colour of `targets` into the active frame buffer.
 
     `depth_targets` holds the splats' depth, where Blender's overlays have to be tested against it.
-    `scene_colours` is what lies behind the splats, or None for the plain background.
+    `scene_colours` is what lies behind the splats, or None for the plain background. `has_sheet`
+    says that Blender's picture already has the splats that are behind see-through things.
     """
     viewpoint, params, scale = inputs.viewpoint, inputs.params, targets.quality.scale
     outline_width = params.outline_width and max(1, round(params.outline_width * scale))
@@ -33,7 +35,7 @@ def composite(
             params.gain,
             params.gamma,
         ),
-        "more_options": (params.grade is not None, see_through is not None, 0, 0),
+        "more_options": (params.grade is not None, see_through is not None, has_sheet, 0),
         "background": (*params.background, 1),
         "selected_colour": (*params.selected_colour, 1),
         "active_colour": (*params.active_colour, 1),
@@ -44,16 +46,19 @@ def composite(
     program = programs.composite()
     program.bind()
     program.uniform_block("frame", uniforms)
-    program.uniform_sampler("splat_colour", targets.colour)
+    targets.bind(program, resources.grade_texture(params.grade) if params.grade else None)
     program.uniform_sampler("depth_alpha", depth_targets.colour)
     program.uniform_sampler("splat_sums", depth_targets.sums)
-    program.uniform_sampler("see_through_depth", (see_through or targets).mesh_depth)
-    program.uniform_sampler("mesh_depth", targets.mesh_depth)
+    program.uniform_sampler("see_through_tint", see_through.tint if see_through else targets.colour)
     program.uniform_sampler("scene_colours", scene_colours or targets.colour)
-    grade = resources.grade_texture(params.grade) if params.grade else targets.colour
-    program.uniform_sampler("grade", grade)
     with restoring_gpu_state():
-        gpu.state.blend_set("ALPHA_PREMULT")
         gpu.state.depth_test_set("LESS_EQUAL" if params.has_depth else "NONE")
         gpu.state.depth_mask_set(False)
+        if has_sheet and params.is_overlay and params.has_overlay_depth:
+            # The grid and other overlays lie over Blender's picture, and so over the sheet.
+            gpu.state.blend_set("MULTIPLY")
+            program.uniform_int("is_erasing", True)
+            resources.screen.draw(program)
+        gpu.state.blend_set("ALPHA_PREMULT")
+        program.uniform_int("is_erasing", False)
         resources.screen.draw(program)

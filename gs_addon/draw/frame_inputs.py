@@ -70,6 +70,8 @@ class CompositeParams:
     gain: float = 1.0  # with `gamma`, what the view does to the scene's colours
     gamma: float = 1.0
     grade: Grade | None = None  # what it does to the splats'
+    is_eevee: bool = False
+    to_light: Grade | None = None  # for `SheetWriter`, where the view needs a sheet
     outline_width: float = 0.0  # pixels
     selected_colour: Colour = (1.0, 1.0, 1.0)
     active_colour: Colour = (1.0, 1.0, 1.0)
@@ -90,6 +92,15 @@ class FrameInputs(NamedTuple):
     @property
     def floor_plane(self) -> tuple[float, float, float]:
         return self.viewpoint.floor_plane if self.params.has_floor else NO_FLOOR
+
+    @property
+    def has_geometry_behind_floor(self) -> bool:
+        """Whether there is other geometry where the composite has to ignore Blender's depth."""
+        if not (self.params.has_other_geometry and self.params.has_floor):
+            return False
+        camera, (low, high) = self.viewpoint.camera, self.occluders.other_heights
+        is_above = camera.world_to_view[2, 2] < 0 if camera.orthographic else camera.eye[2] > 0
+        return low < 0 if is_above else high > 0
 
     def same_as(self, other: "FrameInputs") -> bool:
         return (

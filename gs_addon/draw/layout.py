@@ -44,6 +44,14 @@ CROP_SIZE = 4  # three rows of the matrix, then: is a sphere, kind, softness
 CROP_ERASES, CROP_GRADES = 1, 2
 MARK_HIGHLIGHT, MARK_PATCH = 1, 2  # an instance's mark is one of these, if it has any
 
+# The texels of a sheet's view.
+SHEET_TO_PICTURE = 0  # three rows; the first two over the third go from 0 to 1 across the picture
+SHEET_EYE = 3  # and how far from there a camera may be to see the sheet
+SHEET_TURN = 4  # the camera's SHEET_SLANT in the world
+SHEET_VIEW_SIZE = 5
+SHEET_TO_WORLD = SHEET_VIEW_SIZE  # three rows, which only the table has
+SHEET_SLANT = (0.6, 0.8, 0.0)  # no axis that a view turns about
+
 DISPLAY_STEP = 4.0  # a splat's display mode times this is added to its extent, which is smaller
 RING_RADIUS = 2.0  # standard deviations
 MIN_DEFOCUSED_OPACITY = 0.06

@@ -22,6 +22,7 @@ class LensBlur:
         # They hold each sample in turn, and at last the mean.
         self.targets = RenderTargets(like.full_size, like.quality, like.blending)
         self._totals = [new_texture(*like.size, "RGBA32F"), new_texture(*like.size, "RG32F")]
+        self._totals += [new_texture(*like.size, "RGBA32F")] if like.see_through else []
         self._for_totals = GPUFrameBuffer(color_slots=self._totals)
         self._camera, self._aperture = camera, aperture
         self._taken = 0
@@ -35,22 +36,23 @@ class LensBlur:
         targets = self.targets
         for _ in range(_AT_ONCE[targets.blending]):
             render(targets, lens_sample(self._camera, self._aperture, self._taken, SAMPLES))
-            _add(screen, [targets.colour, targets.sums], self._for_totals, 1, self._taken > 0)
+            _add(screen, targets.layers, self._for_totals, 1, self._taken > 0)
             self._taken += 1
         if self.is_done:
             render(targets, self._camera)  # for the meshes as the middle of the lens sees them
-            _add(screen, self._totals, targets.for_splats[True], 1 / SAMPLES, False)
+            _add(screen, self._totals, targets.for_splats(has_sums=True), 1 / SAMPLES, False)
 
 
 def _add(
     screen: GPUBatch, sources: list[GPUTexture], target: GPUFrameBuffer, share: float, keep: bool
 ) -> None:
-    """Draw a share of a colour and its sums into a target, and `keep` what that held or not."""
+    """Draw a share of `RenderTargets.layers` into a target, and `keep` what that held or not."""
     program = programs.accumulate()
     program.bind()
     program.uniform_float("share", share)
     program.uniform_sampler("sample_colour", sources[0])
     program.uniform_sampler("sample_sums", sources[1])
+    program.uniform_sampler("sample_front", sources[-1])
     with restoring_gpu_state(), target.bind():
         gpu.state.depth_test_set("NONE")
         gpu.state.depth_mask_set(False)

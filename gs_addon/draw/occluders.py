@@ -1,5 +1,8 @@
 """Draws the scene's meshes as the splats have to know them: their depth, and what they let through.
 
+Things whose shape only the engine knows, such as fog and hair, count as the boxes round them. A
+see-through box sends the splats behind it to the sheet. Any other leaves them to Blender's depth.
+
 Blender's own depth can only be had by a slow trip through main memory, holds the floor grid, and is
 missing under a render engine without overlays.
 """
@@ -7,6 +10,7 @@ missing under a render engine without overlays.
 import copy
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,33 +20,38 @@ from ..core.arrays import Array
 from ..core.camera import Camera
 from . import programs, textures
 
+_MARGIN = 6  # half pixels round a box, for the engine's pixel filter
+
 
 class MeshPass(IntEnum):
-    """What occluder.frag.glsl writes."""
+    """Which occluders are drawn, and what they write."""
 
     OPAQUE_DEPTH = 0
-    SEE_THROUGH_DEPTH = 1
-    SEE_THROUGH_TINT = 2
+    UNTRACED_DEPTH = 1
+    SEE_THROUGH_DEPTH = 2
+    SEE_THROUGH_TINT = 3
+    BOX_DEPTH = 4
 
 
 class SeeThrough(NamedTuple):
-    """What a material lets through of the splats behind it."""
+    """About what a material lets through of the splats behind it, for views with no sheet."""
 
     tint: tuple[float, ...]  # multiplies their display values
     share: float  # of the surface's picture that they take; `tint` includes it
     refracting: float = 0.0  # how much of that share is glass, which reflects at grazing angles
     alpha_image: GPUTexture | None = None  # where its alpha is 0, everything comes through
+    is_untraced: bool = False  # glass through which the engine shows the world, and not the scene
 
 
 class Occluder(NamedTuple):
     """One instance of a mesh, or of its faces with one material, that hides splats behind it."""
 
-    mesh: GPUBatch  # a see-through one has a "normal" and a "uv" too
+    # A see-through one has a "normal" and a "uv" too. None stands for the box from -1 to 1.
+    mesh: GPUBatch | None
     object_to_world: Array  # (4, 4)
     outline: int = 0  # 1 selected, 2 active
     culls_backfaces: bool = False
     in_front: bool = False
-    only_below_floor: bool = False
     see_through: SeeThrough | None = None
 
 
@@ -61,15 +70,20 @@ def triangle_batch(attribute: str, vertices: Array, triangles: Array, **more: Ar
 class Occluders:
     """Occluders grouped by mesh and material. It is immutable: a change makes a new one."""
 
-    def __init__(self, occluders: Iterable[Occluder] = ()) -> None:
+    def __init__(self, occluders: Iterable[Occluder] = (), are_traced: bool = False) -> None:
+        """`are_traced` says that they reflect Blender's picture, which then needs a sheet too."""
         self.members = list(occluders)
-        groups: dict[tuple[GPUBatch, SeeThrough | None], list[int]] = {}
+        groups: dict[tuple[GPUBatch | None, SeeThrough | None], list[int]] = {}
         for index, occluder in enumerate(self.members):
             groups.setdefault((occluder.mesh, occluder.see_through), []).append(index)
         self._copies = {key: len(group) for key, group in groups.items()}
         self._order = [index for group in groups.values() for index in group]
         self.has_outlines = any(occluder.outline for occluder in self.members)
-        self.has_see_through = any(see_through for _, see_through in groups)
+        self.has_see_through = any(are_traced or see_through for _, see_through in groups)
+        self.has_other_geometry = (None, None) in groups  # which only Blender's depth has
+        if any(mesh is None for mesh, _ in groups):
+            corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+            self._rectangle = triangle_batch("corner", corners, np.array([(0, 1, 2), (2, 1, 3)]))
         if self.members:
             self._records = _records(self.members)
             self._upload()
@@ -77,13 +91,23 @@ class Occluders:
     def __bool__(self) -> bool:
         return bool(self.members)
 
+    @cached_property
+    def other_heights(self) -> tuple[float, float]:
+        """The least and the greatest z of the other geometry."""
+        others = [each for each in self.members if not (each.mesh or each.see_through)]
+        rows = np.array([each.object_to_world[2] for each in others])
+        reaches = np.abs(rows[:, :3]).sum(axis=1)
+        return float(np.min(rows[:, 3] - reaches)), float(np.max(rows[:, 3] + reaches))
+
     def moved(self, changes: Mapping[int, Occluder]) -> "Occluders":
         """The same with some members, by their index, in other places."""
         result = copy.copy(self)
+        vars(result).pop("other_heights", None)
         result.members, result._records = self.members.copy(), self._records.copy()
         for index, occluder in changes.items():
             result.members[index] = occluder
-        result._records[list(changes)] = _records(list(changes.values()))
+        if changes:
+            result._records[list(changes)] = _records(list(changes.values()))
         result._upload()
         return result
 
@@ -95,34 +119,49 @@ class Occluders:
         bound, end = None, 0
         for (mesh, see_through), copies in self._copies.items():
             end += copies
-            may_be_opaque = see_through is None or see_through.alpha_image is not None
-            if not (may_be_opaque if mesh_pass is MeshPass.OPAQUE_DEPTH else see_through):
+            if mesh_pass not in _passes_of(mesh is None, see_through):
                 continue
-            if (program := programs.occluder(bool(see_through))) is not bound:
+            program = programs.occluder(bool(see_through)) if mesh else programs.box()
+            if program is not bound:
                 (bound := program).bind()
                 program.uniform_float("world_to_clip", world_to_clip)
                 program.uniform_float("depth_plane", camera.world_to_view[2].tolist())
                 program.uniform_float("clip_range", clip_range)
                 program.uniform_sampler("table", self._table)
-            if see_through:
-                tint, share, refracting, image = see_through
+            if mesh and see_through:
+                tint, share, refracting, image, _ = see_through
                 is_flat = camera.orthographic
                 eye = (*-camera.world_to_view[2, :3], 0) if is_flat else (*camera.eye, 1)
                 program.uniform_float("viewer", eye)
                 program.uniform_float("let_through", (*tint, share))
                 program.uniform_float("surface", (refracting, image is not None, mesh_pass))
                 program.uniform_sampler("alpha_image", image or self._table)
+            if not mesh:
+                program.uniform_float("margin", (_MARGIN / camera.width, _MARGIN / camera.height))
             program.uniform_int("first_instance", end - copies)
-            mesh.draw_instanced(program, instance_count=copies)
+            (mesh or self._rectangle).draw_instanced(program, instance_count=copies)
 
     def _upload(self) -> None:
         self._table = textures.new_table(self._records[self._order].reshape(-1, 4))
 
 
+def _passes_of(is_box: bool, see_through: SeeThrough | None) -> tuple[MeshPass, ...]:
+    if is_box:
+        return (MeshPass.BOX_DEPTH,) if see_through else ()
+    if not see_through:
+        return (MeshPass.OPAQUE_DEPTH,)
+    depth = MeshPass.UNTRACED_DEPTH if see_through.is_untraced else MeshPass.SEE_THROUGH_DEPTH
+    return (
+        depth,
+        MeshPass.SEE_THROUGH_TINT,
+        *[MeshPass.OPAQUE_DEPTH] * bool(see_through.alpha_image),
+    )
+
+
 def _records(occluders: list[Occluder]) -> Array:
     """(n, 4, 4): three rows of each matrix, then the flags that occluder.frag.glsl names."""
     records = np.array([occluder.object_to_world for occluder in occluders], np.float32)
-    records[:, 3] = [occluder[2:6] for occluder in occluders]
+    records[:, 3, :3] = [occluder[2:5] for occluder in occluders]
     records[:, 3, 1] *= np.sign(np.linalg.det(records[:, :3, :3]))
     return records
 

@@ -19,11 +19,12 @@ _CONSTANTS = {
     **{f"DISPLAY_{mode}": index for index, mode in enumerate(DISPLAY_MODES)},
 }
 
+_LAYERS = "splat_colour splat_front splat_sums mesh_depth see_through_depth grade"  # samplers
 # The members of composite.frag.glsl's `frame`, each a vec4.
 FRAME_FIELDS = (
     "options",  # is enlarged, goes into Blender's overlay, outline width, tests Blender's depth
     "scene_options",  # has the scene's colours, is tone mapped, gain, gamma
-    "more_options",  # has a grade, has see-through meshes
+    "more_options",  # has a grade, has see-through things, has a sheet for what is behind them
     "background",
     "selected_colour",
     "active_colour",
@@ -89,6 +90,7 @@ def quad(has_sums: bool, see_through: bool, debug_display: bool) -> GPUShader:
     varyings.flat("VEC4", "colour")
     if see_through:
         _read_see_through(info, 2)
+        info.fragment_out(2, "VEC4", "splat_front")
     if has_sums:
         info.define("HAS_SUMS", "1")
         varyings.flat("FLOAT", "depth")
@@ -119,6 +121,7 @@ def blend(see_through: bool, debug_display: bool) -> GPUShader:
     info.image(1, "RG16F", "FLOAT_2D", "splat_sums", qualifiers={"READ", "WRITE"})
     if see_through:
         _read_see_through(info, 5)
+        info.image(2, "RGBA16F", "FLOAT_2D", "splat_front", qualifiers={"READ", "WRITE"})
     if debug_display:
         info.define("DEBUG_DISPLAY", "1")
     return tile_program(info, "blend")
@@ -148,7 +151,6 @@ def occluder(see_through: bool) -> GPUShader:
     info.depth_write("ANY")
     varyings = GPUStageInterfaceInfo("gs_occluder")
     varyings.smooth("FLOAT", "depth")
-    varyings.smooth("FLOAT", "height")
     varyings.flat("VEC4", "flags")
     if see_through:
         info.define("SEE_THROUGH", "1")
@@ -160,6 +162,36 @@ def occluder(see_through: bool) -> GPUShader:
         varyings.smooth("VEC3", "to_viewer")
         varyings.smooth("VEC2", "image_place")
     return _raster(info, varyings, "occluder")
+
+
+@cache
+def box() -> GPUShader:
+    """The program that draws a box's nearest depth over all of the screen that it may cover."""
+    info = _info(
+        MAT4="world_to_clip",
+        VEC4="depth_plane",
+        VEC3="clip_range",
+        VEC2="margin",
+        INT="first_instance",
+    )
+    info.sampler(0, "FLOAT_2D", "table")
+    info.vertex_in(0, "VEC2", "corner")
+    info.fragment_out(0, "VEC4", "mesh")
+    info.depth_write("ANY")
+    varyings = GPUStageInterfaceInfo("gs_box")
+    varyings.flat("FLOAT", "depth")
+    return _raster(info, varyings, "box")
+
+
+@cache
+def sheet() -> GPUShader:
+    """The compute program that fills one of a sheet's textures."""
+    info = _info(VEC3="clip_range", INT="part")
+    samplers = f"{_LAYERS} table"
+    for slot, sampler in enumerate(samplers.split()):
+        info.sampler(slot, "FLOAT_2D", sampler)
+    info.image(0, "RGBA32F", "FLOAT_2D", "target", qualifiers={"WRITE"})
+    return _compute(info, "sheet", "layers")
 
 
 @cache
@@ -177,27 +209,26 @@ def accumulate() -> GPUShader:
     info = _info(FLOAT="share")
     info.fragment_out(0, "VEC4", "splat_colour")
     info.fragment_out(1, "VEC4", "splat_sums")
-    return _on_screen(info, "accumulate", "sample_colour sample_sums")
+    info.fragment_out(2, "VEC4", "splat_front")
+    return _on_screen(info, "accumulate", "sample_colour sample_sums sample_front")
 
 
 @cache
 def composite() -> GPUShader:
     """The program that blends the finished splats over Blender's picture."""
-    info = _info()
+    info = _info(INT="is_erasing")
     info.typedef_source(f"struct Frame {{ {' '.join(f'vec4 {f};' for f in FRAME_FIELDS)} }};")
     info.uniform_buf(0, "Frame", "frame")
     info.fragment_out(0, "VEC4", "result")
     info.depth_write("ANY")
-    samplers = (
-        "splat_colour depth_alpha splat_sums mesh_depth see_through_depth scene_colours grade"
-    )
-    return _on_screen(info, "composite", samplers)
+    samplers = f"{_LAYERS} depth_alpha see_through_tint scene_colours"
+    return _on_screen(info, "composite", samplers, "layers")
 
 
 def release() -> None:
     """Free every program."""
-    computing = copy, touch, project, bin_splats, blend
-    for program in (*computing, quad, occluder, scene_depth, accumulate, composite):
+    computing = copy, touch, project, bin_splats, blend, sheet
+    for program in (*computing, quad, occluder, box, scene_depth, accumulate, composite):
         program.cache_clear()
 
 
@@ -217,10 +248,9 @@ def _read_projected(info: GPUShaderCreateInfo) -> None:
     info.sampler(1, "UINT_2D", "paints")
 
 
-def _read_see_through(info: GPUShaderCreateInfo, first_slot: int) -> None:
+def _read_see_through(info: GPUShaderCreateInfo, slot: int) -> None:
     info.define("SEE_THROUGH", "1")
-    info.sampler(first_slot, "FLOAT_2D", "see_through_depth")
-    info.sampler(first_slot + 1, "FLOAT_2D", "see_through_tint")
+    info.sampler(slot, "FLOAT_2D", "see_through_depth")
 
 
 def _source(name: str, *included: str) -> str:
@@ -260,10 +290,10 @@ def _raster(
     return gpu.shader.create_from_info(info)
 
 
-def _on_screen(info: GPUShaderCreateInfo, name: str, samplers: str) -> GPUShader:
+def _on_screen(info: GPUShaderCreateInfo, name: str, samplers: str, *included: str) -> GPUShader:
     for slot, sampler in enumerate(samplers.split()):
         info.sampler(slot, "FLOAT_2D", sampler)
     info.vertex_in(0, "VEC2", "corner")
     varyings = GPUStageInterfaceInfo("gs_screen")
     varyings.smooth("VEC2", "uv")
-    return _raster(info, varyings, name, vertex="screen")
+    return _raster(info, varyings, name, *included, vertex="screen")

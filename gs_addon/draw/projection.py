@@ -40,9 +40,12 @@ class Projection:
 
     @property
     def clip_range(self) -> tuple[float, float, float]:
-        """Near, far, and 1 if the view is orthographic."""
-        camera = self.camera
-        return camera.near, min(camera.far, _MAX_FAR), float(camera.orthographic)
+        return clip_range_of(self.camera)
+
+
+def clip_range_of(camera: Camera) -> tuple[float, float, float]:
+    """Near, far, and 1 if the view is orthographic."""
+    return camera.near, min(camera.far, _MAX_FAR), float(camera.orthographic)
 
 
 class Projector:

@@ -39,7 +39,7 @@ class QuadBlender:
         program.uniform_int("row_step", options.row_step)
         if not options.has_debug_display:
             program.uniform_float("alpha_cutoff", targets.quality.alpha_cutoff)
-        frame_buffer = targets.for_splats[has_sums]
+        frame_buffer = targets.for_splats(has_sums)
         with restoring_gpu_state(), frame_buffer.bind():
             gpu.state.depth_mask_set(False)
             gpu.state.depth_test_set("LESS_EQUAL" if options.has_meshes else "NONE")
@@ -50,6 +50,6 @@ class QuadBlender:
                 program.uniform_sampler("ellipses", projected.ellipses)
                 program.uniform_sampler("paints", projected.paints)
                 if see_through:
-                    see_through.bind(program)
+                    program.uniform_sampler("see_through_depth", see_through.mesh_depth)
                 rows = -(-projected.count // (PAGE_WIDTH * options.row_step))
                 self._row.draw_instanced(program, instance_count=rows)

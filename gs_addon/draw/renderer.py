@@ -16,6 +16,7 @@ from .quality import DEPTH_ONLY, FULL, QualityLevel
 from .resources import GpuResources
 from .scene_colours import STILL_SECONDS, SceneColours
 from .scene_depth import SceneDepth
+from .sheet import SheetWriter
 from .sorter import BackgroundSorter, SortOrder, ViewMotion
 from .targets import Blending, RenderTargets
 from .tuning import Trial, Tuner
@@ -48,57 +49,81 @@ class ViewportRenderer:
         self._targets: dict[tuple[QualityLevel, Blending], RenderTargets] = {}
         self._compiled: set[tuple[object, ...]] = set()  # kinds of render that have run before
         self._lens_blur: LensBlur | None = None  # of the cached frame
+        self._sharp: RenderTargets | None = None  # the cached frame without its blur
         self._inputs: FrameInputs | None = None
         self._changed_at = -REST_SECONDS
+        self._has_changed = False  # with the last update
         self._slow_frames = 0  # in a row
 
-    def draw(
-        self,
-        inputs: FrameInputs,
-        budget: float | None,
-        scene: GPUFrameBuffer | None = None,
-        blending: str = "AUTO",
-    ) -> None:
-        """Draw over the active frame buffer, without waiting for a sort.
+    def update(self, inputs: FrameInputs, budget: float | None, blending: str = "AUTO") -> None:
+        """Render what `show` will composite, without waiting for a sort.
 
         `budget` is the seconds that rendering may take in motion, or None to keep full quality.
-        `scene` holds the colours behind an overlay. `blending` is AUTO or names a `Blending`.
+        `blending` is AUTO or names a `Blending`. Other geometry needs Blender's picture bound.
         """
         tuner = self.tuner
         tuner.budget, tuner.wanted = budget, blending
-        changed = not (self._inputs and inputs.same_as(self._inputs))
+        self._has_changed = changed = not (self._inputs and inputs.same_as(self._inputs))
         motion = ViewMotion.RESTING if self._is_still_for(REST_SECONDS) else ViewMotion.PAUSED
         self._inputs = inputs
         if changed:
             motion = ViewMotion.MOVING
             self._slow_frames = self._slow_frames + 1 if self._is_still_for(_SLOW_SECONDS) else 0
+            self._changed_at = time.perf_counter()
             self._scene_colours.expect(inputs)
-        elif scene and self._scene_colours.is_due:
-            self._scene_colours.read(inputs, scene)
         elif self._is_refining_due:
             self._refine()
         self.sorter.advance(inputs.draw_list, inputs.viewpoint.camera, motion)
         if reading := self._timer.take():
             tuner.observe(*reading)
         if self.cached and self.sorter.is_pending and not changed:
-            self._show(self.cached)  # rendering now would only hold up the right order
-        elif order := self.sorter.order:
+            return  # rendering now would only hold up the right order
+        if order := self.sorter.order:
             is_resting = motion is ViewMotion.RESTING
             quality = FULL if is_resting else tuner.quality
-            self._show(self._render(inputs, order, quality, is_resting or self._slow_frames > 2))
+            self.cached = self._render(inputs, order, quality, is_resting or self._slow_frames > 2)
             if changed:
                 tuner.note_render()
-        if changed:
-            self._changed_at = time.perf_counter()  # only now, since a slow frame is not a rest
 
-    def draw_finished(self, inputs: FrameInputs, blending: str = "AUTO") -> None:
-        """Draw in the right order and at full quality, however long that takes."""
+    def finish(self, inputs: FrameInputs, blending: str = "AUTO") -> None:
+        """As `update`, but in the right order and at full quality, however long that takes."""
         self.tuner.wanted = blending
         order = self.sorter.finish(inputs.draw_list, inputs.viewpoint.camera)
         self.cached = self._render(inputs, order, FULL, may_wait=False)
         while self._lacks_scene_depth or self._lacks_lens_blur:
             self._refine()
-        self._show(self.cached)
+
+    def show(self, scene: GPUFrameBuffer | None = None, has_sheet: bool = False) -> None:
+        """Composite over the active frame buffer. `scene` holds the colours behind an overlay."""
+        if self.cached:
+            inputs, _order, targets, depth_targets, _scene_depth = self.cached
+            if scene and self._scene_colours.is_due and not self._has_changed:
+                self._scene_colours.read(inputs, scene)
+            colours = self._scene_colours.texture
+            composite(self.resources, targets, depth_targets, inputs, colours, has_sheet)
+        if self._has_changed:
+            self._changed_at = time.perf_counter()  # again, since a slow frame is not a rest
+
+    def draw(self, inputs: FrameInputs, budget: float | None, blending: str = "AUTO") -> None:
+        self.update(inputs, budget, blending)
+        self.show()
+
+    def draw_finished(self, inputs: FrameInputs, blending: str = "AUTO") -> None:
+        self.finish(inputs, blending)
+        self.show()
+
+    def sheet_writer(self) -> SheetWriter | None:
+        """For the splats that `show` will composite, if the view needs a sheet."""
+        if not (self.cached and (to_light := self.cached.inputs.params.to_light)):
+            return None
+        inputs, order, targets = self.cached[:3]
+        camera = inputs.viewpoint.camera
+        if inputs.viewpoint.aperture:  # the engine blurs a sheet itself
+            if not self._sharp:
+                self._sharp = RenderTargets(targets.full_size, targets.quality, targets.blending)
+                self._fill(self._sharp, inputs, order, camera=camera)
+            targets = self._sharp
+        return SheetWriter(targets, camera, self.resources.grade_texture(to_light))
 
     @property
     def quality(self) -> QualityLevel:
@@ -109,6 +134,11 @@ class ViewportRenderer:
         """Whether the picture is as good as it will get, and nothing is left to try out."""
         is_waiting = self.sorter.is_pending or self._scene_colours.is_missing or self._can_refine
         return not is_waiting and self.quality == FULL
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the view is still, and its splats are rendered as they will stay."""
+        return self._is_idle and not self._lacks_scene_depth
 
     @property
     def wants_redraw(self) -> bool:
@@ -137,16 +167,16 @@ class ViewportRenderer:
         return self._lacks_scene_depth or self._lacks_lens_blur or bool(self.tuner.trial)
 
     @property
+    def _is_idle(self) -> bool:
+        is_sorted = not self.sorter.is_pending
+        return self._is_still_for(STILL_SECONDS) and is_sorted and self.quality == FULL
+
+    @property
     def _is_refining_due(self) -> bool:
-        is_idle = self._is_still_for(STILL_SECONDS) and not self.sorter.is_pending
-        return is_idle and self.quality == FULL and self._can_refine
+        return self._is_idle and self._can_refine
 
     def _is_still_for(self, seconds: float) -> bool:
         return time.perf_counter() - self._changed_at >= seconds
-
-    def _show(self, cached: CachedFrame) -> None:
-        inputs, _order, targets, depth_targets, _scene_depth = self.cached = cached
-        composite(self.resources, targets, depth_targets, inputs, self._scene_colours.texture)
 
     def _render(
         self, inputs: FrameInputs, order: SortOrder, quality: QualityLevel, may_wait: bool
@@ -159,14 +189,17 @@ class ViewportRenderer:
             last = None
         if last and quality.scale <= last.targets.quality.scale:
             return last
-        self._lens_blur = None
+        self._lens_blur = self._sharp = None
         targets = depth_targets = self._targets_for(inputs, trial)
         if _has_coarse_depth(inputs, trial):
             coarse = trial._replace(quality=DEPTH_ONLY)
             depth_targets = last.targets if last else self._targets_for(inputs, coarse)
 
+        needs_depth = inputs.has_geometry_behind_floor and not inputs.viewpoint.aperture
+        scene_depth = SceneDepth(inputs) if needs_depth else None
+
         def render() -> None:
-            self._fill(targets, inputs, order, has_sums=depth_targets is targets)
+            self._fill(targets, inputs, order, depth_targets is targets, scene_depth=scene_depth)
             if depth_targets is not targets and not last:
                 self._fill(depth_targets, inputs, order)
 
@@ -178,7 +211,7 @@ class ViewportRenderer:
             wait = targets.wait if may_wait else None
             self._timer.run(render, wait, trial, is_urgent and bool(self.tuner.budget))
         self.render_count += 1
-        return CachedFrame(inputs, order, targets, depth_targets)
+        return CachedFrame(inputs, order, targets, depth_targets, scene_depth)
 
     def _refine(self) -> None:
         """Do one of the things that only a still view has time for."""

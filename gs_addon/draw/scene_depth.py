@@ -1,6 +1,7 @@
 """A copy of Blender's depth buffer, by which hair and the like cut the splats one by one.
 
-Reading it stalls Blender, so a moving view goes without, and the composite tests whole pixels.
+Reading it stalls Blender, so a moving view goes without, and the composite tests whole pixels. Only
+behind the floor grid it cannot do that.
 """
 
 import gpu

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import gpu
 import numpy as np
-from gpu.types import Buffer, GPUFrameBuffer, GPUShader
+from gpu.types import Buffer, GPUFrameBuffer, GPUShader, GPUTexture
 
 from ..core.arrays import Array
 from ..core.camera import Camera
@@ -16,7 +16,7 @@ from . import opengl
 from .layout import ENDLESS
 from .occluders import MeshPass, Occluders
 from .quality import FULL, QualityLevel
-from .textures import new_texture
+from .textures import TextureFormat, new_texture
 
 
 class Blending(Enum):
@@ -54,39 +54,51 @@ def restoring_gpu_state() -> Iterator[None]:
 class MeshTargets:
     """Textures for the nearest mesh at each pixel."""
 
-    def __init__(self, size: tuple[int, int]) -> None:
-        self.mesh_depth = new_texture(*size, "RG32F")  # its depth or ENDLESS, and its outline
+    def __init__(self, size: tuple[int, int], kind: TextureFormat = "RG32F") -> None:
+        self.mesh_depth = new_texture(*size, kind)  # its depth or ENDLESS, and its outline
         # A frame buffer does not keep its textures alive.
         self.depth_buffer = new_texture(*size, "DEPTH_COMPONENT32F")
         self.for_meshes = GPUFrameBuffer(depth_slot=self.depth_buffer, color_slots=self.mesh_depth)
 
-    def draw_depth(self, draw: Callable[[], None]) -> None:
+    @contextmanager
+    def drawing_depth(self) -> Iterator[None]:
         with self.for_meshes.bind():
             gpu.state.blend_set("NONE")
             gpu.state.depth_test_set("LESS_EQUAL")
             gpu.state.depth_mask_set(True)
-            self.for_meshes.clear(color=(ENDLESS, 0, 0, 0), depth=1)
-            draw()
+            self.for_meshes.clear(color=(ENDLESS, 0, ENDLESS, ENDLESS), depth=1)
+            yield
 
 
 class SeeThroughTargets(MeshTargets):
-    """The nearest see-through mesh, and what all that lie before the opaque ones let through."""
+    """Textures for the things that splats show through, and for the splats in front of those.
 
-    def __init__(self, size: tuple[int, int], opaque: MeshTargets) -> None:
-        super().__init__(size)
-        self.tint = new_texture(*size, "RGBA16F")  # the products of their tints and their shares
-        self._for_tint = GPUFrameBuffer(depth_slot=opaque.depth_buffer, color_slots=self.tint)
+    `mesh_depth` has the nearest surface and its outline, then the nearest surface or box, and then
+    the nearest glass behind which the engine will not show a sheet.
+    """
 
-    def draw_tint(self, draw: Callable[[], None]) -> None:
+    def __init__(self, owner: "RenderTargets") -> None:
+        super().__init__(owner.size, "RGBA32F")
+        # The products of the tints and the shares of all surfaces before the opaque ones.
+        self.tint = new_texture(*owner.size, "RGBA16F")
+        self.front = new_texture(*owner.size, owner.colour_format)
+        depth, layers = owner.depth_buffer, (owner.colour, owner.sums, self.front)
+        self.for_splats = GPUFrameBuffer(depth_slot=depth, color_slots=layers)
+        self._for_tint = GPUFrameBuffer(depth_slot=depth, color_slots=self.tint)
+
+    def draw(self, draw: Callable[[MeshPass], None]) -> None:
+        with self.drawing_depth():
+            draw(MeshPass.UNTRACED_DEPTH)
+            gpu.state.color_mask_set(True, True, True, False)
+            draw(MeshPass.SEE_THROUGH_DEPTH)
+            gpu.state.color_mask_set(False, False, True, False)
+            draw(MeshPass.BOX_DEPTH)
+            gpu.state.color_mask_set(True, True, True, True)
         with self._for_tint.bind():
             self._for_tint.clear(color=(1, 1, 1, 1))
             gpu.state.blend_set("MULTIPLY")
             gpu.state.depth_mask_set(False)
-            draw()
-
-    def bind(self, program: GPUShader) -> None:
-        program.uniform_sampler("see_through_depth", self.mesh_depth)
-        program.uniform_sampler("see_through_tint", self.tint)
+            draw(MeshPass.SEE_THROUGH_TINT)
 
 
 class RenderTargets(MeshTargets):
@@ -99,15 +111,34 @@ class RenderTargets(MeshTargets):
         super().__init__(self.size)
         # Premultiplied display values. Quads blend bytes twice as fast, which do for a moving view.
         in_bytes = blending is Blending.QUADS and quality != FULL
-        self.colour = new_texture(width, height, "RGBA8" if in_bytes else "RGBA16F")
-        # Weighted as the colours are: the depth, and the share that see-through meshes keep.
+        self.colour_format: TextureFormat = "RGBA8" if in_bytes else "RGBA16F"
+        self.colour = new_texture(width, height, self.colour_format)
+        # Weighted as the colours are: the depth of all, and of those behind see-through things.
         self.sums = new_texture(width, height, "RG16F")
         self.see_through: SeeThroughTargets | None = None
         depth = self.depth_buffer
-        self.for_splats = {  # by whether it has the sums
-            False: GPUFrameBuffer(depth_slot=depth, color_slots=self.colour),
-            True: GPUFrameBuffer(depth_slot=depth, color_slots=(self.colour, self.sums)),
-        }
+        self._for_colour = GPUFrameBuffer(depth_slot=depth, color_slots=self.colour)
+        self._with_sums = GPUFrameBuffer(depth_slot=depth, color_slots=(self.colour, self.sums))
+
+    @property
+    def layers(self) -> list[GPUTexture]:
+        """The textures of `for_splats`, with the sums."""
+        return [self.colour, self.sums, *([self.see_through.front] if self.see_through else [])]
+
+    def for_splats(self, has_sums: bool) -> GPUFrameBuffer:
+        if self.see_through:
+            return self.see_through.for_splats
+        return self._with_sums if has_sums else self._for_colour
+
+    def bind(self, program: GPUShader, grade: GPUTexture | None) -> None:
+        """Hand the finished textures to a program that uses layers.glsl."""
+        see_through = self.see_through
+        program.uniform_sampler("splat_colour", self.colour)
+        program.uniform_sampler("splat_front", see_through.front if see_through else self.colour)
+        program.uniform_sampler("splat_sums", self.sums)
+        program.uniform_sampler("mesh_depth", self.mesh_depth)
+        program.uniform_sampler("see_through_depth", (see_through or self).mesh_depth)
+        program.uniform_sampler("grade", grade or self.colour)
 
     def draw_meshes(
         self, occluders: Occluders, camera: Camera, clip_range: tuple[float, float, float]
@@ -115,29 +146,29 @@ class RenderTargets(MeshTargets):
         """Fill `mesh_depth`, the depth buffer and `see_through`."""
         draw = partial(occluders.draw, camera, clip_range)
         with restoring_gpu_state():
-            self.draw_depth(partial(draw, MeshPass.OPAQUE_DEPTH))
+            with self.drawing_depth():
+                draw(MeshPass.OPAQUE_DEPTH)
             if not occluders.has_see_through:
                 self.see_through = None
                 return
-            self.see_through = self.see_through or SeeThroughTargets(self.size, self)
-            self.see_through.draw_depth(partial(draw, MeshPass.SEE_THROUGH_DEPTH))
-            self.see_through.draw_tint(partial(draw, MeshPass.SEE_THROUGH_TINT))
+            self.see_through = self.see_through or SeeThroughTargets(self)
+            self.see_through.draw(draw)
 
     def wait(self) -> None:
         """Return once the GPU has finished all that it was given."""
         opengl.show_images_to_frame_buffers()
-        read_pixels(self.for_splats[False], 1, 1)
+        read_pixels(self._for_colour, 1, 1)
 
     def read(self) -> Array:
         """Read back (height, width, 4) premultiplied display values, top row first."""
         opengl.show_images_to_frame_buffers()
-        return read_pixels(self.for_splats[False], *self.size)[::-1]
+        return read_pixels(self._for_colour, *self.size)[::-1]
 
 
-def read_pixels(source: GPUFrameBuffer, width: int, height: int) -> Array:
+def read_pixels(source: GPUFrameBuffer, width: int, height: int, bottom: int = 0) -> Array:
     """Read a frame buffer as (height, width, 4) float32, bottom row first."""
     pixels = np.empty((height, width, 4), np.float32)
     with source.bind():
         buffer = Buffer("FLOAT", pixels.size, pixels.reshape(-1))
-        source.read_color(0, 0, width, height, 4, 0, "FLOAT", data=buffer)
+        source.read_color(0, bottom, width, height, 4, 0, "FLOAT", data=buffer)
     return pixels

@@ -104,5 +104,6 @@ class TileBlender:
             program.image("splat_colour", targets.colour)
             program.image("splat_sums", targets.sums)
             if targets.see_through:
-                targets.see_through.bind(program)
+                program.uniform_sampler("see_through_depth", targets.see_through.mesh_depth)
+                program.image("splat_front", targets.see_through.front)
             self.index.walk(program)

@@ -58,6 +58,39 @@ def test_rendered_shading_mirrors_a_capture_and_files_get_no_stand_ins(app, tmp_
     app.run("bpy.ops.wm.save_as_mainfile(filepath=path, compress=False)", path=str(path))
     assert b"Stand-ins" not in path.read_bytes()
     wait_for(lambda: green_on_the_right(app) > 5000)
+    app.run("bpy.ops.wm.obj_export(filepath=path)", path=str(path := tmp_path / "meshes.obj"))
+    assert path.read_text().count("\nf ") == 1
+    wait_for(lambda: green_on_the_right(app) > 5000)
     app.run("space().shading.type = 'SOLID'")
     wait_for(lambda: app.screenshot().size and app.get("bpy.context.scene.background_set is None"))
     assert app.get("bpy.data.meshes.keys()") == ["Plane"]
+
+
+def test_cycles_puts_fog_and_a_procedural_pane_before_splats_after_each_move(app):
+    show(app, BOARD)
+    app.run(SCENE, camera=f12.FRONT.resized(960, 640))
+    app.run(
+        """
+        pane = bpy.context.object
+        pane.location, pane.rotation_euler.z = (-1.2, -1, 0), 0
+        for name in ("Base Color", "Emission Color"):
+            inputs[name].default_value = 0, 0, 0, 1
+        nodes, link = metal.node_tree.nodes, metal.node_tree.links.new
+        (alpha := nodes.new("ShaderNodeMath")).inputs[0].default_value = -0.5  # which gives 0
+        link(alpha.outputs[0], inputs["Alpha"])
+        scene.world = bpy.data.worlds.new("fog")
+        nodes, link = scene.world.node_tree.nodes, scene.world.node_tree.links.new
+        (glow := nodes.new("ShaderNodeEmission")).inputs["Color"].default_value = 0, 0, 0.05, 1
+        link(glow.outputs[0], nodes["World Output"].inputs["Volume"])
+        """
+    )
+
+    def misty_green():
+        red, green, blue = app.screenshot().transpose(2, 0, 1)
+        return np.flatnonzero(
+            ((red < 0.1) & (green > 0.95) & (abs(blue - 0.54) < 0.05)).any(axis=0)
+        )
+
+    wait_for(lambda: len(misty_green()) > 200)
+    app.run("space().region_3d.view_location.x -= 2")
+    wait_for(lambda: len(columns := misty_green()) > 200 and columns.min() > 480)

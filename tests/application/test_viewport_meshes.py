@@ -60,30 +60,6 @@ def test_meshes_cut_splats_in_every_shading(app, shading, engine):
         assert np.mean(error > 0.03) < (0.015 if overlays else 0.001), (depth, overlays)
 
 
-@pytest.mark.slow
-def test_a_cut_out_material_hides_splats_above_and_below_the_floor(app):
-    show(app, camera=look_at((0, -5, 1), width=960, height=540, focal=700))
-    app.run(
-        """
-        bpy.ops.mesh.primitive_plane_add(size=20, location=(-10, -2, 0), rotation=(np.pi / 2, 0, 0))
-        bpy.context.object.select_set(False)
-        bpy.context.object.data.materials.append(leaf := emitting(0.3))
-        nodes = leaf.node_tree.nodes
-        alpha = nodes.new("ShaderNodeValue").outputs[0]
-        alpha.default_value = 1
-        leaf.node_tree.links.new(alpha, nodes["Principled BSDF"].inputs["Alpha"])
-        scene = bpy.context.scene
-        scene.eevee.taa_samples, scene.render.preview_pixel_size = 1, "2"
-        space().shading.type = "MATERIAL"
-        """
-    )
-    for overlays in (False, True):
-        app.run("space().overlay.show_overlays = overlays", overlays=overlays)
-        colourful = np.ptp(app.steady_screenshot(), axis=2) > 0.1
-        assert colourful[100:440, 330:460].mean() < 0.03
-        assert colourful[100:440, 500:630].mean() > 0.3
-
-
 def test_the_floor_grid_cuts_no_holes_and_outlines_stay(each_app):
     rng = np.random.default_rng(0)
     ground = replace(
@@ -165,3 +141,13 @@ def test_hair_hides_only_the_splats_behind_it(app):
 
     app.run("space().overlay.show_overlays = True; bpy.data.objects['hair'].location.z = -0.3")
     assert np.sum(np.abs(app.screenshot() - plain)[340:440, 250:350].max(axis=2) > 0.05) > 80
+
+
+def test_annotations_show_over_splats(app):
+    show(app)
+    app.run(
+        "space().overlay.show_overlays = True; bpy.ops.wm.tool_set_by_id(name='builtin.annotate')"
+    )
+    before = app.screenshot()
+    app.drag((400, 300), (450, 300), (500, 300), (560, 300))
+    assert (np.abs(app.screenshot() - before)[297:304, 410:550].max(axis=(0, 2)) > 0.1).all()

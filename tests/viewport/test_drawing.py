@@ -177,6 +177,22 @@ def test_blenders_depth_cuts_each_splat_where_our_meshes_do_not(with_rig):
     assert_matches(with_rig(work), [Instance(SPLATS)], scene_depth=flat_depth(CAMERA, 4.3, 160))
 
 
+@pytest.mark.parametrize(("height", "is_cut"), [(2, False), (0.5, True)])
+def test_a_moving_view_reads_blenders_depth_only_for_things_behind_the_floor(
+    with_rig, height, is_cut
+):
+    def work(rig):
+        from gs_addon.draw.occluders import Occluder, Occluders
+
+        hair = [Occluder(None, moved(z=height))]
+        rig.draw([Instance(SPLATS)], CAMERA, hair, has_other_geometry=True, has_floor=True)
+        inputs = rig.renderer.cached.inputs._replace(occluders=Occluders(hair))
+        rig.capture(CAMERA, lambda: rig.renderer.draw(inputs, None, rig.blending))
+        return rig.renderer.cached.scene_depth is not None
+
+    assert with_rig(work) == is_cut
+
+
 @pytest.mark.parametrize("with_rig", ["TILES"], indirect=True)
 def test_tiles_mend_the_order_while_the_view_turns(with_rig):
     turned = look_at((3.5, -2, 1.5))

@@ -26,12 +26,12 @@ def may_have_any(scene: bpy.types.Scene) -> bool:
     behind = scene.background_set
     while behind and store.is_ours(behind):
         behind = behind.background_set
-    return has_objects or behind is not None or _has_output(scene.world, "Volume")
+    return has_objects or behind is not None or has_output(scene.world, "Volume")
 
 
 def of(depsgraph: bpy.types.Depsgraph, camera: Camera) -> Surroundings:
     world = depsgraph.view_layer.world_override or depsgraph.scene.world
-    has_media = is_everywhere = _has_output(world, "Volume")
+    has_media = is_everywhere = has_output(world, "Volume")
     has_glass = has_catchers = False
     can_reflect = depsgraph.scene.render.engine == "CYCLES"  # what is out of view
     boxes, are_surfaces, traits = list[Any](), [], cache(traits_of)
@@ -95,7 +95,7 @@ def _nodes(tree: bpy.types.NodeTree | None) -> Iterator[bpy.types.Node]:
             yield from _nodes(getattr(node, "node_tree", None))
 
 
-def _has_output(owner: bpy.types.Material | bpy.types.World | None, name: str) -> bool:
+def has_output(owner: bpy.types.Material | bpy.types.World | None, name: str) -> bool:
     nodes = owner.node_tree.nodes if owner and owner.node_tree else ()
     outputs = (node for node in nodes if node.type in {"OUTPUT_MATERIAL", "OUTPUT_WORLD"})
     return any(node.inputs[name].is_linked for node in outputs)
@@ -103,16 +103,16 @@ def _has_output(owner: bpy.types.Material | bpy.types.World | None, name: str) -
 
 def traits_of(material: bpy.types.Material | None) -> set[str]:
     nodes = list(_nodes(material.node_tree if material else None))
-    kinds, has_volume = {node.type for node in nodes}, _has_output(material, "Volume")
+    kinds, has_volume = {node.type for node in nodes}, has_output(material, "Volume")
     weights = (n.inputs["Transmission Weight"] for n in nodes if n.type == "BSDF_PRINCIPLED")
     traits = {
-        "surface": _has_output(material, "Surface") or not has_volume,
+        "surface": has_output(material, "Surface") or not has_volume,
         "media": has_volume or {"ADD_SHADER", "BSDF_TRANSPARENT"} <= kinds,
         "glass": kinds & {"BSDF_GLASS", "BSDF_REFRACTION"}
         or any(s.is_linked or s.default_value for s in weights),
         "displaced": material
         and material.displacement_method != "BUMP"
-        and _has_output(material, "Displacement"),
+        and has_output(material, "Displacement"),
     }
     return {name for name, holds in traits.items() if holds}
 

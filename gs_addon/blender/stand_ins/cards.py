@@ -82,10 +82,13 @@ class _Slot:
     """An object with the cards, and one in the scene that instances them on its points."""
 
     def __init__(self, owner: store.Store, tree: bpy.types.NodeTree) -> None:
+        self._is_folded = owner.owner == store.VIEWPORT
         self.source = owner.new_object("Gaussian Splat Cards", is_linked=False)
         self.placer = owner.new_object("Gaussian Splat Instances")
         add_modifier(self.placer, tree, Cards=self.source)
         self.material = shaders.new_material(owner)
+        if self._is_folded:
+            shaders.for_folded_cards(self.material)
         self.sheets: Hashable = None  # what its material gives way to
         self.cards: Cards | None = None
         self.transform: ViewTransform | None = None
@@ -98,7 +101,15 @@ class _Slot:
         self.cards, self.transform, mesh = cards, transform, self.source.data
         count, light = len(cards.corners), cards.colours.copy()
         transform.to_linear(light)
-        store.fill_mesh(mesh, cards.corners.reshape(-1, 3), np.arange(4 * count).reshape(-1, 4))
+        corners = vertices = cards.corners.reshape(-1, 3)
+        if self._is_folded:
+            # Workbench and the overlays have no ray visibility. So each card is a point for them,
+            # which its material opens.
+            vertices = cards.corners.mean(axis=1).repeat(4, axis=0)
+        store.fill_mesh(mesh, vertices, np.arange(4 * count).reshape(-1, 4))
+        if self._is_folded:
+            offsets = mesh.attributes.new(shaders.TO_CORNER, "FLOAT_VECTOR", "POINT")
+            offsets.data.foreach_set("vector", (corners - vertices).astype("f").ravel())
         light = np.column_stack([light.clip(0), np.ones(count, "f")])
         mesh.attributes.new(shaders.LIGHT, "FLOAT_COLOR", "FACE").data.foreach_set(
             "color", light.ravel()
@@ -106,7 +117,7 @@ class _Slot:
 
     def give_way_to(self, glass: Camera | None, probes: Sequence["Probe"]) -> None:
         sheets = glass and (glass.orthographic, glass.frame), *probes
-        if sheets != self.sheets:
+        if sheets != self.sheets and not self._is_folded:
             self.sheets = sheets
             shaders.for_cards(self.material, glass, probes)
 
@@ -143,7 +154,6 @@ class CardObjects:
         matrices: list[Array],
         transform: "ViewTransform",
         camera: Camera | None = None,
-        display_type: str = "TEXTURED",
         probes: Sequence["Probe"] = (),
     ) -> None:
         """`matrices` has one for each caster. `camera` is that of the sheet for glass, if any."""
@@ -158,8 +168,5 @@ class CardObjects:
             store.set_rays(slot.placer, group.first.rays)
             linking.assign(slot.placer, slot.links, group.first.links)
             slot.links = group.first.links
-            # Overlays give solid objects a depth, even unseen ones. In front, it cuts no splats.
-            is_solid = display_type != "BOUNDS"
-            store.assign(slot.placer, display_type=display_type, show_in_front=is_solid)
         for index, slot in enumerate(self._slots):
             self._store.set_shown(slot.placer, index < len(groups))

@@ -16,7 +16,7 @@ from .store import Store
 if TYPE_CHECKING:
     from ...compositing.probes import Probe
 
-LIGHT = "light"  # an attribute of cards
+LIGHT, TO_CORNER = "light", "to_corner"  # attributes of cards; only a viewport's have the second
 
 
 def new_material(store: Store) -> bpy.types.Material:
@@ -24,6 +24,7 @@ def new_material(store: Store) -> bpy.types.Material:
     if hasattr(material, "cycles"):  # sampling each of so many faces as a lamp would take minutes
         material.cycles.emission_sampling = "NONE"
     material.use_transparent_shadow = False
+    store.mark(node_tree_of(material))
     return material
 
 
@@ -33,8 +34,8 @@ def _start(material: bpy.types.Material) -> Graph:
     return Graph(tree)
 
 
-def _finish(graph: Graph, shader: Value) -> None:
-    graph.add("ShaderNodeOutputMaterial", shader)
+def _finish(graph: Graph, shader: Value, displacement: Value | None = None) -> None:
+    graph.add("ShaderNodeOutputMaterial", shader, Displacement=displacement)
 
 
 def _clear_unless(graph: Graph, is_seen: Value, shader: Value) -> Value:
@@ -74,6 +75,17 @@ def for_cards(
         # Cycles skips the nodes of a branch that has no weight.
         shader = graph.add("ShaderNodeMixShader", tests.is_specular(), shader, tested)[0]
     _finish(graph, shader)
+
+
+def for_folded_cards(material: bpy.types.Material) -> None:
+    """Each is a point, which the material opens."""
+    graph = _start(material)
+    light = graph.add("ShaderNodeAttribute", attribute_name=LIGHT)[0]
+    offset = graph.add("ShaderNodeAttribute", attribute_name=TO_CORNER)[1]
+    spaces = {"convert_from": "OBJECT", "convert_to": "WORLD"}
+    offset = graph.add("ShaderNodeVectorTransform", offset, **spaces)[0]
+    _finish(graph, graph.add("ShaderNodeEmission", light)[0], offset)
+    material.displacement_method = "DISPLACEMENT"
 
 
 def for_probe(

@@ -9,6 +9,7 @@ import numpy as np
 from ...compositing.snapshot import RAYS
 from ...core.arrays import Array
 from ..render.workarounds import stale_layers
+from ..updates import updates_of
 
 _MARK = "gaussian_splat_stand_in"  # a custom property of all our data: its store's `owner`
 VIEWPORT = "VIEWPORT"  # the `owner` of all stores that are not for a render
@@ -43,7 +44,9 @@ class Store:
 
     def new(self, kind: str, *arguments: object, **options: object) -> Any:
         """Add a block to one of the collections of `bpy.data`."""
-        block = getattr(bpy.data, kind).new(*arguments, **options)
+        return self.mark(getattr(bpy.data, kind).new(*arguments, **options))
+
+    def mark(self, block: Any) -> Any:
         block[_MARK] = self.owner
         return block
 
@@ -73,8 +76,18 @@ def remove(owner: str) -> None:
         while (behind := scene.background_set) and behind in doomed and scene not in doomed:
             scene.background_set = behind.background_set
     if doomed:
-        bpy.data.batch_remove(doomed)
-        stale_layers.refresh()
+        remove_blocks(doomed)
+
+
+def remove_blocks(blocks: list[Any]) -> None:
+    bpy.data.batch_remove(blocks)
+    stale_layers.refresh()
+
+
+def has_only_our_updates(depsgraph: bpy.types.Depsgraph) -> bool:
+    """Whether nothing but stand-ins has changed in a depsgraph's last update."""
+    changed = [update.original for update in updates_of(depsgraph, with_shading=True)]
+    return bool(changed) and all(map(is_ours, changed))
 
 
 def assign(owner: Any, **values: object) -> None:

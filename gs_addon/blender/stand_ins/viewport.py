@@ -1,39 +1,48 @@
-"""Keeps cards in each scene that a viewport shows in Material Preview or Rendered shading.
+"""Keeps cards and sheets in each scene that is shown in Material Preview or Rendered shading.
 
-They are taken out for saving, undo and file browsers, so that nothing else gets them.
+They are taken out for saving, undo, file browsers and exporters, so that nothing else gets them.
 """
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Hashable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 
 import bpy
 
 from ...core.errors import SplatError
-from .. import ownership
+from .. import lit, ownership
 from ..evaluated import Reader
 from ..lighting import live
 from ..registry import Registry
 from ..render import contents, surroundings, view_transform
 from ..render.session import sessions
-from ..updates import updates_of
-from . import cards, store
+from . import cards, exports, store
+from .view_sheet import ViewSheet
 
 _POLL_SECONDS, _POLL_SECONDS_IN_USE = 0.25, 0.06
 
+SheetKind = tuple[tuple[int, int], Hashable]  # a size in pixels, and whatever else sets it apart
 
-class _SceneCards:
+
+class _StandIns:
+    """Those of one scene."""
+
     def __init__(self, scene: bpy.types.Scene) -> None:
         self.is_stale, self.reader = True, Reader()
         self.store = store.Store(scene, for_render=False)
+        self.sheets: dict[Hashable, tuple[SheetKind, ViewSheet]] = {}  # by their user
         self._objects = cards.CardObjects(self.store)
         self._pending: tuple[list[cards.Caster], Future[list[cards.Group]]] | None = None
         self._shown: tuple[list[cards.Caster], list[cards.Group]] = [], []
+        self._executor = ThreadPoolExecutor(1, "gs_addon.cards")
+        _in_use.callback(self._executor.shutdown, wait=False, cancel_futures=True)
 
-    def update(self, window: bpy.types.Window, executor: ThreadPoolExecutor) -> None:
+    def update(self, scene: bpy.types.Scene, graph: bpy.types.Depsgraph) -> None:
         """Making cards takes a moment, so that is done on another thread, one job at a time."""
         if self._pending and self._pending[1].done():
             (casters, made), self._pending = self._pending, None
             self._shown = casters, made.result()
-        if self.is_stale and not self._pending and (graph := window.view_layer.depsgraph):
+        if self.is_stale and not self._pending:
             self.is_stale = False
             casters = [
                 cards.Caster(
@@ -41,48 +50,49 @@ class _SceneCards:
                 )
                 for found in self.reader.instances(graph)
             ]
-            self._pending = casters, executor.submit(cards.groups_of, casters)
+            self._pending = casters, self._executor.submit(cards.groups_of, casters)
         casters, groups = self._shown
-        colours = view_transform.ViewSettings.on_screen(window.scene)._replace(is_data=True)
-        # Workbench has no ray visibility, and Material Preview leaves out what shows as a box.
-        has_unlit_view = not all(_is_lit(window.scene, each) for each in _views(window.scene))
+        colours = view_transform.ViewSettings.on_screen(scene)._replace(is_data=True)
+        matrices = [caster.instance.object_to_world for caster in casters]
         self.store.attach()
-        self._objects.show(
-            groups,
-            [caster.instance.object_to_world for caster in casters],
-            view_transform.converters(colours),
-            display_type="BOUNDS" if has_unlit_view else "TEXTURED",
-        )
+        self._objects.show(groups, matrices, view_transform.converters(colours))
+
+    def finish(self, scene: bpy.types.Scene, graph: bpy.types.Depsgraph) -> None:
+        while self.is_stale or self._pending:
+            wait([self._pending[1]] if self._pending else [])
+            self.update(scene, graph)
 
 
-_scenes: dict[int, _SceneCards] = {}  # by session ID
-_executors: list[ThreadPoolExecutor] = []  # one, while there are any of those
+_scenes: dict[int, _StandIns] = {}  # by session ID
+_needs: dict[int, bool] = {}  # whether a scene has captures and more, until anything changes
+_in_use = ExitStack()  # what ends with the stand-ins
 
 
-def _views(scene: bpy.types.Scene) -> list[bpy.types.View3DShading]:
-    windows = (each for each in bpy.context.window_manager.windows if each.scene == scene)
-    spaces = (area.spaces.active for window in windows for area in window.screen.areas)
-    return [space.shading for space in spaces if isinstance(space, bpy.types.SpaceView3D)]
+def _needs_stand_ins(scene: bpy.types.Scene) -> bool:
+    if scene.session_uid not in _needs:
+        has_splats = scene.is_editable and contents.has_splats(scene)
+        _needs[scene.session_uid] = has_splats and surroundings.may_have_any(scene)
+    return _needs[scene.session_uid]
 
 
-def _is_lit(scene: bpy.types.Scene, shading: bpy.types.View3DShading) -> bool:
-    has_rays = scene.render.engine == "CYCLES" or "EEVEE" in scene.render.engine
-    return shading.type == "MATERIAL" or (shading.type == "RENDERED" and has_rays)
+def _stand_ins_of(scene: bpy.types.Scene) -> _StandIns:
+    if not _scenes:
+        _in_use.enter_context(exports.call_before_exports(remove_all))
+    if scene.session_uid not in _scenes:
+        _scenes[scene.session_uid] = _StandIns(scene)
+    return _scenes[scene.session_uid]
 
 
 def _lit_windows() -> dict[int, bpy.types.Window]:
-    windows = bpy.context.window_manager.windows
-    spaces = (area.spaces.active for window in windows for area in window.screen.areas)
-    if any(getattr(space, "active_operator", None) for space in spaces):  # it may be an exporter
-        return {}
-    return {
-        window.scene.session_uid: window
-        for window in windows
-        if window.scene.is_editable
-        and any(_is_lit(window.scene, each) for each in _views(window.scene))
-        and contents.has_splats(window.scene)
-        and surroundings.may_have_any(window.scene)
-    }
+    found = {}
+    for window in bpy.context.window_manager.windows:
+        for space in (area.spaces.active for area in window.screen.areas):
+            if getattr(space, "active_operator", None):  # it may be an exporter
+                return {}
+            is_view, scene = isinstance(space, bpy.types.SpaceView3D), window.scene
+            if is_view and lit.has_stand_ins(scene, space.shading) and _needs_stand_ins(scene):
+                found[scene.session_uid] = window
+    return found
 
 
 def _poll() -> float:
@@ -91,11 +101,10 @@ def _poll() -> float:
     windows = _lit_windows()
     if _scenes.keys() - windows.keys():
         remove_all()
-    for key, window in windows.items():
-        _executors[:] = _executors or [ThreadPoolExecutor(1, "gs_addon.cards")]
+    for window in windows.values():
         try:
-            _scenes[key] = _scenes.get(key) or _SceneCards(window.scene)
-            _scenes[key].update(window, _executors[0])
+            if graph := window.view_layer.depsgraph:
+                _stand_ins_of(window.scene).update(window.scene, graph)
         except ReferenceError:  # a script has deleted some of our data
             remove_all()
         except SplatError:  # which the viewport has reported already
@@ -103,25 +112,45 @@ def _poll() -> float:
     return _POLL_SECONDS_IN_USE if _scenes else _POLL_SECONDS
 
 
+def finish(context: bpy.types.Context) -> None:
+    """Wait for the right cards, for a picture that is saved rather than navigated."""
+    scene, graph = context.scene, context.evaluated_depsgraph_get()
+    if lit.has_stand_ins(scene, context.space_data.shading) and _needs_stand_ins(scene):
+        _stand_ins_of(scene).finish(scene, graph)
+
+
+def sheet_of(scene_id: int, user: Hashable, kind: SheetKind | None) -> ViewSheet | None:
+    """The sheet that `provide_sheet` has made, if it is still there."""
+    known = _scenes[scene_id].sheets.get(user) if scene_id in _scenes else None
+    return known[1] if known and known[0] == kind else None
+
+
+def provide_sheet(scene_id: int, user: Hashable, kind: SheetKind | None) -> ViewSheet | None:
+    """Give a user a sheet of this kind, or none. There are none while the scene has no cards."""
+    if (kept := _scenes.get(scene_id)) and not sessions:
+        if user in kept.sheets and kept.sheets[user][0] != kind:
+            kept.sheets.pop(user)[1].remove()
+        if kind and user not in kept.sheets:
+            kept.sheets[user] = kind, ViewSheet(kept.store, kind[0])
+    return sheet_of(scene_id, user, kind)
+
+
 def remove_all(*_: object) -> None:
     """They come back with the next poll."""
     _scenes.clear()
-    while _executors:
-        _executors.pop().shutdown(wait=False, cancel_futures=True)
+    _needs.clear()
+    _in_use.close()
     store.remove(store.VIEWPORT)
 
 
 def _updated(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    if depsgraph.mode == "VIEWPORT" and (kept := _scenes.get(scene.original.session_uid)):
-        kept.reader.forget_updated(depsgraph)
-        changed = (update.original for update in updates_of(depsgraph, with_shading=True))
-        kept.is_stale |= not all(map(store.is_ours, changed))
-
-
-def _frame_changed(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    _updated(scene, depsgraph)
-    if depsgraph.mode == "VIEWPORT" and (kept := _scenes.get(scene.original.session_uid)):
-        kept.is_stale = True
+    if depsgraph.mode != "VIEWPORT" or not (_needs or _scenes):
+        return
+    if not store.has_only_our_updates(depsgraph):
+        _needs.clear()
+        if kept := _scenes.get(scene.original.session_uid):
+            kept.reader.forget_updated(depsgraph)
+            kept.is_stale = True
 
 
 def _relit() -> None:
@@ -136,5 +165,5 @@ def register(registry: Registry) -> None:
         registry.own_timers(_poll)
     events = "save_pre load_pre load_post undo_pre undo_post redo_pre redo_post"
     registry.add_handlers(**dict.fromkeys(events.split(), remove_all))
-    registry.add_handlers(depsgraph_update_post=_updated, frame_change_post=_frame_changed)
+    registry.add_handlers(depsgraph_update_post=_updated, frame_change_post=_updated)
     registry.callback(remove_all)

@@ -10,6 +10,7 @@ import bpy
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.constants import DISPLAY_GAMMA
 from ...draw.grade import Grade
 from ..render import view_transform
 from ..render.view_transform import ViewSettings
@@ -25,6 +26,20 @@ def grade_of(scene: bpy.types.Scene, shading: bpy.types.View3DShading) -> Grade 
     if is_exact:
         settings = settings._replace(is_data=ViewSettings.of(scene).is_data)
     return _grade(settings, Adjustments.of(scene, shading), is_exact)
+
+
+def to_light(scene: bpy.types.Scene) -> Grade:
+    """The light that the view shows as each colour, encoded with the display's gamma."""
+    return _to_light(ViewSettings.on_screen(scene)._replace(is_data=True))
+
+
+@lru_cache(maxsize=2)
+def _to_light(settings: ViewSettings) -> Grade:
+    def change(colours: Array) -> Array:
+        view_transform.converters(settings).to_linear(colours)
+        return colours.clip(0) ** (1 / DISPLAY_GAMMA)
+
+    return Grade.of(change)
 
 
 @lru_cache(maxsize=4)

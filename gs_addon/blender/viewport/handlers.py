@@ -10,7 +10,7 @@ from bpy.app.handlers import persistent
 
 from ..lighting import live
 from ..registry import Registry
-from . import overlays, statistics, vr
+from . import annotation_layers, overlays, statistics, vr
 
 if TYPE_CHECKING:
     from .scene_cache import ViewportContents
@@ -53,13 +53,17 @@ def _before_scene() -> None:
     # Only here is the scene's own frame buffer the active one; afterwards it is the overlay's.
     global _scene_colours
     _scene_colours = gpu.state.active_framebuffer_get() if bpy.data.pointclouds else None
+    if _scene_colours:
+        open_session().before_scene(bpy.context)
 
 
 def _after_scene() -> None:
     if not bpy.data.pointclouds:
         close_session()
         return
-    open_session().draw(bpy.context, _scene_colours)
+    open_session().after_scene(bpy.context, _scene_colours)
+    if open_session().drawn_here(bpy.context):
+        annotation_layers.draw(bpy.context)
     if not bpy.app.timers.is_registered(_follow_up):
         bpy.app.timers.register(_follow_up, first_interval=_POLL_SECONDS)
 

@@ -1,4 +1,7 @@
-"""Works out from a material's nodes what it lets through of the splats behind it."""
+"""Works out from a material's nodes whether splats show through it, and about how much.
+
+A sheet has the exact answer. This one serves while a view has none, as when Cycles' view moves.
+"""
 
 from typing import Any, NamedTuple
 
@@ -9,7 +12,9 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.constants import DISPLAY_GAMMA
 from ...draw.occluders import SeeThrough
+from .shading import MeshStyle
 
+CLEAR = SeeThrough((1, 1, 1), 1)
 _TYPICAL_FRESNEL = 0.1
 _CLEAR, _REFRACTED = 0, 1
 
@@ -18,30 +23,31 @@ Groups = tuple[Any, ...]  # the group nodes that lead to a node's tree
 
 class Surface(NamedTuple):
     see_through: SeeThrough | None = None  # None for an opaque one
-    has_holes: bool = False  # that only Blender's depth knows of
+    has_volume: bool = False  # that can be seen
 
 
-def surface_of(material: bpy.types.Material | None, in_cycles: bool) -> Surface:
+def surface_of(material: bpy.types.Material | None, style: MeshStyle) -> Surface:
     """In Cycles glass counts as opaque, since Blender's picture has the capture refracted in it."""
     tree = material.node_tree if material else None
     if not (material and isinstance(tree, bpy.types.ShaderNodeTree)):
         return Surface()
-    if not (output := tree.get_output_node("CYCLES" if in_cycles else "EEVEE")):
+    if not (output := tree.get_output_node("EEVEE" if style.in_eevee else "CYCLES")):
         return Surface()
-    readings = [_Reading(assumed, has_glass=not in_cycles) for assumed in (0, 1)]
-    low, high = (each.through(output.inputs["Surface"], ()) for each in readings)
-    image = None
-    if not np.allclose(low, high):
-        image = _alpha_image(readings[0].unknown) if np.allclose(low[_CLEAR], 1) else None
-        # Blended materials leave no depth, so splats would be painted over them.
-        if not image and (in_cycles or material.surface_render_method != "BLENDED"):
-            return Surface(has_holes=True)
-        high = high if image else (low + high) / 2
-    *tint, share = high.sum(axis=0).clip(0, 1).tolist()
+    has_volume = output.inputs["Volume"].is_linked
+    if has_volume and not output.inputs["Surface"].is_linked:
+        return Surface(CLEAR, has_volume)
+    readings = [_Reading(assumed, has_glass=style.in_eevee) for assumed in (0, 0.5, 1)]
+    low, middle, high = (each.through(output.inputs["Surface"], ()) for each in readings)
+    is_cut_out = np.allclose(low[_CLEAR], 1) and not np.allclose(low, high)
+    image = _alpha_image(readings[0].unknown) if is_cut_out else None
+    through = high if image else middle
+    *tint, share = through.sum(axis=0).clip(0, 1).tolist()
     if not (share or image):
         return Surface()
-    refracting = min(float(high[_REFRACTED, 3]) / (share or 1), 1)
-    return Surface(SeeThrough(tuple(tint), share, refracting, image))
+    refracting = min(float(through[_REFRACTED, 3]) / (share or 1), 1)
+    may_trace = material.use_raytrace_refraction and material.surface_render_method != "BLENDED"
+    is_untraced = refracting > 0 and not (may_trace and style.is_traced)
+    return Surface(SeeThrough(tuple(tint), share, refracting, image, is_untraced), has_volume)
 
 
 class _Reading:

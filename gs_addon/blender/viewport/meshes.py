@@ -1,4 +1,4 @@
-"""Turns the scene's meshes into occluders."""
+"""Turns the scene's meshes, hair and volumes into occluders."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,10 +10,13 @@ from gpu.types import GPUBatch
 
 from ...draw.occluders import Occluder, triangle_batch
 from ..meshes import triangles_of
-from .materials import Surface
+from .materials import CLEAR, Surface
 from .shading import MeshStyle
 
 SurfaceOf = Callable[[bpy.types.Material | None], Surface]
+
+_ALL_SPACE = np.diag(np.array([1e9, 1e9, 1e9, 1], np.float32))
+_SLACK = 1.05  # since a box may leave out the thickness of strokes
 
 
 class MeshBatches:
@@ -73,15 +76,35 @@ def shows_faces(obj: bpy.types.Object, style: MeshStyle) -> bool:
     return obj.display_type not in {"WIRE", "BOUNDS"}
 
 
+def everywhere(style: MeshStyle) -> Occluder:
+    """Stands for things that may be anywhere."""
+    return Occluder(None, _ALL_SPACE, see_through=CLEAR if style.is_lit else None)
+
+
+def box_of(entry: bpy.types.DepsgraphObjectInstance, style: MeshStyle, more: float = 0) -> Occluder:
+    """Stands for an object whose shape only Blender knows. It may reach `more` past its bounds."""
+    obj = entry.object
+    low, high = (np.array(obj.bound_box[corner]) for corner in (0, 6))
+    box = np.diag([*(high - low) / 2 * _SLACK + more, 1])
+    box[:3, 3] = (low + high) / 2
+    # Strokes are drawn over Cycles' picture, and so over its sheet.
+    is_over = obj.type == "GREASEPENCIL" and style.has_depth and not style.in_eevee
+    matrix = (np.array(entry.matrix_world) @ box).astype(np.float32)
+    return Occluder(None, matrix, see_through=CLEAR if style.is_lit and not is_over else None)
+
+
 def occluders_of(
     entry: bpy.types.DepsgraphObjectInstance,
     batches: MeshBatches,
     style: MeshStyle,
     view_layer: bpy.types.ViewLayer,
     surface_of: SurfaceOf,
-) -> tuple[list[Occluder], bool]:
-    """The occluders for one instance of a mesh, and whether they say all that it hides."""
+) -> list[Occluder]:
+    """The occluders for one instance of a mesh."""
     obj = entry.object
+    # Sculpt strokes reach the evaluated mesh only when they end.
+    if obj.mode == "SCULPT" and (style.has_depth or style.is_lit):
+        return [box_of(entry, style, more=max(obj.dimensions))]
     owner = (entry.parent or obj).original
     outline = 0
     if style.has_outlines and owner.select_get(view_layer=view_layer):
@@ -94,18 +117,18 @@ def occluders_of(
     else:
         parts = [(batch, Surface(), materials) for batch in batches.whole(obj)]
 
-    occluders, is_complete = [], True
+    occluders = []
     matrix = np.array(entry.matrix_world, np.float32)
     in_front = obj.show_in_front and not style.is_lit
-    for batch, (see_through, has_holes), used in parts:
+    for batch, surface, used in parts:
         culled = bool(used) and all(each and each.use_backface_culling for each in used)
         culled = style.culls_backfaces or (culled and style.in_eevee)
-        # Sculpt strokes reach the evaluated mesh only when they end.
-        if not (style.has_depth and (has_holes or obj.mode == "SCULPT")):
-            occluders.append(Occluder(batch, matrix, outline, culled, in_front, False, see_through))
-            continue
-        is_complete = False
-        # Blender's depth is of no use behind the floor grid, which we have to draw over.
-        if style.has_floor:
-            occluders.append(Occluder(batch, matrix, 0, culled, in_front, only_below_floor=True))
-    return occluders, is_complete
+        occluders.append(Occluder(batch, matrix, outline, culled, in_front, surface.see_through))
+    if any(surface.has_volume for _, surface, _ in parts):
+        occluders.append(box_of(entry, style))
+    settings = (system.settings for system in obj.particle_systems)
+    if hair := [
+        each.hair_length for each in settings if each.type == "HAIR" and each.render_type == "PATH"
+    ]:
+        occluders.append(box_of(entry, style, more=max(*hair, *obj.dimensions)))
+    return occluders

@@ -6,12 +6,13 @@ import numpy as np
 from mathutils import Matrix
 
 from ...core.arrays import Array
-from ...draw.frame_inputs import Viewpoint
+from ...draw.frame_inputs import FrameInputs, Viewpoint
 from ...draw.renderer import ViewportRenderer
 from ...draw.targets import read_pixels
 from ...lighting.scene import Viewer
 from ..lighting import live
-from . import handlers, shading
+from ..stand_ins import viewport as stand_ins
+from . import handlers, shading, sheets
 
 
 class OffscreenRenderer:
@@ -21,6 +22,8 @@ class OffscreenRenderer:
             max(1, side * render.resolution_percentage // 100)
             for side in (render.resolution_x, render.resolution_y)
         ]
+        self._scene_id = context.scene.session_uid
+        self._sheet_kind = (self.size[0], self.size[1]), None
         self._session = handlers.open_session()
         self._renderer = ViewportRenderer(self._session.resources, self._session.worker)
 
@@ -31,11 +34,15 @@ class OffscreenRenderer:
         viewpoint = self._viewpoint(context, region.data or space.region_3d, depsgraph)
         viewer = Viewer.of(np.linalg.inv(viewpoint.view), viewpoint.camera.orthographic)
         live.finish(depsgraph, space, viewer)
+        stand_ins.finish(context)
+        depsgraph = context.evaluated_depsgraph_get()
         inputs = self._session.scene_cache(depsgraph).frame_inputs(
             depsgraph, space, viewpoint, is_overlay=False
         )
         target = gpu.types.GPUOffScreen(*self.size)
+        blending = context.scene.gaussian_splat_view.blending
         try:
+            has_sheet = self._fill_sheet(inputs, blending)
             target.draw_view3d(
                 context.scene,
                 context.view_layer,
@@ -47,13 +54,38 @@ class OffscreenRenderer:
                 draw_background=not context.scene.render.film_transparent,
             )
             with target.bind():
-                if inputs.draw_list.count:
-                    self._renderer.draw_finished(inputs, context.scene.gaussian_splat_view.blending)
+                if has_sheet:
+                    self._renderer.show(has_sheet=True)
+                elif inputs.draw_list.count:
+                    self._renderer.draw_finished(inputs, blending)
                 pixels = read_pixels(gpu.state.active_framebuffer_get(), *self.size)[::-1]
         finally:
             target.free()
+            if sheet := stand_ins.sheet_of(self._scene_id, self, self._sheet_kind):
+                sheet.hide()
         pixels[..., :3] /= np.where(pixels[..., 3:] > 0, pixels[..., 3:], 1)
         return pixels
+
+    def close(self) -> None:
+        stand_ins.provide_sheet(self._scene_id, self, None)
+        if bpy.app.background:  # where no timer will
+            stand_ins.remove_all()
+
+    def _fill_sheet(self, inputs: FrameInputs, blending: str) -> bool:
+        """Render the splats onto a sheet, if EEVEE needs one."""
+        if not (inputs.params.is_eevee and inputs.params.to_light and inputs.draw_list.count):
+            return False
+        if not (sheet := stand_ins.provide_sheet(self._scene_id, self, self._sheet_kind)):
+            return False
+        bpy.context.evaluated_depsgraph_get()  # evaluating a new image drops its texture
+        self._renderer.finish(inputs, blending)
+        writer = self._renderer.sheet_writer()
+        assert writer
+        if sheets.is_live(inputs):
+            writer.write([gpu.texture.from_image(image) for image in sheet.images])
+        else:
+            sheet.upload(writer.read(sheet.sizes))
+        return True
 
     def _viewpoint(
         self,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,7 +52,8 @@ class VIEW3D_OT_gaussian_splat_playblast(bpy.types.Operator):
             for _ in _animate(context):
                 pass
         else:
-            _show(context, _store(OffscreenRenderer(context).render(context)))
+            with closing(OffscreenRenderer(context)) as offscreen:
+                _show(context, _store(offscreen.render(context)))
         return {"FINISHED"}
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
@@ -123,6 +125,7 @@ def _animate(context: bpy.types.Context) -> Generator[int, None, None]:
                 paths += [path] * scene.frame_step
                 yield frame
         finally:
+            offscreen.close()
             scene.frame_set(current)
         _save_as_output(scene, paths, first, last)
 

@@ -18,14 +18,17 @@ from ...draw.occluders import Occluder, Occluders
 from .. import previews, selection, sequence
 from ..evaluated import GeometryCache, Reader
 from ..lighting import live
+from ..render.surroundings import has_output
+from ..stand_ins import store
 from ..updates import updates_of
 from . import clipping, materials, meshes, shading
 from .shading import MeshStyle
 
-# Each costs Python time at every update. Blender's depth buffer serves for the rest.
+# Each costs Python time at every update. Blender's depth or a sheet serves for the rest.
 _MAX_OCCLUDERS = 5000
 _OTHER_SOLIDS = {"CURVES", "GREASEPENCIL", "POINTCLOUD"}
-_TIME = 0  # stands among session IDs for what a sequence depends on
+# These stand among session IDs, for what a sequence depends on and for what no object owns.
+_TIME, _NOBODY = 0, -1
 
 Entry: TypeAlias = bpy.types.DepsgraphObjectInstance
 
@@ -37,7 +40,6 @@ class ViewportContents:
     draw_list: DrawList
     owners: dict[Instance, int]
     occluders: Occluders
-    is_complete: bool  # the occluders cover everything solid
     instances_by_owner: dict[int, list[Instance]]
     occluders_by_owner: dict[int, list[int]]  # indices of `occluders.members`
     dependents: dict[int, set[int]]  # the other owners that change when an object moves
@@ -56,6 +58,8 @@ class SceneCache:
 
     def note_updates(self, depsgraph: bpy.types.Depsgraph) -> None:
         """Drop whatever the depsgraph's last update has outdated."""
+        if store.has_only_our_updates(depsgraph):
+            return
         if self._contents and (moved := self._only_moved(depsgraph)):
             for contents in self._contents.values():
                 contents.moved |= moved
@@ -111,14 +115,9 @@ class SceneCache:
     ) -> FrameInputs:
         """Gather all that a frame needs. `is_overlay` is false for an off-screen target."""
         contents = self.contents(depsgraph, space, look)
-        params = shading.composite_params(
-            depsgraph.scene,
-            look or space,
-            is_overlay,
-            contents.is_complete,
-            contents.occluders.has_outlines,
-        )
-        return FrameInputs(contents.draw_list, contents.occluders, viewpoint, params)
+        occluders = contents.occluders
+        params = shading.composite_params(depsgraph.scene, look or space, is_overlay, occluders)
+        return FrameInputs(contents.draw_list, occluders, viewpoint, params)
 
     def _only_moved(self, depsgraph: bpy.types.Depsgraph) -> set[int]:
         """The objects that have moved, if nothing else has happened and none is instanced."""
@@ -165,16 +164,18 @@ class _Reading:
         dependents = defaultdict[int, set[int]](set)
         by_owner = self._instances(None, dependents)
         owners = {instance: owner for owner, own in by_owner.items() for instance in own}
-        # Our occluders are not clipped, but Blender's depth is.
-        found, is_complete = list[tuple[int, Occluder]](), not (self.planes and self.style.is_solid)
-        if owners and self.style.is_solid and not self.planes:
-            found, is_complete = self._occluders(self.depsgraph.object_instances)
+        found = list[tuple[int, Occluder]]()
+        if owners and self.style.is_solid:
+            # Our occluders are not clipped, but Blender's picture is.
+            found = [] if self.planes else self._occluders(self.depsgraph.object_instances)
+            if self.planes or self._has_fog():
+                found.append((_NOBODY, meshes.everywhere(self.style)))
         indices = defaultdict[int, list[int]](list)
         for index, (owner, _) in enumerate(found):
             indices[owner].append(index)
-        occluders = Occluders(occluder for _, occluder in found)
+        occluders = Occluders((occluder for _, occluder in found), self.style.is_traced)
         return ViewportContents(
-            DrawList(owners), owners, occluders, is_complete, by_owner, indices, dependents, set()
+            DrawList(owners), owners, occluders, by_owner, indices, dependents, set()
         )
 
     def follow_moves(self, contents: ViewportContents, survey: _Survey) -> bool:
@@ -199,15 +200,15 @@ class _Reading:
             indices = sorted(n for owner in owners for n in contents.occluders_by_owner[owner])
             found = [
                 occluder
-                for _, occluder in self._occluders(survey.entries_of(self.depsgraph, owners))[0]
+                for _, occluder in self._occluders(survey.entries_of(self.depsgraph, owners))
             ]
             if [each.mesh for each in found] != [
                 contents.occluders.members[n].mesh for n in indices
             ]:
                 return False
             contents.occluders = contents.occluders.moved(dict(zip(indices, found, strict=True)))
-        elif not contents.is_complete:  # hair may have moved, which only Blender's depth shows
-            contents.occluders = Occluders(contents.occluders.members)
+        elif _NOBODY in contents.occluders_by_owner:  # which may stand for what has moved
+            contents.occluders = contents.occluders.moved({})
         return True
 
     def _instances(
@@ -229,26 +230,30 @@ class _Reading:
                     dependents[needed].add(owner)
         return by_owner
 
-    def _occluders(self, entries: Iterable[Entry]) -> tuple[list[tuple[int, Occluder]], bool]:
-        """List the meshes with their owners, and say whether they cover everything solid."""
-        found, is_complete, style = list[tuple[int, Occluder]](), True, self.style
-        surface_of = cache(partial(materials.surface_of, in_cycles=not style.in_eevee))
+    def _occluders(self, entries: Iterable[Entry]) -> list[tuple[int, Occluder]]:
+        """List what may lie in front of splats, with its owners."""
+        found, style = list[tuple[int, Occluder]](), self.style
+        surface_of = cache(partial(materials.surface_of, style=style))
+        kinds = {"MESH", *_OTHER_SOLIDS, *["VOLUME"] * style.is_lit}
         for entry in entries:
             obj = entry.object
-            if obj.type != "MESH" and obj.type not in _OTHER_SOLIDS:
+            if not (obj.type in kinds and entry.show_self and meshes.shows_faces(obj, style)):
                 continue
-            if not (entry.show_self and meshes.shows_faces(obj, style) and self._is_visible(entry)):
+            if not self._is_visible(entry) or store.is_ours((entry.parent or obj).original):
                 continue
-            if obj.type != "MESH":
-                is_complete = False
-                continue
-            batches, view_layer = self.meshes.get(obj), self.depsgraph.view_layer
-            own, is_whole = meshes.occluders_of(entry, batches, style, view_layer, surface_of)
+            if obj.type == "MESH":
+                batches, view_layer = self.meshes.get(obj), self.depsgraph.view_layer
+                own = meshes.occluders_of(entry, batches, style, view_layer, surface_of)
+            else:
+                own = [meshes.box_of(entry, style)]
             found += ((_owner_of(entry), occluder) for occluder in own)
-            is_complete &= is_whole
-            if len(found) >= _MAX_OCCLUDERS and style.has_depth:
-                return found, False
-        return found, is_complete
+            if len(found) >= _MAX_OCCLUDERS and (style.has_depth or style.is_lit):
+                return [*found, (_NOBODY, meshes.everywhere(style))]
+        return found
+
+    def _has_fog(self) -> bool:
+        world = self.depsgraph.view_layer.world_override or self.depsgraph.scene.world
+        return self.style.shows_world and has_output(world, "Volume")
 
     def _is_visible(self, entry: Entry) -> bool:
         return (entry.parent or entry.object).visible_in_viewport_get(self.space)

@@ -14,8 +14,10 @@ from ...draw.draw_list import DrawList
 from ...draw.frame_inputs import FrameInputs
 from ...draw.renderer import ViewportRenderer
 from ...draw.resources import GpuResources
-from . import options, preload, shading
+from .. import lit
+from . import options, preload, shading, sheets
 from .scene_cache import SceneCache, viewpoint_of
+from .sheets import SheetFeed
 
 
 class RegionKey(NamedTuple):
@@ -49,51 +51,56 @@ class ViewportSession:
         self.scene_caches: dict[int, SceneCache] = {}  # by the address of the depsgraph
         self.renderers: dict[RegionKey, ViewportRenderer] = {}
         self.failures: dict[RegionKey, DrawFailure] = {}
+        self._feeds: dict[RegionKey, SheetFeed] = {}
+        # What `before_scene` has read, and whether it has rendered that.
+        self._ahead: tuple[RegionKey, FrameInputs, bool] | None = None
 
     def scene_cache(self, depsgraph: bpy.types.Depsgraph) -> SceneCache:
         if depsgraph.as_pointer() not in self.scene_caches:
             self.scene_caches[depsgraph.as_pointer()] = SceneCache()
         return self.scene_caches[depsgraph.as_pointer()]
 
-    def draw(self, context: bpy.types.Context, scene_colours: GPUFrameBuffer | None) -> None:
-        """Draw the splats of the context's region. A failure is kept, to be shown as text."""
-        region, depsgraph = context.region, context.view_layer.depsgraph
-        key = region_key(context)
-        for other in list(self.renderers):
-            if other.region == key.region and bool(other.eye) != bool(key.eye):
-                del self.renderers[other]  # stereo has been switched on or off
-        space, view = context.space_data, context.region_data
-        aperture = shading.aperture_in(space, view, depsgraph)
-        viewpoint = viewpoint_of(view, region.width, region.height, aperture)
-        inputs = self.scene_cache(depsgraph).frame_inputs(depsgraph, space, viewpoint, True)
-        self.draw_inputs(key, inputs, context.scene, scene_colours)
+    def before_scene(self, context: bpy.types.Context) -> None:
+        """Render the splats of the context's region now, if the engine is about to need them."""
+        self._ahead = None
+        if lit.is_eevee(context.scene, context.space_data.shading):
+            key, inputs = self._inputs_of(context)
+            is_live = sheets.is_live(inputs)
+            self._ahead = key, inputs, is_live
+            if is_live and (renderer := self.update(key, inputs, context.scene)):
+                self._feed(key, context.scene).before_scene(renderer, inputs)
 
-    def draw_inputs(
-        self,
-        key: RegionKey,
-        inputs: FrameInputs,
-        scene: bpy.types.Scene,
-        scene_colours: GPUFrameBuffer | None,
-    ) -> None:
-        """Draw over the active frame buffer, with the renderer that has this key."""
+    def after_scene(self, context: bpy.types.Context, scene_colours: GPUFrameBuffer | None) -> None:
+        """Draw the splats of the context's region."""
+        key, inputs, is_updated = self._ahead or (*self._inputs_of(context), False)
+        self._ahead, scene = None, context.scene
+        if renderer := self.renderers.get(key) if is_updated else self.update(key, inputs, scene):
+            has_sheet = self._feed(key, scene).after_scene(renderer, inputs, scene_colours)
+            renderer.show(scene_colours, has_sheet)
+
+    def update(
+        self, key: RegionKey, inputs: FrameInputs, scene: bpy.types.Scene
+    ) -> ViewportRenderer | None:
+        """Render with the renderer that has this key. A failure is kept, to be shown as text."""
         if key in self.failures and self.failures[key].draw_list is inputs.draw_list:
-            return
+            return None
         self.failures.pop(key, None)
         if not inputs.draw_list.count:
             self.renderers.pop(key, None)
             self.resources.atlas.trim()
-            return
+            return None
         if key not in self.renderers:
             self.renderers[key] = ViewportRenderer(self.resources, self.worker)
         try:
             blending = scene.gaussian_splat_view.blending
-            self.renderers[key].draw(inputs, options.budget(scene), scene_colours, blending)
+            self.renderers[key].update(inputs, options.budget(scene), blending)
         except (SplatError, MemoryError) as error:
             message = (
                 str(error) if isinstance(error, SplatError) else "Not enough memory for splats"
             )
             self.failures[key] = DrawFailure(inputs.draw_list, message)
             del self.renderers[key]
+        return self.renderers.get(key)
 
     def drawn_here(self, context: bpy.types.Context) -> ViewportRenderer | str | None:
         """The renderer of the context's region, or why it failed."""
@@ -116,7 +123,13 @@ class ViewportSession:
         for key, renderer in on_screen.items():
             if renderer.wants_redraw:
                 regions[key.region].tag_redraw()
-        is_settled = all(renderer.is_settled for renderer in on_screen.values())
+        for key, feed in list(self._feeds.items()):
+            if key not in on_screen:
+                self._feeds.pop(key).close()
+            elif feed.follow_up(on_screen[key]):
+                regions[key.region].tag_redraw()
+        is_settled = all(each.is_settled for each in on_screen.values())
+        is_settled &= all(each.is_settled for each in self._feeds.values())
         if is_settled and self.renderers:
             preload.for_picking()
         return is_settled
@@ -124,6 +137,22 @@ class ViewportSession:
     def close(self) -> None:
         self.worker.shutdown(cancel_futures=True)
         programs.release()
+
+    def _inputs_of(self, context: bpy.types.Context) -> tuple[RegionKey, FrameInputs]:
+        region, depsgraph = context.region, context.view_layer.depsgraph
+        key = region_key(context)
+        for other in list(self.renderers):
+            if other.region == key.region and bool(other.eye) != bool(key.eye):
+                del self.renderers[other]  # stereo has been switched on or off
+        space, view = context.space_data, context.region_data
+        aperture = shading.aperture_in(space, view, depsgraph)
+        viewpoint = viewpoint_of(view, region.width, region.height, aperture)
+        return key, self.scene_cache(depsgraph).frame_inputs(depsgraph, space, viewpoint, True)
+
+    def _feed(self, key: RegionKey, scene: bpy.types.Scene) -> SheetFeed:
+        feed = self._feeds.setdefault(key, SheetFeed())
+        feed.scene_id = scene.session_uid
+        return feed
 
 
 def _regions() -> Iterator[bpy.types.Region]:

@@ -7,6 +7,8 @@ from mathutils import Color
 
 from ...core.aperture import Aperture
 from ...draw.frame_inputs import CompositeParams
+from ...draw.occluders import Occluders
+from .. import lit
 from ..render.cameras import aperture_of
 from . import grading
 from .view_adjustments import Adjustments
@@ -22,8 +24,9 @@ class MeshStyle(NamedTuple):
     has_depth: bool  # Blender's depth buffer holds them
     culls_backfaces: bool  # all of them, in Solid shading
     in_eevee: bool
+    is_traced: bool  # EEVEE's reflections and refractions show its own picture
+    shows_world: bool  # the scene's own
     has_outlines: bool
-    has_floor: bool  # the grid, or one of its axes
 
 
 def _has_depth(space: bpy.types.SpaceView3D) -> bool:
@@ -37,21 +40,24 @@ def _has_floor(overlay: bpy.types.View3DOverlay) -> bool:
 
 
 def mesh_style(space: bpy.types.SpaceView3D, depsgraph: bpy.types.Depsgraph) -> MeshStyle:
-    shading, overlay, engine = space.shading, space.overlay, depsgraph.scene.render.engine
+    shading, overlay, scene = space.shading, space.overlay, depsgraph.scene
     active = depsgraph.view_layer.objects.active
-    is_lit = shading.type in {"MATERIAL", "RENDERED"} and engine != "BLENDER_WORKBENCH"
+    is_lit, in_eevee = lit.is_lit(scene, shading), lit.is_eevee(scene, shading)
+    is_rendered = shading.type == "RENDERED"
     # Rendered shading with Workbench takes the scene's options, not the viewport's.
-    options = depsgraph.scene.display.shading if shading.type == "RENDERED" else shading
+    options = scene.display.shading if is_rendered else shading
+    shows_world = shading.use_scene_world_render if is_rendered else shading.use_scene_world
     return MeshStyle(
         is_solid=is_lit or not (shading.type == "WIREFRAME" or options.show_xray),
         is_lit=is_lit,
         has_depth=_has_depth(space),
         culls_backfaces=not is_lit and options.show_backface_culling,
-        in_eevee=is_lit and (shading.type == "MATERIAL" or "EEVEE" in engine),
+        in_eevee=in_eevee,
+        is_traced=in_eevee and scene.eevee.use_raytracing,
+        shows_world=is_lit and shows_world,
         has_outlines=overlay.show_overlays
         and overlay.show_outline_selected
         and (active is None or active.mode == "OBJECT"),
-        has_floor=_has_floor(overlay),
     )
 
 
@@ -75,14 +81,9 @@ def composite_params(
     scene: bpy.types.Scene,
     space: bpy.types.SpaceView3D,
     is_overlay: bool,
-    is_complete: bool,
-    has_outlines: bool,
+    occluders: Occluders,
 ) -> CompositeParams:
-    """Read what the composite needs from the viewport, the scene and the theme.
-
-    `is_complete` says that the occluders cover everything solid, and `has_outlines` that one of
-    them is selected.
-    """
+    """Read what the composite needs from the viewport, the scene and the theme."""
     preferences, shading, overlay = bpy.context.preferences, space.shading, space.overlay
     theme = preferences.themes[0].view_3d
     is_rendered = shading.type in {"MATERIAL", "RENDERED"}
@@ -91,11 +92,12 @@ def composite_params(
         background = _as_shown(shading.background_color)
     elif not is_rendered and shading.background_type == "WORLD" and scene.world:
         background = _as_shown(scene.world.color)
+    has_sheet = occluders.has_see_through and lit.has_stand_ins(scene, shading)
     adjustments = Adjustments.of(scene, shading)
     return CompositeParams(
         is_overlay=is_overlay,
         has_overlay_depth=overlay.show_overlays,
-        has_other_geometry=_has_depth(space) and not is_complete,
+        has_other_geometry=_has_depth(space) and occluders.has_other_geometry,
         has_floor=_has_floor(overlay),
         background=tuple(min(channel, 1.0) for channel in background),
         is_rendered=is_rendered,
@@ -103,7 +105,10 @@ def composite_params(
         gain=2**adjustments.exposure,
         gamma=adjustments.gamma,
         grade=grading.grade_of(scene, shading),
-        outline_width=has_outlines * (theme.outline_width * preferences.system.pixel_size + 0.6),
+        is_eevee=lit.is_eevee(scene, shading),
+        to_light=grading.to_light(scene) if has_sheet else None,
+        outline_width=occluders.has_outlines
+        * (theme.outline_width * preferences.system.pixel_size + 0.6),
         selected_colour=tuple(theme.object_selected[:3]),
         active_colour=tuple(theme.object_active[:3]),
     )

@@ -42,4 +42,5 @@ def draw(context: bpy.types.Context, session: ViewportSession, is_overlay: bool 
     inputs = session.scene_cache(depsgraph).frame_inputs(
         depsgraph, cast(bpy.types.SpaceView3D, space), viewpoint, is_overlay, look
     )
-    session.draw_inputs(HEADSET, inputs, depsgraph.scene, None)
+    if renderer := session.update(HEADSET, inputs, depsgraph.scene):
+        renderer.show()

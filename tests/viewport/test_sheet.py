@@ -1,0 +1,145 @@
+"""In lit shading, the engine puts fog, hair and panes before splats as it does before a mesh."""
+
+from contextlib import closing
+
+import f12
+import numpy as np
+import pytest
+import reference_model
+import twin
+from support import flat_depth, look_at, psnr, random_splats
+
+from gs_addon.core.instance import Instance
+
+SPLATS = random_splats()
+
+
+@pytest.mark.parametrize(
+    "camera", [look_at(), look_at(focal=40, orthographic=True, cx=60, far=100)]
+)
+def test_the_sheet_has_the_splats_behind_a_box_and_the_composite_the_rest(with_rig, camera):
+    def work(rig):
+        from gs_addon.draw.grade import Grade
+        from gs_addon.draw.occluders import Occluder, SeeThrough
+
+        # It begins at a depth of 4.3, and covers the whole view.
+        in_view = np.diag([50.0, 50, 1, 1])
+        in_view[2, 3] = 5.3
+        clear = SeeThrough((1, 1, 1), 1)
+        box = Occluder(None, np.linalg.inv(camera.world_to_view) @ in_view, see_through=clear)
+        whole = rig.draw([Instance(SPLATS)], camera, [box], to_light=Grade.of(lambda same: same))
+        front = rig.capture(camera, lambda: rig.renderer.show(has_sheet=True))
+        return whole, front, *rig.renderer.sheet_writer().read([(160, 120), (41, 31), (5, 1)])
+
+    whole, front, picture, places, view = with_rig(work)
+    assert psnr(whole, reference_model.render([Instance(SPLATS)], camera)) > 52
+    cut = reference_model.render([Instance(SPLATS)], camera, flat_depth(camera, 4.3, 160))
+    assert psnr(front, cut) > 52
+
+    light, opacity = picture[::-1, :, :3], picture[::-1, :, 3:]
+    behind = (light * opacity + (1 - opacity) * 0.25**2.2) ** (1 / 2.2)
+    wanted = whole[..., :3] + (1 - whole[..., 3:]) * 0.25
+    assert psnr(front[..., :3] + (1 - front[..., 3:]) * behind, wanted) > 45
+
+    x, y, divisor = np.moveaxis(places[1:-1, 1:-1] @ view[0, :3].T, -1, 0)
+    np.testing.assert_allclose(
+        np.array([y, x]) / divisor, np.mgrid[1:30, 1:40] / [[[30]], [[40]]], 1e-3
+    )
+    depths = (places @ camera.world_to_view[2])[:-1, :-1]
+    is_only_behind = (opacity[::-4, ::4, 0] > 0.1) & (front[::-4, ::4, 3] < 0.1)
+    assert depths[is_only_behind].min() > 4.3
+    assert np.median(depths[is_only_behind]) < 6
+
+
+def _procedural(method):
+    def add(bpy):
+        pane = f12.panel(bpy, alpha=0.5, turn=0.2, half=(1.2, 0.9))
+        tree = pane.active_material.node_tree
+        pane.active_material.surface_render_method = method
+        pattern = tree.nodes.new(
+            "ShaderNodeTex" + ("Gradient" if method == "BLENDED" else "Checker")
+        )
+        tree.links.new(pattern.outputs[1], tree.nodes["Mix Shader"].inputs[0])
+
+    return add
+
+
+def _two_panes(bpy):
+    twin.tinted_pane(bpy)
+    pane = bpy.data.objects["Plane"].copy()
+    bpy.context.collection.objects.link(pane)
+    pane.location.y = 1  # behind the wall
+
+
+def _points(bpy):
+    bpy.ops.object.pointcloud_random_add(location=(0, -1.5, 0))
+    bpy.context.object.data.materials.append(twin.material(bpy, "Emission"))
+
+
+def _all_at_once(bpy):
+    _two_panes(bpy)
+    _procedural("DITHERED")(bpy)
+    twin.SCENES["glowing_fog"](bpy)
+
+
+def _blurred_fog(bpy):
+    twin.SCENES["glowing_world"](bpy)
+    twin.focus_blur(bpy)
+
+
+SCENES = {
+    **{name: add for name, add in twin.SCENES.items() if name.endswith(("_fog", "_world"))},
+    **{name: twin.SCENES[name] for name in ["glass_ball", "mirror", "hair", "grease_pencil"]},
+    "gradient": _procedural("BLENDED"),
+    "points": _points,
+    "blurred_fog": _blurred_fog,
+}
+
+
+def viewport_picture(bpy):
+    from gs_addon.blender.viewport.offscreen import OffscreenRenderer
+
+    window = bpy.context.window_manager.windows[0]
+    area = next(area for area in window.screen.areas if area.type == "VIEW_3D")
+    space = area.spaces.active
+    space.shading.type, space.overlay.show_overlays = "RENDERED", False
+    space.region_3d.view_perspective = "CAMERA"
+    with (
+        bpy.context.temp_override(window=window, area=area, region=area.regions[-1]),
+        closing(OffscreenRenderer(bpy.context)) as offscreen,
+    ):
+        return offscreen.render(bpy.context)[..., :3]
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        pytest.param(_all_at_once, marks=pytest.mark.slow, id="all_at_once"),
+        *(pytest.param(add, marks=pytest.mark.exhaustive, id=name) for name, add in SCENES.items()),
+    ],
+)
+def test_eevee_treats_a_wall_of_splats_as_its_twin(bpy, add):
+    import gpu
+
+    if not hasattr(gpu, "init"):
+        pytest.skip("the bpy module draws viewports from 5.2 on")
+    gpu.init()
+    scene = f12.stage(bpy, twin.CAMERA.resized(160, 120), "EEVEE", 4, world=(0.1, 0.15, 0.3))
+    scene.eevee.taa_samples = 4
+    add(bpy)
+    mesh = twin.mesh_wall(bpy)
+    wanted = viewport_picture(bpy)
+    bpy.data.objects.remove(mesh)
+    twin.splat_wall(bpy, 150)
+    picture = viewport_picture(bpy)
+    import os
+
+    from PIL import Image
+
+    Image.fromarray((np.vstack([wanted, picture]).clip(0, 1) * 255).astype("u1")).save(
+        "/tmp/v15/tw_" + os.environ["PYTEST_CURRENT_TEST"].split("[")[1].split("]")[0] + ".png"
+    )
+    print("PSNR", psnr(picture, wanted))  # DBG
+    assert psnr(picture, wanted) > 35
+    assert scene.background_set is None
+    assert not bpy.data.images
