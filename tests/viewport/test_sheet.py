@@ -132,14 +132,6 @@ def test_eevee_treats_a_wall_of_splats_as_its_twin(bpy, add):
     bpy.data.objects.remove(mesh)
     twin.splat_wall(bpy, 150)
     picture = viewport_picture(bpy)
-    import os
-
-    from PIL import Image
-
-    Image.fromarray((np.vstack([wanted, picture]).clip(0, 1) * 255).astype("u1")).save(
-        "/tmp/v15/tw_" + os.environ["PYTEST_CURRENT_TEST"].split("[")[1].split("]")[0] + ".png"
-    )
-    print("PSNR", psnr(picture, wanted))  # DBG
     assert psnr(picture, wanted) > 35
     assert scene.background_set is None
     assert not bpy.data.images

@@ -6,6 +6,7 @@ of materials, never see it, and EEVEE needs no new mesh when the view moves.
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import bpy
 import numpy as np
@@ -19,7 +20,7 @@ from . import shaders, store
 
 _NAME = "Gaussian Splat Sheet"
 _PLACE = "place"  # an attribute: the middle of a vertex's texel
-_EXTENSIONS = "EXTEND", "MIRROR", "REPEAT", "CLIP"
+_EXTENSIONS: tuple[Any, ...] = "EXTEND", "MIRROR", "REPEAT", "CLIP"
 _MOST_VERTICES, _LEAST_STEP = 250_000, 2  # the latter in pixels
 
 
@@ -75,7 +76,7 @@ def _new_image(owner: store.Store, width: int, height: int) -> bpy.types.Image:
     return image
 
 
-def _fill_with_grid(mesh: bpy.types.Mesh, columns: int, rows: int) -> None:
+def _fill_with_grid(mesh: Any, columns: int, rows: int) -> None:
     y, x = np.mgrid[:rows, :columns].reshape(2, -1)
     places = np.column_stack([(x + 0.5) / columns, (y + 0.5) / rows, 0 * x]).astype("f")
     corners = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)

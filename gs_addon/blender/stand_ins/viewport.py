@@ -89,8 +89,9 @@ def _lit_windows() -> dict[int, bpy.types.Window]:
         for space in (area.spaces.active for area in window.screen.areas):
             if getattr(space, "active_operator", None):  # it may be an exporter
                 return {}
-            is_view, scene = isinstance(space, bpy.types.SpaceView3D), window.scene
-            if is_view and lit.has_stand_ins(scene, space.shading) and _needs_stand_ins(scene):
+            if not isinstance(space, bpy.types.SpaceView3D):
+                continue
+            if lit.has_stand_ins(scene := window.scene, space.shading) and _needs_stand_ins(scene):
                 found[scene.session_uid] = window
     return found
 

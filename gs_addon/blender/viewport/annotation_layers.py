@@ -33,7 +33,8 @@ def _draw_layer(context: bpy.types.Context, layer: Any) -> None:
     blend, test = gpu.state.blend_get(), gpu.state.depth_test_get()
     gpu.state.blend_set("ALPHA")
     gpu.state.depth_test_set("NONE" if layer.show_in_front else "LESS_EQUAL")
-    batch_for_shader(shader, "LINES", {"pos": np.concatenate(segments)}).draw(shader)
+    content: dict[str, Any] = {"pos": np.concatenate(segments)}
+    batch_for_shader(shader, "LINES", content).draw(shader)
     gpu.state.blend_set(blend)
     gpu.state.depth_test_set(test)
 

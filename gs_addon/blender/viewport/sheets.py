@@ -143,7 +143,8 @@ class SheetFeed:
     def _note(self, inputs: FrameInputs) -> bool:
         """Says whether the inputs are the same as before."""
         before, self._inputs, view = self._inputs, inputs, inputs.viewpoint
-        self._wanted = inputs.params.to_light and ((view.width, view.height), is_live(inputs))
+        kind = (view.width, view.height), is_live(inputs)
+        self._wanted = kind if inputs.params.to_light else None
         if before and (before.viewpoint.width, before.viewpoint.height) != (
             view.width,
             view.height,
