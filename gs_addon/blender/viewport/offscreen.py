@@ -25,7 +25,7 @@ class OffscreenRenderer:
         self._scene_id = context.scene.session_uid
         self._sheet_kind = (self.size[0], self.size[1]), None
         self._session = handlers.open_session()
-        self._renderer = ViewportRenderer(self._session.resources, self._session.worker)
+        self.renderer = ViewportRenderer(self._session.resources, self._session.worker)
 
     def render(self, context: bpy.types.Context) -> Array:
         """Draw (height, width, 4) display values with straight alpha, top row first."""
@@ -55,9 +55,9 @@ class OffscreenRenderer:
             )
             with target.bind():
                 if has_sheet:
-                    self._renderer.show(has_sheet=True)
+                    self.renderer.show(has_sheet=True)
                 elif inputs.draw_list.count:
-                    self._renderer.draw_finished(inputs, blending)
+                    self.renderer.draw_finished(inputs, blending)
                 pixels = read_pixels(gpu.state.active_framebuffer_get(), *self.size)[::-1]
         finally:
             target.free()
@@ -78,8 +78,8 @@ class OffscreenRenderer:
         if not (sheet := stand_ins.provide_sheet(self._scene_id, self, self._sheet_kind)):
             return False
         bpy.context.evaluated_depsgraph_get()  # evaluating a new image drops its texture
-        self._renderer.finish(inputs, blending)
-        writer = self._renderer.sheet_writer()
+        self.renderer.finish(inputs, blending)
+        writer = self.renderer.sheet_writer()
         assert writer
         if sheets.is_live(inputs):
             writer.write([gpu.texture.from_image(image) for image in sheet.images])
