@@ -39,3 +39,10 @@ float buffer_depth(float depth, vec3 clip)
   return clip.z != 0.0 ? (depth - clip.x) / (clip.y - clip.x) :
                            log2(depth / clip.x) / log2(clip.y / clip.x);
 }
+
+/* The nth texel from the start of a row, in an array of layers that are ATLAS_WIDTH wide. */
+ivec3 array_texel(int height, uint row, uint index)
+{
+  row += index / uint(ATLAS_WIDTH);
+  return ivec3(index % uint(ATLAS_WIDTH), row % uint(height), row / uint(height));
+}

@@ -23,8 +23,9 @@ void defocus(uint id, float blur, inout vec2 variances, inout float opacity)
   opacity = hash01(~id) * least < spread ? max(spread, least) : 0.0;
 }
 
-/* A splat's colour as the camera sees it, after its object's controls. */
-vec3 shade(int record, uvec4 addresses, uint index, vec3 mean, float depth, vec3 base, float graded)
+/* A splat's colour as the camera sees it, after its object's controls. `indices` are its
+ * own, and that of its values, which may be in a patch. */
+vec3 shade(int record, uvec4 addresses, uvec2 indices, vec3 mean, vec3 view, vec3 base, float graded)
 {
   vec4 appearance = table_at(record + RECORD_APPEARANCE);
   vec4 extra = table_at(record + RECORD_EXTRA);
@@ -32,16 +33,20 @@ vec3 shade(int record, uvec4 addresses, uint index, vec3 mean, float depth, vec3
   if (appearance.z > 0.0) {
     vec4 eye = table_at(record + RECORD_EYE);
     vec3 direction = normalize(mean * eye.w - eye.xyz);
-    colour += harmonics(addresses.y, index * addresses.z + 2u, int(appearance.z), direction);
+    colour += harmonics(addresses.y, indices.y * addresses.z + 2u, int(appearance.z), direction);
   }
   colour = max(colour, vec3(0.0));
   colour = mix(colour, apply_grade(record, colour, base), graded);
+#ifdef LIT
+  base = mix(base, apply_grade(record, base, base), graded);
+  colour = lit(record, indices.x, view, colour, base, int(extra.z) == DISPLAY_NORMALS);
+#endif
   if (int(extra.z) == DISPLAY_DEPTH) {
     vec4 depth_range = table_at(record + RECORD_DEPTH_RANGE);
     float middle = transform(record + RECORD_TO_VIEW, depth_range.xyz).z;
-    colour = vec3(clamp(0.5 - 0.5 * (depth - middle) / depth_range.w, 0.0, 1.0));
+    colour = vec3(clamp(0.5 - 0.5 * (view.z - middle) / depth_range.w, 0.0, 1.0));
   }
-  if (int(extra.w) == MARK_HIGHLIGHT && is_highlighted(addresses.w, index)) {
+  if (int(extra.w) == MARK_HIGHLIGHT && is_highlighted(addresses.w, indices.x)) {
     colour = mix(colour, vec3(1.0, 0.55, 0.0), 0.7);
   }
   return min(colour, vec3(1000.0));
@@ -134,7 +139,13 @@ bool project(uint id, out vec4 ellipse, out uvec4 paint)
     return false;
   }
 
-  vec3 colour = shade(record, addresses, index, mean, view.z, base.rgb, cropped.y);
+#ifdef FOR_PIXELS
+  vec3 captured = mix(base.rgb, apply_grade(record, base.rgb, base.rgb), cropped.y);
+  vec3 colour = describe(record, index, view, view_axes, captured);
+#else
+  uvec2 indices = uvec2(id - addresses.x, index);
+  vec3 colour = shade(record, addresses, indices, mean, view, base.rgb, cropped.y);
+#endif
   ellipse = vec4(centre, radii.x * axis);
   paint = pack_paint(vec4(colour, opacity), extent, display, radii.y, view.z);
   return true;

@@ -18,7 +18,7 @@ MAY_IMPORT = {
     "raster": {"core", *KERNELS},
     "compositing": {"core", "raster", "lighting"},
     "lighting": {"core", "raster"},
-    "draw": {"core", "gpu", "OpenGL"},
+    "draw": {"core", "lighting", "gpu", "OpenGL"},
     "edit": {"core", "raster"},
     "fit": {"core", "raster"},
     "gpu_fit": {"core", "raster", "draw", "fit", "gpu", "bpy"},  # the last in its script alone

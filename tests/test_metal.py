@@ -4,23 +4,26 @@ import re
 
 from support import ROOT
 
-PROGRAMS = (ROOT / "gs_addon/draw/programs.py").read_text(encoding="utf-8")
-TILES = {"tiles", "bin.comp", "walk", "blend.comp"}  # which Metal does without
+PROGRAMS = "".join(p.read_text(encoding="utf-8") for p in ROOT.glob("gs_addon/draw/**/programs.py"))
+SHADERS = [*ROOT.glob("shaders/*.glsl"), *ROOT.glob("shaders/light/*.glsl")]
+# These need group memory, so Metal does without them.
+TILES = {"tiles", "bin.comp", "walk", "blend.comp", "ellipsoids.comp", "pixels.comp", "trade.comp"}
 
 
 def glsl(paths):
     return re.sub(r"(?s)/\*.*?\*/", "", "".join(path.read_text(encoding="utf-8") for path in paths))
 
 
-GLSL = glsl(path for path in ROOT.glob("shaders/*.glsl") if path.stem not in TILES)
-TYPES = r"\b(?:float|u?int|bool|void|[iub]?vec\d|mat\d|Splat)"
+GLSL = glsl(path for path in SHADERS if path.stem not in TILES)
+TYPES = r"\b(?:float|u?int|bool|void|[iub]?vec\d|mat\d|Splat|Point|Map|Sides|Light)"
 DECLARED = set(re.findall(rf"{TYPES} (\w+)", GLSL))
 
 # Those that Metal has, or that Blender 4.5 and 5.2 define for it. Check there before adding one.
 KNOWN_FUNCTIONS = """
     abs all any ceil clamp cross dot exp exp2 floatBitsToInt floatBitsToUint floor fract fwidth
     imageStore intBitsToFloat length lessThan log log2 max min mix normalize pow sqrt step
-    texelFetch texture textureSize transpose uintBitsToFloat unpackSnorm2x16 unpackUnorm2x16
+    atan determinant notEqual sign smoothstep texelFetch
+    texture textureSize transpose uintBitsToFloat unpackSnorm2x16 unpackUnorm2x16
 """
 # Free names in GLSL, but keywords in Metal.
 KEYWORDS = """
@@ -45,6 +48,6 @@ def test_no_name_is_also_a_push_constant_or_a_buffer():
     constants = " ".join(re.findall(r'\b(?:INT|FLOAT|I?VEC\d|MAT4)="([\w ]+)"', PROGRAMS)).split()
     buffers = re.findall(r'uniform_buf\(.*"(\w+)"\)', PROGRAMS)
     assert constants and buffers
-    text = glsl(ROOT.glob("shaders/*.glsl"))
+    text = glsl(SHADERS)
     names = re.findall(rf"{TYPES} (\w+)", text) + re.findall(r"\.(\w+)", text)
     assert not {*constants, *buffers} & set(names)

@@ -27,7 +27,6 @@ from . import (
     updates,
     viewport,
 )
-from .lighting import live as live_lighting
 from .registry import Registry
 from .render import journal
 from .stand_ins import viewport as viewport_stand_ins
@@ -44,7 +43,6 @@ _PARTS = (
     panel,
     files,
     sequence_modifiers,
-    live_lighting,
     viewport,
     viewport_stand_ins,
     tools,

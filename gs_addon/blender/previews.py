@@ -52,9 +52,8 @@ def moved(instance: Instance, move: Array) -> Instance:
     """The instance's splats after a (4, 4) move in its own frame. Its crops stay where they are."""
     appearance = instance.appearance
     crops = tuple(replace(c, object_to_crop=c.object_to_crop @ move) for c in appearance.crops)
-    return Instance(
-        instance.splats, instance.object_to_world @ move, replace(appearance, crops=crops)
-    )
+    matrix, appearance = instance.object_to_world @ move, replace(appearance, crops=crops)
+    return Instance(instance.splats, matrix, appearance, light_key=instance.light_key)
 
 
 def _before_update(scene: bpy.types.Scene) -> None:

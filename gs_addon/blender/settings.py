@@ -305,6 +305,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
             ("RINGS", "Rings", "The outline of each splat", 2),
             ("DEPTH", "Depth", "Brighter where nearer", 3),
             ("OVERDRAW", "Overdraw", "Hotter where more splats cover a pixel", 4),
+            ("NORMALS", "Normals", "The direction of the surface that lamps light, as a color", 5),
         ],
         update=_control_changed,
         override=_OVERRIDABLE,

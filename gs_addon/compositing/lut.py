@@ -6,12 +6,12 @@ import numpy as np
 
 from ..core import jit
 from ..core.arrays import Array
+from ..core.constants import SHAPER_OFFSET, SHAPER_STEP, SHAPER_STOPS
 
-# The bits of a float are nearly its logarithm, so their upper part indexes the shaper.
-_OFFSET = np.float32(2**-10)  # added first, to give zero a place
-_FRACTION_BITS = 15  # which leaves 256 entries a stop
+_OFFSET = np.float32(SHAPER_OFFSET)
+_FRACTION_BITS = SHAPER_STEP.bit_length() - 1
 _FIRST = int(_OFFSET.view(np.int32)) >> _FRACTION_BITS
-_INDICES = np.arange(_FIRST, _FIRST + 24 * 256 + 2, dtype=np.int32)
+_INDICES = np.arange(_FIRST, _FIRST + SHAPER_STOPS * 256 + 2, dtype=np.int32)
 SHAPER_INPUTS = (_INDICES << _FRACTION_BITS).view(np.float32).astype(float) - _OFFSET
 _GREATEST = np.float32(SHAPER_INPUTS[-2])
 

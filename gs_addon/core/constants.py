@@ -17,6 +17,11 @@ TONE_STEPS = 32  # straight pieces of a grade's tone curve, from black to white
 TRIM_SIGMAS = 2.0  # a soft crop shortens a splat until so many standard deviations fit inside it
 TRIM_MARGIN = 0.25  # of the soft edge's width, by which they may still stick out
 
+# A colour table's shaper is indexed by the upper bits of a float, which are nearly its logarithm.
+SHAPER_OFFSET = 2.0**-10  # added first, to give zero a place
+SHAPER_STEP = 1 << 15  # of the bits between two entries, which leaves 256 a stop
+SHAPER_STOPS = 24
+
 # Magnitudes of the real spherical harmonics, by band and then in order of first use.
 SH_0 = 0.28209479177387814
 SH_1 = 0.4886025119029199

@@ -1,5 +1,6 @@
 """What both renderers draw: clouds, each with a matrix and an appearance."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from .arrays import Array
 from .constants import MAX_DEGREE
 from .splats import Splats
 
-DISPLAY_MODES = ("SPLATS", "CENTERS", "RINGS", "DEPTH", "OVERDRAW")
+DISPLAY_MODES = ("SPLATS", "CENTERS", "RINGS", "DEPTH", "OVERDRAW", "NORMALS")
 GRADE = ("exposure", "tint", "saturation", "hue", "temperature", "contrast", "curve")
 
 
@@ -94,6 +95,7 @@ class Instance:
     highlight: Highlight | None = None
     patch: Patch | None = None  # which takes the place of a highlight
     pixel_light: Any = None  # the `PixelLight` that sharpens its shadows in a final frame
+    light_key: Hashable = None  # which capture of a viewport's `LitScene` it shows
 
     @classmethod
     def as_trained(cls, splats: Splats) -> "Instance":

@@ -74,6 +74,13 @@ class Atlas:
             self.uploaded_bytes += (rows.table if isinstance(rows, Revision) else rows).nbytes
             waiting -= len(rows)
 
+    def reserve(self, owner: object, length: int) -> None:
+        """Give an owner so many rows for a program to fill. Other owners may move."""
+        start = self._find_gap(length)
+        if start is None:  # room for more, since owners come one by one
+            start = self._rebuild(spare=max(length, self._capacity // 2))
+        self._rows[owner] = range(start, start + length)
+
     def trim(self) -> None:
         """Give memory back when most of it is free. An animated cloud keeps half of it in use."""
         if 3 * sum(map(len, self._rows.values())) < self._capacity:

@@ -9,10 +9,12 @@ import numpy as np
 from ..core.aperture import Aperture
 from ..core.arrays import Array
 from ..core.camera import Camera
+from ..lighting.scene import Colours, LitScene
 from .draw_list import DrawList
 from .grade import Grade
 from .layout import GRID_MARGIN
 from .occluders import Occluders
+from .projection import Lighting
 
 Colour = tuple[float, ...]  # red, green and blue display values
 NO_FLOOR = (0.0, 0.0, -1.0)
@@ -81,6 +83,15 @@ class CompositeParams:
         return self.has_overlay_depth or self.has_other_geometry
 
 
+@dataclass(frozen=True, eq=False)
+class SceneLight:
+    """What lights the instances that have a `light_key`."""
+
+    scene: LitScene
+    colours: Colours
+    origin: int = 0  # tells apart scenes whose captures have the same keys
+
+
 class FrameInputs(NamedTuple):
     """The splats, meshes, view and composite parameters of one frame."""
 
@@ -88,6 +99,8 @@ class FrameInputs(NamedTuple):
     occluders: Occluders
     viewpoint: Viewpoint
     params: CompositeParams
+    light: SceneLight | None = None
+    lighting: Lighting | None = None  # what the renderer has made of that so far
 
     @property
     def floor_plane(self) -> tuple[float, float, float]:
@@ -106,6 +119,7 @@ class FrameInputs(NamedTuple):
         return (
             self.draw_list is other.draw_list
             and self.occluders is other.occluders
+            and self.lighting is other.lighting
             and self.viewpoint.same_as(other.viewpoint)
             and self.params == other.params
         )

@@ -1,7 +1,9 @@
 """Builds the GPU programs from `shaders/`, each once."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import gpu
 from gpu.types import GPUShader, GPUShaderCreateInfo, GPUStageInterfaceInfo
@@ -20,6 +22,10 @@ _CONSTANTS = {
 }
 
 _LAYERS = "splat_colour splat_front splat_sums mesh_depth see_through_depth grade"  # samplers
+PROJECTING_FILES = "records", "controls", "ellipse"
+
+_kept: list[Any] = []  # the caches of programs that other modules build
+
 # The members of composite.frag.glsl's `frame`, each a vec4.
 FRAME_FIELDS = (
     "options",  # is enlarged, goes into Blender's overlay, outline width, tests Blender's depth
@@ -64,6 +70,11 @@ def touch() -> GPUShader:
 @cache
 def project() -> GPUShader:
     """The compute program that turns a page of splats into ellipses on the screen."""
+    return _compute(projecting(), "project", *PROJECTING_FILES)
+
+
+def projecting() -> GPUShaderCreateInfo:
+    """What every form of project.comp.glsl takes, which is the first three samplers."""
     info = _info(
         VEC4="intrinsics",
         VEC3="clip_range quality",
@@ -75,7 +86,7 @@ def project() -> GPUShader:
     info.sampler(2, "FLOAT_2D", "order")
     info.image(0, "RGBA32F", "FLOAT_2D", "ellipses", qualifiers={"WRITE"})
     info.image(1, "RGBA32UI", "UINT_2D", "paints", qualifiers={"WRITE"})
-    return _compute(info, "project", "records", "controls", "ellipse")
+    return info
 
 
 @cache
@@ -129,7 +140,7 @@ def blend(see_through: bool, debug_display: bool) -> GPUShader:
 
 def tile_program(info: GPUShaderCreateInfo, name: str, *included: str) -> GPUShader:
     """Finish a compute program that uses walk.glsl, which takes the first four samplers."""
-    _add_constants(info, IVEC2="tiles_per_band")
+    with_constants(info, IVEC2="tiles_per_band")
     info.sampler(2, "UINT_2D", "band_masks")
     info.sampler(3, "UINT_2D", "cell_masks")
     return _on_tiles(info, name, "walk", *included)
@@ -154,7 +165,7 @@ def occluder(see_through: bool) -> GPUShader:
     varyings.flat("VEC4", "flags")
     if see_through:
         info.define("SEE_THROUGH", "1")
-        _add_constants(info, VEC4="viewer let_through", VEC3="surface")
+        with_constants(info, VEC4="viewer let_through", VEC3="surface")
         info.sampler(1, "FLOAT_2D", "alpha_image")
         info.vertex_in(1, "VEC3", "normal")
         info.vertex_in(2, "VEC2", "uv")
@@ -225,18 +236,34 @@ def composite() -> GPUShader:
     return _on_screen(info, "composite", samplers, "layers")
 
 
+def kept(build: Callable[..., GPUShader]) -> Callable[..., GPUShader]:
+    """Have another module's program built once, and freed by `release`."""
+    _kept.append(cached := cache(build))
+    return cached
+
+
+def finished(
+    info: GPUShaderCreateInfo,
+    name: str,
+    *included: str,
+    varyings: GPUStageInterfaceInfo | None = None,
+) -> GPUShader:
+    """Finish another module's program, which computes unless it has varyings."""
+    return _raster(info, varyings, name, *included) if varyings else _compute(info, name, *included)
+
+
 def release() -> None:
     """Free every program."""
     computing = copy, touch, project, bin_splats, blend, sheet
-    for program in (*computing, quad, occluder, box, scene_depth, accumulate, composite):
+    for program in (*_kept, *computing, quad, occluder, box, scene_depth, accumulate, composite):
         program.cache_clear()
 
 
 def _info(**push_constants: str) -> GPUShaderCreateInfo:
-    return _add_constants(GPUShaderCreateInfo(), **push_constants)
+    return with_constants(GPUShaderCreateInfo(), **push_constants)
 
 
-def _add_constants(info: GPUShaderCreateInfo, **push_constants: str) -> GPUShaderCreateInfo:
+def with_constants(info: GPUShaderCreateInfo, **push_constants: str) -> GPUShaderCreateInfo:
     for kind, names in push_constants.items():
         for name in names.split():
             info.push_constant(kind, name)  # type: ignore[arg-type]  # a keyword is a str
@@ -272,7 +299,7 @@ def _compute(
 
 
 def _on_tiles(info: GPUShaderCreateInfo, name: str, *included: str) -> GPUShader:
-    _add_constants(info, IVEC2="cells", INT="count")
+    with_constants(info, IVEC2="cells", INT="count")
     _read_projected(info)
     return group_program(info, name, "ellipse", "tiles", *included)
 

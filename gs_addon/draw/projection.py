@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import gpu
-from gpu.types import GPUTexture
+from gpu.types import GPUShader, GPUTexture
 
 from ..core.aperture import Aperture
 from ..core.camera import Camera
@@ -27,6 +27,20 @@ class Projected(NamedTuple):
     count: int  # type: ignore[assignment]  # a tuple's method
 
 
+class Projecting(NamedTuple):
+    """A form of project.comp.glsl, with the further textures that it reads and writes."""
+
+    program: GPUShader
+    samplers: dict[str, GPUTexture]
+    images: dict[str, GPUTexture]
+
+
+class Lighting(Protocol):
+    """The light on a draw list's instances, which draw/light/ works out."""
+
+    def projecting(self, camera: Camera) -> Projecting: ...
+
+
 @dataclass(frozen=True)
 class Projection:
     """Sorted splats and the camera that sees them."""
@@ -37,6 +51,7 @@ class Projection:
     quality: QualityLevel = FULL
     aperture: Aperture | None = None  # by which each splat is blurred, as a quick depth of field
     is_stale: bool = False  # the pages were sorted for another direction
+    lighting: Lighting | None = None
 
     @property
     def clip_range(self) -> tuple[float, float, float]:
@@ -70,7 +85,9 @@ class Projector:
         pages_at_once = max(rows_at_once // pages[0].height, 1)
         rows = sum(page.height for page in pages[:pages_at_once])
         ellipses, paints = (each.get(PAGE_WIDTH, rows) for each in (self._ellipses, self._paints))
-        program = programs.project()
+        lighting = projection.lighting
+        form = lighting.projecting(camera) if lighting else Projecting(programs.project(), {}, {})
+        program, samplers, images = form
         program.bind()
         program.uniform_float("clip_range", projection.clip_range)
         program.uniform_float("size", (camera.width, camera.height))
@@ -87,10 +104,10 @@ class Projector:
         for first in reversed(firsts) if near_first else firsts:
             remaining, row = draw_list.count - first * page_size, 0
             program.bind()
-            program.uniform_sampler("atlas", atlas.texture)
-            program.uniform_sampler("table", table)
-            program.image("ellipses", ellipses)
-            program.image("paints", paints)
+            for name, texture in {"atlas": atlas.texture, "table": table, **samplers}.items():
+                program.uniform_sampler(name, texture)
+            for name, texture in {"ellipses": ellipses, "paints": paints, **images}.items():
+                program.image(name, texture)
             opengl.finish_earlier_reads(program)
             for page in pages[first : first + pages_at_once]:
                 program.uniform_int("count", remaining - row * PAGE_WIDTH)

@@ -11,6 +11,8 @@ from .composite import composite
 from .frame_inputs import FrameInputs
 from .gpu_timer import GpuTimer, seconds_of
 from .lens_blur import LensBlur
+from .light import pixels
+from .light.view import ViewLight
 from .projection import Projection
 from .quality import DEPTH_ONLY, FULL, QualityLevel
 from .resources import GpuResources
@@ -33,6 +35,7 @@ class CachedFrame(NamedTuple):
     targets: RenderTargets
     depth_targets: RenderTargets  # holds the splats' depth, where the composite needs it
     scene_depth: SceneDepth | None = None  # that cut them
+    has_pixel_light: bool = False
 
 
 class ViewportRenderer:
@@ -40,6 +43,7 @@ class ViewportRenderer:
 
     def __init__(self, resources: GpuResources, worker: ThreadPoolExecutor) -> None:
         self.sorter = BackgroundSorter(resources.atlas, worker)
+        self.light = ViewLight(resources)
         self.tuner = Tuner()
         self.cached: CachedFrame | None = None
         self.render_count = 0
@@ -61,7 +65,7 @@ class ViewportRenderer:
         `budget` is the seconds that rendering may take in motion, or None to keep full quality.
         `blending` is AUTO or names a `Blending`. Other geometry needs Blender's picture bound.
         """
-        tuner = self.tuner
+        inputs, tuner = self.light.follow(inputs), self.tuner
         tuner.budget, tuner.wanted = budget, blending
         self._has_changed = changed = not (self._inputs and inputs.same_as(self._inputs))
         motion = ViewMotion.RESTING if self._is_still_for(REST_SECONDS) else ViewMotion.PAUSED
@@ -87,16 +91,16 @@ class ViewportRenderer:
 
     def finish(self, inputs: FrameInputs, blending: str = "AUTO") -> None:
         """As `update`, but in the right order and at full quality, however long that takes."""
-        self.tuner.wanted = blending
+        inputs, self.tuner.wanted = self.light.follow(inputs, may_wait=True), blending
         order = self.sorter.finish(inputs.draw_list, inputs.viewpoint.camera)
         self.cached = self._render(inputs, order, FULL, may_wait=False)
-        while self._lacks_scene_depth or self._lacks_lens_blur:
+        while self._lacks_scene_depth or self._lacks_pixel_light or self._lacks_lens_blur:
             self._refine()
 
     def show(self, scene: GPUFrameBuffer | None = None, has_sheet: bool = False) -> None:
         """Composite over the active frame buffer. `scene` holds the colours behind an overlay."""
         if self.cached:
-            inputs, _order, targets, depth_targets, _scene_depth = self.cached
+            inputs, _order, targets, depth_targets = self.cached[:4]
             if scene and self._scene_colours.is_due and not self._has_changed:
                 self._scene_colours.read(inputs, scene)
             colours = self._scene_colours.texture
@@ -133,12 +137,12 @@ class ViewportRenderer:
     def is_settled(self) -> bool:
         """Whether the picture is as good as it will get, and nothing is left to try out."""
         is_waiting = self.sorter.is_pending or self._scene_colours.is_missing or self._can_refine
-        return not is_waiting and self.quality == FULL
+        return not (is_waiting or self.light.is_pending) and self.quality == FULL
 
     @property
     def is_final(self) -> bool:
         """Whether the view is still, and its splats are rendered as they will stay."""
-        return self._is_idle and not self._lacks_scene_depth
+        return self._is_idle and not (self._lacks_scene_depth or self._lacks_pixel_light)
 
     @property
     def wants_redraw(self) -> bool:
@@ -146,6 +150,7 @@ class ViewportRenderer:
         is_resting = self._is_still_for(REST_SECONDS) and not self.sorter.is_pending
         return (
             self.sorter.has_result
+            or self.light.wants_redraw
             or (self.quality != FULL and is_resting)
             or (self._scene_colours.is_missing and self._scene_colours.is_due)
             or self._is_refining_due
@@ -158,17 +163,25 @@ class ViewportRenderer:
         return self.cached.inputs.params.has_other_geometry and not self.cached.scene_depth
 
     @property
+    def _lacks_pixel_light(self) -> bool:
+        """Each sample of a lens gets it by itself."""
+        if not self.cached or self.cached.has_pixel_light or self.cached.inputs.viewpoint.aperture:
+            return False
+        return pixels.is_needed(self.light.binding_of(self.cached.inputs.draw_list))
+
+    @property
     def _lacks_lens_blur(self) -> bool:
         is_done = self._lens_blur and self._lens_blur.is_done
         return bool(self.cached and self.cached.inputs.viewpoint.aperture and not is_done)
 
     @property
     def _can_refine(self) -> bool:
-        return self._lacks_scene_depth or self._lacks_lens_blur or bool(self.tuner.trial)
+        lacks_any = self._lacks_scene_depth or self._lacks_pixel_light or self._lacks_lens_blur
+        return lacks_any or bool(self.tuner.trial)
 
     @property
     def _is_idle(self) -> bool:
-        is_sorted = not self.sorter.is_pending
+        is_sorted = not (self.sorter.is_pending or self.light.is_pending)
         return self._is_still_for(STILL_SECONDS) and is_sorted and self.quality == FULL
 
     @property
@@ -220,6 +233,9 @@ class ViewportRenderer:
         if self._lacks_scene_depth:
             self.cached = self.cached._replace(scene_depth=SceneDepth(inputs))
             self._fill(targets, inputs, order, scene_depth=self.cached.scene_depth)
+        elif self._lacks_pixel_light:
+            self.cached = self.cached._replace(has_pixel_light=True)
+            self._light_pixels(self._projection(inputs, order, FULL), targets)
         elif self._lacks_lens_blur and (aperture := inputs.viewpoint.aperture):
             blur = self._lens_blur or LensBlur(targets, inputs.viewpoint.camera, aperture)
             screen = self.resources.screen
@@ -245,7 +261,7 @@ class ViewportRenderer:
     def _is_first_of_its_kind(self, inputs: FrameInputs, trial: Trial) -> bool:
         """Whether this render may have to compile a program, which would spoil its timing."""
         variant = inputs.occluders.has_see_through, inputs.draw_list.has_debug_display
-        kind = (*trial[:2], inputs.params.has_depth, *variant)
+        kind = (*trial[:2], inputs.params.has_depth, bool(inputs.lighting), *variant)
         is_first = kind not in self._compiled
         self._compiled.add(kind)
         return is_first
@@ -261,20 +277,38 @@ class ViewportRenderer:
         camera: Camera | None = None,
     ) -> None:
         """Render into targets. `camera` is a point of the lens, to use in place of the whole."""
-        # Until new clouds are sorted, the old ones stay on show.
-        is_sorted = inputs.draw_list.clouds == order.draw_list.clouds
-        projection = Projection(
-            inputs.draw_list if is_sorted else order.draw_list,
-            order.pages,
-            camera or inputs.viewpoint.camera,
-            targets.quality,
-            None if camera else inputs.viewpoint.aperture,
-            is_stale=not self.sorter.is_exact,
-        )
+        projection = self._projection(inputs, order, targets.quality, camera)
         has_sums &= inputs.params.has_depth
         self.resources.render(
             projection, inputs.occluders, targets, has_sums, row_step, scene_depth
         )
+        if camera and targets.quality == FULL:
+            self._light_pixels(projection, targets)
+
+    def _projection(
+        self,
+        inputs: FrameInputs,
+        order: SortOrder,
+        quality: QualityLevel,
+        camera: Camera | None = None,
+    ) -> Projection:
+        # Until new clouds are sorted, the old ones stay on show.
+        is_sorted = inputs.draw_list.clouds == order.draw_list.clouds
+        draw_list = inputs.draw_list if is_sorted else order.draw_list
+        return Projection(
+            draw_list,
+            order.pages,
+            camera or inputs.viewpoint.camera,
+            quality,
+            None if camera else inputs.viewpoint.aperture,
+            is_stale=not self.sorter.is_exact,
+            lighting=self.light.binding_of(draw_list),
+        )
+
+    def _light_pixels(self, projection: Projection, targets: RenderTargets) -> None:
+        binding = self.light.binding_of(projection.draw_list)
+        if binding and pixels.is_needed(binding):
+            pixels.light_pixels(binding, projection, targets)
 
     def _targets_for(self, inputs: FrameInputs, trial: Trial) -> RenderTargets:
         """Find or make the targets for a way to render, and drop those that are out of use."""

@@ -1,6 +1,10 @@
 """What all views share on the GPU, and the passes that render splats with it."""
 
+from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -22,6 +26,9 @@ class GpuResources:
 
     def __init__(self) -> None:
         self.atlas = Atlas()
+        self.light_atlas = Atlas()  # the light on each lit instance
+        self.shared_light: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+        self.light_worker = ThreadPoolExecutor(1, "gs_addon.light")  # which must not hold up sorts
         self.screen = triangle_batch("corner", _SCREEN_TRIANGLE, np.arange(3)[None])
         self.grade_texture = lru_cache(maxsize=4)(lambda grade: new_table(grade.texels))
         self.projector = Projector(self.atlas)
@@ -29,7 +36,8 @@ class GpuResources:
 
     @property
     def size_in_bytes(self) -> int:
-        return sum(each.size_in_bytes for each in (self.atlas, self.projector, self.tiles.index))
+        parts = self.atlas, self.light_atlas, self.projector, self.tiles.index
+        return sum(each.size_in_bytes for each in parts)
 
     def render(
         self,
@@ -47,6 +55,7 @@ class GpuResources:
         atlas, marks = self.atlas, projection.draw_list.marks
         atlas.add({each: pack_mark(each) for each in marks if each not in atlas})
         atlas.trim()
+        self.light_atlas.trim()
         targets.draw_meshes(occluders, projection.camera, projection.clip_range)
         if scene_depth:
             scene_depth.add_to(targets, self.screen, projection.clip_range)

@@ -19,6 +19,8 @@ TextureFormat = Literal[
     "RG32F",
     "R32F",
     "R32UI",
+    "R32I",
+    "R8",
     "RG16F",
     "DEPTH_COMPONENT32F",
 ]

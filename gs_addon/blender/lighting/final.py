@@ -46,7 +46,7 @@ class LayerLighting:
         self._relighter = self._relighter or Relighter()
         scene = reading.scene_of(depsgraph, self._captures, reading.MeshReader())
         colours = reading.colours_of(settings)
-        self.relit = self._relighter.relit(scene, _viewer_of(camera, depsgraph), colours)
+        self.relit = self._relighter.relit(scene, viewer_of(camera, depsgraph), colours)
 
     def applied(self, found: Found) -> Found:
         """With the light of the frame, also at another step of its motion blur."""
@@ -69,7 +69,7 @@ def lit_now(depsgraph: bpy.types.Depsgraph) -> dict[Any, Splats]:
     return {key: instance.splats for key, instance in lighting.relit.items()}
 
 
-def _viewer_of(camera: bpy.types.Object | None, depsgraph: bpy.types.Depsgraph) -> Viewer:
+def viewer_of(camera: bpy.types.Object | None, depsgraph: bpy.types.Depsgraph) -> Viewer:
     if camera is None:
         return Viewer((0.0, 0.0, 1.0), is_distant=True)
     evaluated = camera.evaluated_get(depsgraph)

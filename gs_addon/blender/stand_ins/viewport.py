@@ -3,16 +3,18 @@
 They are taken out for saving, undo, file browsers and exporters, so that nothing else gets them.
 """
 
-from collections.abc import Hashable
+import time
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
 import bpy
 
 from ...core.errors import SplatError
+from ...core.instance import Instance
 from .. import lit, ownership
 from ..evaluated import Reader
-from ..lighting import live
+from ..lighting import live, reading
 from ..registry import Registry
 from ..render import contents, surroundings, view_transform
 from ..render.session import sessions
@@ -20,6 +22,7 @@ from . import cards, exports, store
 from .view_sheet import ViewSheet
 
 _POLL_SECONDS, _POLL_SECONDS_IN_USE = 0.25, 0.06
+_SECONDS_BEFORE_LIGHT = 0.4  # without a change, since lighting cards would slow a drag down
 
 SheetKind = tuple[tuple[int, int], Hashable]  # a size in pixels, and whatever else sets it apart
 
@@ -29,28 +32,30 @@ class _StandIns:
 
     def __init__(self, scene: bpy.types.Scene) -> None:
         self.is_stale, self.reader = True, Reader()
+        self.light, self.changed_at = live.CardLight(self.reader), 0.0
         self.store = store.Store(scene, for_render=False)
         self.sheets: dict[Hashable, tuple[SheetKind, ViewSheet]] = {}  # by their user
         self._objects = cards.CardObjects(self.store)
-        self._pending: tuple[list[cards.Caster], Future[list[cards.Group]]] | None = None
+        self._pending: Future[tuple[list[cards.Caster], list[cards.Group]]] | None = None
         self._shown: tuple[list[cards.Caster], list[cards.Group]] = [], []
         self._executor = ThreadPoolExecutor(1, "gs_addon.cards")
         _in_use.callback(self._executor.shutdown, wait=False, cancel_futures=True)
 
     def update(self, scene: bpy.types.Scene, graph: bpy.types.Depsgraph) -> None:
         """Making cards takes a moment, so that is done on another thread, one job at a time."""
-        if self._pending and self._pending[1].done():
-            (casters, made), self._pending = self._pending, None
-            self._shown = casters, made.result()
-        if self.is_stale and not self._pending:
+        if self._pending and self._pending.done():
+            made, self._pending = self._pending, None
+            self._shown = made.result()
+        is_early = time.monotonic() - self.changed_at < _SECONDS_BEFORE_LIGHT
+        if self.is_stale and not (self._pending or (is_early and reading.has_lit_captures(graph))):
             self.is_stale = False
-            casters = [
-                cards.Caster(
-                    live.applied(found, graph), ownership.rays_of(found.placed) - {"camera"}
+            found = {
+                reading.key_of(each): cards.Caster(
+                    each.instance, ownership.rays_of(each.placed) - {"camera"}
                 )
-                for found in self.reader.instances(graph)
-            ]
-            self._pending = casters, self._executor.submit(cards.groups_of, casters)
+                for each in self.reader.instances(graph)
+            }
+            self._pending = self._executor.submit(_lit_cards, found, self.light.job(graph))
         casters, groups = self._shown
         colours = view_transform.ViewSettings.on_screen(scene)._replace(is_data=True)
         matrices = [caster.instance.object_to_world for caster in casters]
@@ -58,9 +63,18 @@ class _StandIns:
         self._objects.show(groups, matrices, view_transform.converters(colours))
 
     def finish(self, scene: bpy.types.Scene, graph: bpy.types.Depsgraph) -> None:
+        self.changed_at = 0.0
         while self.is_stale or self._pending:
-            wait([self._pending[1]] if self._pending else [])
+            wait([self._pending] if self._pending else [])
             self.update(scene, graph)
+
+
+def _lit_cards(
+    casters: dict[Hashable, cards.Caster], relight: Callable[[], dict[Hashable, Instance]]
+) -> tuple[list[cards.Caster], list[cards.Group]]:
+    relit = relight()
+    shown = [each._replace(instance=relit.get(key, each.instance)) for key, each in casters.items()]
+    return shown, cards.groups_of(shown)
 
 
 _scenes: dict[int, _StandIns] = {}  # by session ID
@@ -151,16 +165,11 @@ def _updated(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
         _needs.clear()
         if kept := _scenes.get(scene.original.session_uid):
             kept.reader.forget_updated(depsgraph)
-            kept.is_stale = True
-
-
-def _relit() -> None:
-    for kept in _scenes.values():
-        kept.is_stale = True
+            kept.light.reader.note_updates(depsgraph)
+            kept.is_stale, kept.changed_at = True, time.monotonic()
 
 
 def register(registry: Registry) -> None:
-    live.listen(registry, _relit)
     if not bpy.app.background:
         bpy.app.timers.register(_poll, persistent=True)
         registry.own_timers(_poll)

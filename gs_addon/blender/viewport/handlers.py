@@ -8,7 +8,6 @@ import bpy
 import gpu
 from bpy.app.handlers import persistent
 
-from ..lighting import live
 from ..registry import Registry
 from . import annotation_layers, overlays, statistics, vr
 
@@ -91,17 +90,7 @@ def _scene_updated(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> N
         scene_cache.note_updates(depsgraph)
 
 
-def _relit() -> None:
-    for scene_cache in session.scene_caches.values() if session else ():
-        scene_cache.forget_contents()
-    for window in bpy.context.window_manager.windows:
-        for area in window.screen.areas:
-            if area.type == "VIEW_3D":
-                area.tag_redraw()
-
-
 def register(registry: Registry) -> None:
-    live.listen(registry, _relit)
     registry.callback(close_session)
     registry.add_handlers(
         depsgraph_update_post=_scene_updated,

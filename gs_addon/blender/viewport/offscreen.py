@@ -9,8 +9,6 @@ from ...core.arrays import Array
 from ...draw.frame_inputs import FrameInputs, Viewpoint
 from ...draw.renderer import ViewportRenderer
 from ...draw.targets import read_pixels
-from ...lighting.scene import Viewer
-from ..lighting import live
 from ..stand_ins import viewport as stand_ins
 from . import handlers, shading, sheets
 
@@ -32,8 +30,6 @@ class OffscreenRenderer:
         depsgraph, space = context.evaluated_depsgraph_get(), context.space_data
         region = context.region if context.region.type == "WINDOW" else context.area.regions[-1]
         viewpoint = self._viewpoint(context, region.data or space.region_3d, depsgraph)
-        viewer = Viewer.of(np.linalg.inv(viewpoint.view), viewpoint.camera.orthographic)
-        live.finish(depsgraph, space, viewer)
         stand_ins.finish(context)
         depsgraph = context.evaluated_depsgraph_get()
         inputs = self._session.scene_cache(depsgraph).frame_inputs(

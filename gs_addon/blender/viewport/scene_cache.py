@@ -13,12 +13,13 @@ import numpy as np
 from ...core.aperture import Aperture
 from ...core.instance import Instance
 from ...draw.draw_list import DrawList
-from ...draw.frame_inputs import FrameInputs, Viewpoint
+from ...draw.frame_inputs import FrameInputs, SceneLight, Viewpoint
 from ...draw.occluders import Occluder, Occluders
 from .. import previews, selection, sequence
 from ..evaluated import GeometryCache, Reader
-from ..lighting import live
+from ..lighting import live, reading
 from ..render.surroundings import has_output
+from ..render.view_transform import ViewSettings
 from ..stand_ins import store
 from ..updates import updates_of
 from . import clipping, materials, meshes, shading
@@ -52,6 +53,8 @@ class SceneCache:
     def __init__(self) -> None:
         self._clouds = Reader()
         self._meshes = GeometryCache(meshes.MeshBatches)
+        self._light_reader = live.LightReader(self._clouds)
+        self._light: SceneLight | None = None
         # By what decides visibility.
         self._contents: dict[tuple[object, ...], ViewportContents] = {}
         self._survey: _Survey | None = None  # made at the first move
@@ -60,6 +63,7 @@ class SceneCache:
         """Drop whatever the depsgraph's last update has outdated."""
         if store.has_only_our_updates(depsgraph):
             return
+        self._light_reader.note_updates(depsgraph)
         if self._contents and (moved := self._only_moved(depsgraph)):
             for contents in self._contents.values():
                 contents.moved |= moved
@@ -70,10 +74,6 @@ class SceneCache:
             self._meshes.drop_unused()
         self._contents.clear()
         self._survey = None
-
-    def forget_contents(self) -> None:
-        """Gather the instances again, although the depsgraph has not changed."""
-        self._contents.clear()
 
     def contents(
         self,
@@ -100,9 +100,9 @@ class SceneCache:
         contents = self._contents.get(key)
         if contents and not contents.moved:
             return contents
-        reading = _Reading(self._clouds, self._meshes, depsgraph, space, style, planes, is_relit)
-        if not (contents and self._survey and reading.follow_moves(contents, self._survey)):
-            contents = self._contents[key] = reading.everything()
+        source = _Reading(self._clouds, self._meshes, depsgraph, space, style, planes, is_relit)
+        if not (contents and self._survey and source.follow_moves(contents, self._survey)):
+            contents = self._contents[key] = source.everything()
         return contents
 
     def frame_inputs(
@@ -117,7 +117,17 @@ class SceneCache:
         contents = self.contents(depsgraph, space, look)
         occluders = contents.occluders
         params = shading.composite_params(depsgraph.scene, look or space, is_overlay, occluders)
-        return FrameInputs(contents.draw_list, occluders, viewpoint, params)
+        light = self._light_of(depsgraph) if live.is_lit(look or space, depsgraph.scene) else None
+        return FrameInputs(contents.draw_list, occluders, viewpoint, params, light)
+
+    def _light_of(self, depsgraph: bpy.types.Depsgraph) -> SceneLight | None:
+        if not (scene := self._light_reader.scene(depsgraph)):
+            self._light = None
+            return None
+        colours = reading.colours_of(ViewSettings.on_screen(depsgraph.scene))
+        if not (self._light and self._light.scene is scene and self._light.colours is colours):
+            self._light = SceneLight(scene, colours, depsgraph.as_pointer())
+        return self._light
 
     def _only_moved(self, depsgraph: bpy.types.Depsgraph) -> set[int]:
         """The objects that have moved, if nothing else has happened and none is instanced."""
@@ -221,8 +231,8 @@ class _Reading:
             entry, instance, source, _ = found
             if self._is_visible(entry):
                 owner = _owner_of(entry)
-                if self.is_relit and not previews.is_shown(entry):
-                    instance = live.applied(found, self.depsgraph)
+                if self.is_relit:
+                    instance = replace(instance, light_key=reading.key_of(found))
                 shown = previews.applied(entry, _with_highlight(entry, instance))
                 own = by_owner.setdefault(owner, [])
                 own += (clipping.clipped(each, self.planes) for each in shown if len(each.splats))

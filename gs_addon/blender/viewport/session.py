@@ -136,6 +136,7 @@ class ViewportSession:
 
     def close(self) -> None:
         self.worker.shutdown(cancel_futures=True)
+        self.resources.light_worker.shutdown(cancel_futures=True)
         programs.release()
 
     def _inputs_of(self, context: bpy.types.Context) -> tuple[RegionKey, FrameInputs]:

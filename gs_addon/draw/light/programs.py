@@ -1,0 +1,167 @@
+"""Builds the programs in `shaders/light/`, each once."""
+
+from gpu.types import GPUShader, GPUShaderCreateInfo, GPUStageInterfaceInfo
+
+from .. import programs
+from . import layout
+
+
+@programs.kept
+def ellipsoids() -> GPUShader:
+    """The compute program that draws splats' casters into all of a lamp's maps."""
+    info = _with_light(_new_info(MAT4="cloud_to_world", INT="count map_index"), "table casters")
+    info.define("GROUP_MEMORY", "shared")
+    info.image(0, "R32I", "INT_2D_ARRAY", "maps", qualifiers={"READ", "WRITE"})
+    return programs.finished(info, *_files("ellipsoids", "maps", "ellipsoids"))
+
+
+@programs.kept
+def ellipsoid_quads() -> GPUShader:
+    """The program that draws them into one map as quads, which works on every back end."""
+    varyings = GPUStageInterfaceInfo("gs_ellipsoid")
+    for name in ("terms_s", "terms_t", "terms_n", "terms_depth", "origin_near"):
+        varyings.flat("VEC3", name)
+    info = _into_map(_new_info(MAT4="cloud_to_world", INT="map_index"))
+    return programs.finished(info, *_files("ellipsoids", "maps", "ellipsoids"), varyings=varyings)
+
+
+@programs.kept
+def triangles() -> GPUShader:
+    """The program that draws a mesh's copies into one map."""
+    varyings = GPUStageInterfaceInfo("gs_triangle")
+    varyings.smooth("FLOAT", "view_depth")
+    info = _into_map(_new_info(INT="map_index first_copy"))
+    return programs.finished(info, *_files("triangles", "maps"), varyings=varyings)
+
+
+@programs.kept
+def layer() -> GPUShader:
+    """The compute program that copies what those have drawn into a map."""
+    info = _with_light(_new_info(INT="map_index"))
+    info.sampler(0, "FLOAT_2D", "source")
+    info.image(0, "R32I", "INT_2D_ARRAY", "target", qualifiers={"WRITE"})
+    return programs.finished(info, *_files("layer"))
+
+
+@programs.kept
+def nearest() -> GPUShader:
+    """The compute program that finds the least depth in each map."""
+    info = _new_info()
+    info.sampler(0, "INT_2D_ARRAY", "source")
+    info.image(0, "R32I", "INT_2D_ARRAY", "target", qualifiers={"WRITE"})
+    return programs.finished(info, "light/nearest")
+
+
+@programs.kept
+def visibility() -> GPUShader:
+    """The compute program that filters a lamp's maps for each point."""
+    info = _on_points("target_layer are_pixels")
+    info.sampler(2, "INT_2D_ARRAY", "maps")
+    info.sampler(3, "INT_2D_ARRAY", "nearest")
+    info.image(0, "R8", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
+    return programs.finished(info, *_files("visibility", "points", "maps"))
+
+
+@programs.kept
+def pick() -> GPUShader:
+    """The compute program that copies the points for which the world's light is worked out."""
+    info = _on_points("spacing target_height")
+    info.image(0, "RGBA32F", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
+    return programs.finished(info, *_files("pick", "points"))
+
+
+@programs.kept
+def sums(highlights: bool) -> GPUShader:
+    """The compute program that sums the diffuse light on each point, or its highlights."""
+    info = _on_points("point_texels target_row target_height")
+    for slot, name in enumerate(("visibilities", "few", "sky_sums"), 2):
+        info.sampler(slot, "FLOAT_2D_ARRAY", name)
+    info.image(0, "RGBA32F", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
+    if highlights:
+        info.define("HIGHLIGHTS", "1")
+    return programs.finished(info, *_files("sums", "points", "lamps"))
+
+
+@programs.kept
+def project(for_pixels: bool) -> GPUShader:
+    """As `programs.project`, but with light, or with what `pixels` needs to know."""
+    info = _with_colours(programs.projecting(), first_slot=3)
+    info.define("LIT", "1")
+    if for_pixels:
+        info.define("FOR_PIXELS", "1")
+        info.push_constant("INT", "chosen")
+        info.image(2, "RGBA32UI", "UINT_2D", "details", qualifiers={"WRITE"})
+    files = "light/common", "light/recolour", "light/splats"
+    return programs.finished(info, "project", *programs.PROJECTING_FILES, *files)
+
+
+@programs.kept
+def pixels(finds_surface: bool) -> GPUShader:
+    """The compute program that finds each pixel's surface, or the colours that take its light."""
+    info = _new_info(
+        VEC4="intrinsics",
+        IVEC2="pixels",
+        INT="points_height is_orthographic is_first_pass is_last_pass",
+    )
+    if finds_surface:
+        info.define("FINDS_SURFACE", "1")
+    info.sampler(4, "FLOAT_2D", "mesh_depth")
+    info.sampler(5, "UINT_2D", "details")
+    for slot, name in enumerate(("points", "colours")):
+        info.image(slot, "RGBA32F", "FLOAT_2D_ARRAY", name, qualifiers={"READ", "WRITE"})
+    return programs.tile_program(
+        _with_light(info), "light/pixels", "light/common", "light/pixel_points"
+    )
+
+
+@programs.kept
+def trade(see_through: bool) -> GPUShader:
+    """The compute program that corrects a picture for the light of its pixels."""
+    info = _with_colours(_new_info(IVEC2="pixels", INT="points_height is_orthographic"), 0)
+    info.sampler(3, "FLOAT_2D_ARRAY", "points")
+    info.sampler(4, "FLOAT_2D_ARRAY", "colours")
+    for slot, name in enumerate(("splat_colour", *["splat_front"] * see_through)):
+        info.image(slot, "RGBA16F", "FLOAT_2D", name, qualifiers={"READ", "WRITE"})
+    if see_through:
+        info.define("SEE_THROUGH", "1")
+    return programs.finished(
+        info, "light/trade", "light/common", "light/recolour", "light/pixel_points"
+    )
+
+
+def _files(name: str, *included: str) -> list[str]:
+    return [f"light/{each}" for each in (name, "common", *included)]
+
+
+def _new_info(**push_constants: str) -> GPUShaderCreateInfo:
+    return programs.with_constants(GPUShaderCreateInfo(), **push_constants)
+
+
+def _with_light(info: GPUShaderCreateInfo, tables: str = "") -> GPUShaderCreateInfo:
+    for name, value in layout.defines().items():
+        info.define(name, f"({value!r})")
+    for slot, name in enumerate(tables.split()):
+        info.sampler(slot, "FLOAT_2D", name)
+    if tables:
+        info.define("HAS_TABLE", "1")
+    return info
+
+
+def _with_colours(info: GPUShaderCreateInfo, first_slot: int) -> GPUShaderCreateInfo:
+    info.sampler(first_slot, "FLOAT_2D", "light_table")
+    info.sampler(first_slot + 1, "FLOAT_2D", "colour_tables")
+    info.sampler(first_slot + 2, "FLOAT_2D_ARRAY", "sums")
+    return _with_light(info)
+
+
+def _on_points(integers: str) -> GPUShaderCreateInfo:
+    info = _new_info(MAT4="cloud_to_world", INT=f"points_row count {integers}")
+    info.sampler(1, "FLOAT_2D_ARRAY", "points")
+    return _with_light(info, "table")
+
+
+def _into_map(info: GPUShaderCreateInfo) -> GPUShaderCreateInfo:
+    info.vertex_in(0, "VEC3", "position")
+    info.fragment_out(0, "VEC4", "stored")
+    info.depth_write("ANY")
+    return _with_light(info, "table casters")

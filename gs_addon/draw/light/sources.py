@@ -1,0 +1,128 @@
+"""Finds which lamps light a capture, and which maps shade it from each."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...lighting import constants
+from ...lighting.casters import MeshLayer, Role, extent_of_caught, mesh_layers, role_of
+from ...lighting.map_cameras import Extent
+from ...lighting.scene import SUN, Capture, Lamp, Link, LitScene, MeshCaster
+from .points import Shadow, Source
+from .preparing import Needs, caster_needs, casters_key
+from .shadow_maps import Clouds, Group, MapDrawer
+
+
+def lamps_on(capture: Capture, scene: LitScene) -> tuple[list[Lamp], list[Lamp]]:
+    """The lamps that count for a capture, and the suns of the world."""
+    if not capture.response.needs_lamps:
+        return [], []
+    lamps, sky = scene.lights_of(capture)
+    return lamps, [sun for sun in sky if capture.response.catch_shadows or any(sun.power)]
+
+
+def is_shown(capture: Capture) -> bool:
+    instance = capture.instance
+    is_sound = np.isfinite(instance.object_to_world).all()
+    return bool(len(instance.splats) and instance.appearance.opacity and is_sound)
+
+
+def _casting(scene: LitScene) -> Iterator[Capture]:
+    return (each for each in scene.captures.values() if each.casts_shadows and is_shown(each))
+
+
+def in_effect(capture: Capture, scene: LitScene) -> Capture:
+    """Without Catch Shadows if there is nothing to catch."""
+    response = capture.response
+    if not response.catch_shadows or scene.meshes:
+        return capture
+    if any(role_of(each, capture) == "CAUGHT" for each in _casting(scene)):
+        return capture
+    return capture._replace(response=response._replace(catch_shadows=0.0))
+
+
+def needs_of(scene: LitScene, receivers: Sequence[Capture]) -> Needs:
+    """The casters that shade some of a scene's captures."""
+    needs, casting = Needs(), [capture.instance for capture in _casting(scene)]
+    found = [lamps_on(each, scene) for each in receivers]
+    for index, budget in enumerate((constants.LAMP_CASTERS, constants.SKY_CASTERS)):
+        needs |= caster_needs(casting, budget) if any(each[index] for each in found) else {}
+    return needs
+
+
+class MeshLayers:
+    """Keeps a scene's meshes sorted into layers while only lamps change."""
+
+    def __init__(self) -> None:
+        self._meshes: Sequence[MeshCaster] = ()
+        self._found: dict[Link, list[MeshLayer]] = {}
+
+    def get(self, meshes: Sequence[MeshCaster], blockers: Link) -> list[MeshLayer]:
+        if meshes is not self._meshes:
+            self._meshes, self._found = meshes, {}
+        if blockers not in self._found:
+            self._found[blockers] = mesh_layers(meshes, blockers)
+        return self._found[blockers]
+
+
+class _Clouds(NamedTuple):
+    clouds: Clouds
+    key: Hashable  # equal for as long as they are
+    extent: Extent | None  # of those whose shadows are caught
+
+
+class SourceFinder:
+    """For one state of a scene, whose `needs_of` are all `ready`."""
+
+    def __init__(
+        self, scene: LitScene, ready: Mapping[Hashable, Any], drawer: MapDrawer, layers: MeshLayers
+    ) -> None:
+        self._scene, self._ready, self._drawer, self._layers = scene, ready, drawer, layers
+        self._clouds: dict[Hashable, _Clouds] = {}
+
+    def sources(self, capture: Capture, extent: Extent) -> tuple[list[Source], list[Source]]:
+        """Those of its lamps, and those of the world. `extent` is its own."""
+
+        def source(lamp: Lamp, side: int, budget: int, is_blocked: bool) -> Source:
+            own = self._clouds_for(capture, lamp.blockers, "SPLATS", budget)
+            splats = {(extent, own.key): Group(extent, False, clouds=own.clouds)}
+            objects: dict[Hashable, Group] = {
+                layer.key: Group(layer.extent, True, layer.opacity, meshes=layer.meshes)
+                for layer in self._layers.get(self._scene.meshes, lamp.blockers)
+            }
+            caught = self._clouds_for(capture, lamp.blockers, "CAUGHT", budget)
+            if caught.extent:
+                objects[caught.key] = Group(caught.extent, True, clouds=caught.clouds)
+            of_splats = self._shadow(lamp, side, splats) if is_blocked and own.clouds else None
+            return Source(lamp, of_splats, self._shadow(lamp, side, objects) if objects else None)
+
+        (lamps, sky), is_lit = lamps_on(capture, self._scene), bool(capture.response.scene_light)
+        for_sky = constants.SKY_SIDE, constants.SKY_CASTERS
+        return (
+            [source(lamp, constants.LAMP_SIDE, constants.LAMP_CASTERS, True) for lamp in lamps],
+            [source(sun, *for_sky, is_lit and any(sun.power)) for sun in sky],
+        )
+
+    def _shadow(self, lamp: Lamp, side: int, groups: Mapping[Any, Group]) -> Shadow:
+        draw = partial(self._drawer.draw, lamp, side, list(groups.values()))
+        return Shadow((_geometry_of(lamp), side, *groups), draw)
+
+    def _clouds_for(self, receiver: Capture, blockers: Link, role: Role, budget: int) -> _Clouds:
+        if (asked := (receiver.response, blockers, role, budget)) not in self._clouds:
+            instances = [
+                each.instance
+                for each in _casting(self._scene)
+                if blockers.has(each.owner) and role_of(each, receiver) == role
+            ]
+            clouds = [(self._ready[casters_key(i, budget)], i.object_to_world) for i in instances]
+            key = frozenset((casters.serial, matrix.tobytes()) for casters, matrix in clouds)
+            extent = extent_of_caught(instances) if instances and role == "CAUGHT" else None
+            self._clouds[asked] = _Clouds(clouds, key, extent)
+        return self._clouds[asked]
+
+
+def _geometry_of(lamp: Lamp) -> Hashable:
+    """All of a lamp that its shadows depend on."""
+    return lamp.kind == SUN, lamp.axis if lamp.kind == SUN else lamp.position, lamp.radius

@@ -1,0 +1,114 @@
+/* Sums the light of some lamps on each point, as lighting/shading.py does: the diffuse light on
+ * both sides, or with HIGHLIGHTS the highlight that `viewer` sees. draw/light/points.py describes
+ * the table and what is written. */
+
+Sides totals[3];
+vec3 all_round; /* the diffuse light that does not depend on a surface */
+
+void add(int total, vec3 power, vec2 shares)
+{
+  totals[total].front += power * shares.x;
+  totals[total].back += power * shares.y;
+}
+
+float seen_in(float layer)
+{
+  ivec3 texel = ivec3(ivec2(gl_GlobalInvocationID.xy), int(layer));
+  return layer < 0.0 ? 1.0 : texelFetch(visibilities, texel, 0).x;
+}
+
+void add_lamp(int lamp, Point point)
+{
+  vec3 shadows = lamp_row(lamp, LAMP_SHADOWS);
+  float past_splats = seen_in(shadows.x);
+  if (past_splats == 0.0 && shadows.z == 0.0) {
+    return;
+  }
+  vec4 flux = irradiance(lamp, point.place);
+  float strength = length(flux.xyz);
+  if (!(strength > 0.0 && strength < 1e19)) {
+    return;
+  }
+  float past_meshes = seen_in(shadows.y);
+  vec3 power = lamp_row(lamp, LAMP_POWER);
+#ifdef HIGHLIGHTS
+  vec4 eye = table_at(VIEWER_TEXEL);
+  vec2 gloss = table_at(GLOSS_TEXEL).xy;
+  float squared = min(gloss.x * gloss.x * gloss.x * gloss.x + 0.25 * flux.w * flux.w + 1e-3, 1.0);
+  vec3 to_viewer = normalize(eye.xyz - eye.w * point.place);
+  float amount = highlight(point.normal, to_viewer, flux.xyz / strength, squared, gloss.y);
+  add(0, power, vec2(amount * strength * point.flatness * past_splats * past_meshes));
+#else
+  float cosine = dot(flux.xyz, point.normal);
+  vec2 shares = max(vec2(cosine, -cosine), vec2(0.0)) * point.flatness;
+  add(0, power, shares * (past_splats * past_meshes / PI));
+  all_round += power * (strength * SCATTER * past_splats * past_meshes);
+  shares += strength * SCATTER * (1.0 - point.flatness);
+  vec3 filled = shadows.z > 0.0 ? power + shadows.z : power * past_splats;
+  add(1, filled, shares / PI);
+  add(2, filled, shares * (past_meshes / PI));
+#endif
+}
+
+/* Adds the world's light from the nearest of the few points that have it. */
+void add_sky(Point point, ivec4 near, int few_count)
+{
+  Sides sky[3];
+  for (int i = 0; i < 3; i++) {
+    sky[i].front = sky[i].back = vec3(0.0);
+  }
+  float total = 1e-37;
+  float blur = 0.1 * point.thickness + 1e-6;
+  int height = textureSize(few, 0).y;
+  for (int k = 0; k < (near.w > 0 ? 3 : 1) * near.z; k++) {
+    int line = near.w > 0 ? k / near.z - 1 : 0;
+    int first = near.x == 1 ? int(own_index()) : int(own_index()) / 16 * 16 / near.x;
+    int other = first + near.y + k % near.z + line * near.w;
+    if (other < 0 || other >= few_count) {
+      continue;
+    }
+    vec3 place = texelFetch(few, array_texel(height, 0u, uint(2 * other)), 0).xyz;
+    vec3 normal = texelFetch(few, array_texel(height, 0u, uint(2 * other + 1)), 0).xyz;
+    vec3 gap = point.place - place;
+    float weight = is_somewhere(place) ? blur / (dot(gap, gap) + blur * blur) : 0.0;
+    weight *= weight;
+    total += weight;
+    bool is_turned = dot(normal, point.normal) < 0.0;
+    for (int i = 0; i < point_texels; i++) {
+      ivec3 texel = array_texel(textureSize(sky_sums, 0).y, 0u, uint(other * point_texels + i));
+      Sides sides = unpacked_sides(texelFetch(sky_sums, texel, 0));
+      sky[i].front += weight * (is_turned ? sides.back : sides.front);
+      sky[i].back += weight * (is_turned ? sides.front : sides.back);
+    }
+  }
+  for (int i = 0; i < 3; i++) {
+    totals[i].front += sky[i].front / total;
+    totals[i].back += sky[i].back / total;
+  }
+}
+
+void main()
+{
+  if (own_index() >= uint(count)) {
+    return;
+  }
+  for (int i = 0; i < 3; i++) {
+    totals[i].front = totals[i].back = vec3(0.0);
+  }
+  Point point = point_at(own_index());
+  ivec2 counts = ivec2(table_at(COUNTS_TEXEL).xy);
+  if (is_somewhere(point.place)) {
+    all_round = vec3(0.0);
+    for (int k = 0; k < counts.x; k++) {
+      add_lamp(FIRST_LAMP + k * LAMP_SIZE, point);
+    }
+    add(0, min(all_round, table_at(CEILING_TEXEL).rgb), vec2((1.0 - point.flatness) / PI));
+    if (counts.y > 0) {
+      add_sky(point, ivec4(table_at(NEAR_TEXEL)), counts.y);
+    }
+  }
+  for (int i = 0; i < point_texels; i++) {
+    uint index = own_index() * uint(point_texels) + uint(i);
+    imageStore(target, array_texel(target_height, uint(target_row), index), packed_sides(totals[i]));
+  }
+}

@@ -1,0 +1,137 @@
+/* Finds how much of a lamp each point sees past its maps, as lighting/shadows.py does. */
+
+/* A point as one map sees it. */
+struct Receiver {
+  int layer;
+  int last;
+  vec2 at; /* in texels */
+  float depth;
+  vec3 plane; /* its normal over the bias: for a texel across, one down, and a unit of depth */
+  bool is_parallel;
+};
+
+float decoded(int stored)
+{
+  return intBitsToFloat(sortable(stored));
+}
+
+/* How far a texel near a receiver blocks it, from 0 to 1, and that times the texel's depth. */
+vec2 tap(Receiver receiver, vec2 offset)
+{
+  vec2 texel = floor(receiver.at + offset);
+  ivec2 inside = clamp(ivec2(texel), ivec2(0), ivec2(receiver.last));
+  float found = decoded(texelFetch(maps, ivec3(inside, receiver.layer), 0).x);
+  if (found >= receiver.depth || any(notEqual(inside, ivec2(texel)))) {
+    return vec2(0.0);
+  }
+  float rise = dot(receiver.plane.xy, texel + 0.5 - receiver.at) *
+                   (receiver.is_parallel ? 1.0 : found) +
+               receiver.plane.z * (found - receiver.depth);
+  return clamp(rise - 1.0, 0.0, 1.0) * vec2(1.0, found);
+}
+
+vec2 over_disc(Receiver receiver, int first, int taps, float width)
+{
+  vec2 total = vec2(0.0);
+  for (int k = first; k < first + taps; k++) {
+    total += tap(receiver, width * table_at(k).xy);
+  }
+  return total / float(taps);
+}
+
+/* A quadratic B-spline. */
+float over_square(Receiver receiver)
+{
+  vec2 t = fract(receiver.at);
+  vec3 across = vec3(0.5 * (1.0 - t.x) * (1.0 - t.x), 0.5 + t.x * (1.0 - t.x), 0.5 * t.x * t.x);
+  vec3 down = vec3(0.5 * (1.0 - t.y) * (1.0 - t.y), 0.5 + t.y * (1.0 - t.y), 0.5 * t.y * t.y);
+  float total = 0.0;
+  for (int k = 0; k < 9; k++) {
+    total += tap(receiver, vec2(k % 3 - 1, k / 3 - 1)).x * across[k % 3] * down[k / 3];
+  }
+  return total;
+}
+
+/* The share of a lamp that is blocked. All radii are in texels, and `limits` are the filter's. */
+float softened(Receiver receiver, float search, float radius, vec2 limits)
+{
+  float width = search;
+  if (search > max(limits.x, SHARP_RADIUS)) {
+    vec2 found = over_disc(receiver, SEARCH_TAPS_FIRST, SEARCH_TAPS_COUNT, search);
+    if (found.x == 0.0 || found.x >= 0.999) {
+      return found.x;
+    }
+    float blocker = found.y / found.x;
+    width = radius * (receiver.depth - blocker) / (receiver.is_parallel ? 1.0 : blocker);
+    width = min(max(width, limits.x), limits.y);
+  }
+  if (width <= SHARP_RADIUS) {
+    return over_square(receiver);
+  }
+  bool is_narrow = width <= FEW_TAPS_RADIUS;
+  int first = is_narrow ? FEW_TAPS_FIRST : MANY_TAPS_FIRST;
+  return over_disc(receiver, first, is_narrow ? FEW_TAPS_COUNT : MANY_TAPS_COUNT, width).x;
+}
+
+/* The share of the lamp that a map blocks, or -1 if the point is left to a later one. */
+float blocked_in(int layer, Point point)
+{
+  Map map = map_at(layer);
+  vec3 p = map.axes * point.place + map.origin;
+  float texel = (map.is_parallel ? 1.0 : p.z) / map.focal;
+  if (!(max(abs(p.x), abs(p.y)) < texel * map.side * (0.5 - MAP_MARGIN))) {
+    return -1.0;
+  }
+  vec4 rules = table_at(FIRST_MAP + layer * MAP_SIZE + MAP_FILTER);
+  float radius = rules.x;
+  float most = MOST_RADIUS * map.side;
+  float least = decoded(texelFetch(nearest, ivec3(0, 0, layer), 0).x);
+  /* No penumbra is wider than that of the nearest blocker. */
+  float width = max(p.z - least, 0.0) * radius / (map.is_parallel ? 1.0 : max(least, 1e-9)) / texel;
+  if (rules.z != 0.0 && width > most) {
+    return -1.0;
+  }
+  if (p.z <= least) {
+    return 0.0;
+  }
+  bool of_meshes = rules.y != 0.0;
+  if (!of_meshes) {
+    width = min(width, radius * (map.is_parallel ? SUN_SEARCH * map.side : LAMP_SEARCH / texel));
+  }
+  vec3 ray = map.is_parallel ? vec3(0.0, 0.0, 1.0) : p / p.z;
+  vec3 n = map.axes * point.normal;
+  n = (dot(n, ray) < 0.0 ? n : -n) * point.flatness - normalize(ray) * (1.0 - point.flatness);
+  float bias = (of_meshes ? MESH_THICKNESS_BIAS : THICKNESS_BIAS) * point.thickness;
+  n = normalize(n) / (bias + TEXEL_BIAS * texel);
+  Receiver receiver;
+  receiver.layer = layer;
+  receiver.last = int(map.side) - 1;
+  receiver.at = p.xy / texel + 0.5 * map.side;
+  receiver.depth = p.z;
+  receiver.plane = vec3(n.xy / map.focal, dot(n, ray));
+  receiver.is_parallel = map.is_parallel;
+  float blur = are_pixels == 0 ? 0.0 : of_meshes ? MESH_BLUR : SPLAT_BLUR;
+  vec2 limits = vec2(point.thickness * blur / texel, most);
+  float amount = softened(receiver, min(max(width, limits.x), most), radius / texel, limits);
+  float stray = of_meshes ? 0.0 : STRAY_SHARE;
+  return clamp((amount - stray) / (1.0 - 2.0 * stray), 0.0, 1.0);
+}
+
+void main()
+{
+  if (own_index() >= uint(count)) {
+    return;
+  }
+  Point point = point_at(own_index());
+  float seen = 1.0;
+  int layers = is_somewhere(point.place) ? textureSize(maps, 0).z : 0;
+  for (int layer = 0; layer < layers; layer++) {
+    float blocked = blocked_in(layer, point);
+    if (blocked >= 0.0) {
+      vec2 group = table_at(FIRST_MAP + layer * MAP_SIZE + MAP_AIM).zw;
+      seen *= 1.0 - group.x * blocked;
+      layer = int(group.y);
+    }
+  }
+  imageStore(target, ivec3(ivec2(gl_GlobalInvocationID.xy), target_layer), vec4(seen));
+}
