@@ -7,6 +7,7 @@ import bpy
 
 from ..compositing.snapshot import RAYS
 from . import cloud, compat, ownership, storage, up_axis
+from .lighting import reading
 from .objects import capture_of, find_capture
 from .registry import Registry
 
@@ -95,7 +96,7 @@ def _draw_light(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     column.prop(settings, "roughness")
     view = context.scene.gaussian_splat_view
     layout.prop(view, "light_in_solid")
-    is_changed = (settings.captured_light, settings.scene_light) != (1, 0)
+    is_changed = not reading.response_of(capture_of(context)).changes_nothing
     if is_changed and not view.light_in_solid and _shows_only_solid(context.screen):
         layout.label(text="Not shown in Solid shading", icon="INFO")
     layout.operator("object.gaussian_splat_apply_lighting", icon="CHECKMARK")

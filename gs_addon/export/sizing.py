@@ -80,13 +80,14 @@ def within_size(
     reducer = Reducer(splats)
     with tempfile.TemporaryDirectory() as folder:
         trials = _Trials(Path(folder, name), options)
-        if (least := trials.size(splats[:1].up_to_degree(0), {})) > limit:
-            raise SplatError(f"even one splat takes {least:,} bytes in this format")
-        rows = _part_of(splats)
-        part, scale = splats[rows], len(rows) / len(splats)
+        with feedback.unmeasured():  # or the first trial's end would count as that of the whole
+            if (least := trials.size(splats[:1].up_to_degree(0), {})) > limit:
+                raise SplatError(f"even one splat takes {least:,} bytes in this format")
+            rows = _part_of(splats)
+            part, scale = splats[rows], len(rows) / len(splats)
+            # The part tells roughly whether the whole can fit, which spares writing a huge file.
+            may_fit = trials.size(part, {}) * most / len(rows) < 1.5 * limit
         choice, result = None, splats
-        # The part tells roughly whether the whole can fit, which spares writing a huge file.
-        may_fit = trials.size(part, {}) * most / len(rows) < 1.5 * limit
         with feedback.subtask(0, 0.05):
             fits = may_fit and trials.size(result := reducer.to(most), {}) <= limit
         if not fits:

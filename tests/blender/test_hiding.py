@@ -109,7 +109,7 @@ def test_hidden_splats_come_back_whole(bpy, tmp_path, operation):
     assert psnr(whole, picture(bpy)) > 70
 
 
-def test_tools_spare_hidden_splats_and_exports_leave_them_out(bpy, tmp_path):
+def test_tools_spare_hidden_splats_and_exports_leave_them_out(bpy, tmp_path, capfd):
     from gs_addon.blender import selection
 
     ground, ops = landscape(6000, hills=0), bpy.ops.object
@@ -117,6 +117,7 @@ def test_tools_spare_hidden_splats_and_exports_leave_them_out(bpy, tmp_path):
     hide(bpy, mask)
     bpy.ops.export_scene.gaussian_splat(filepath=str(tmp_path / "out.ply"), up_axis="Z")
     assert np.array_equal(gs_addon.read(tmp_path / "out.ply").means, ground.means[~mask])
+    assert "Left out 858 hidden splats" in capfd.readouterr().out
     ops.gaussian_splat_select_opacity(minimum=0, maximum=0)
     assert not selection.count(obj)
     ops.gaussian_splat_brush(dabs=[{"name": "", "location": (0, 0, 0), "radius": 0.3}])

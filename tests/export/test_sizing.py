@@ -9,6 +9,7 @@ from support import psnr, random_splats, real_capture
 
 import gs_addon
 from gs_addon import SplatError, cli, formats, raster
+from gs_addon.core import feedback
 from gs_addon.core.camera_placement import orbit
 from gs_addon.core.instance import Instance
 from gs_addon.core.transform import join
@@ -34,7 +35,9 @@ def test_sizes_as_people_write_them():
 @pytest.mark.parametrize("ending", ["sog", "spz", "compressed.ply", "ply", "splat", "glb"])
 def test_the_file_fills_its_size_and_no_more(tmp_path, one_view, ending):
     splats, path = random_splats(1500, 1, size=0.01), tmp_path / f"a.{ending}"
-    written = writing.write(splats, path, Options(file_size=14_000, refit_steps=2))
+    with feedback.listening(progress=(reported := []).append):
+        written = writing.write(splats, path, Options(file_size=14_000, refit_steps=2))
+    assert sum(0.15 < done < 0.9 for done in set(reported)) > 3
     assert 13_000 < path.stat().st_size <= 14_000
     assert len(gs_addon.read(path)) == written.count < 1500
 

@@ -32,7 +32,7 @@ class FitJob:
     def __init__(self, title: str, work: Work) -> None:
         self.title = title
         self.done = 0.0
-        self._detail = "Preparing views"
+        self._detail = "Preparing"
         self._mark: tuple[float, int] | None = None  # a recent time, and the steps done by then
         self._left = ""
         self.warnings: list[str] = []

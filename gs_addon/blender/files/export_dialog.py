@@ -28,6 +28,7 @@ class Contents:
     count: int
     uncropped_count: int
     others: list[str]
+    hidden_count: int
 
     @classmethod
     def of(cls, selection: Selection, context: bpy.types.Context) -> Contents:
@@ -38,7 +39,8 @@ class Contents:
             shown = stored = None
         template = stream.empty() if (stream := shown or stored) else None
         counts = (stream.count if stream else 0 for stream in (shown, stored))
-        return cls(template, next(counts), next(counts), selection.others(context))
+        others, hidden_count = selection.others(context), selection.hidden_count(context)
+        return cls(template, next(counts), next(counts), others, hidden_count)
 
 
 def geometry_of(names: list[str]) -> str:
@@ -52,6 +54,8 @@ def left_out(contents: Contents, path: Path, options: Options, apply_controls: b
     count = contents.count if apply_controls else contents.uncropped_count
     if cropped := contents.uncropped_count - count:
         lost.append(f"{cropped:,} cropped splats")
+    if contents.hidden_count:
+        lost.append(f"{contents.hidden_count:,} hidden splats")
     if options.count and options.count < count:
         lost.append(f"{count - options.count:,} splats, which are merged into others")
     if options.file_size:

@@ -49,6 +49,12 @@ class Selection:
         """Name the objects with geometry other than splats, which no splat file can hold."""
         return sorted({_owner(p).name for p in self._placed(context) if _is_other(p.object)})
 
+    def hidden_count(self, context: bpy.types.Context) -> int:
+        """Count the splats that the user has hidden, which no file gets."""
+        clouds = (p.object.data for p in self._placed(context))
+        masks = (storage.hidden_rows(data) for data in clouds if storage.holds_splats(data))
+        return sum(int(mask.sum()) for mask in masks if mask is not None)
+
     def splats(
         self, context: bpy.types.Context, file_up_axis: str, apply_controls: bool
     ) -> Stream | None:

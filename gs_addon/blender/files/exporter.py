@@ -190,6 +190,8 @@ class EXPORT_SCENE_OT_gaussian_splat(BackgroundFit, bpy.types.Operator, ExportHe
         splats_in = partial(selection.splats, context, apply_controls=self.apply_controls)
         if others := selection.others(context):
             feedback.warn(f"Left out {export_dialog.geometry_of(others)}")
+        if hidden := selection.hidden_count(context):
+            feedback.warn(f"Left out {hidden:,} hidden splats")
         if self.animation:
             if target is formats.STREAMED_SOG:
                 raise SplatError("A streamed SOG holds one frame; choose SOG for an animation")
