@@ -75,6 +75,15 @@ def board(bpy, colour=GREEN):
     return obj
 
 
+def test_a_denoised_outline_is_as_clean_as_one_over_the_world(bpy):
+    scene = f12.stage(bpy, samples=4, world=(0.02, 0.02, 0.02), view="AgX")
+    scene.cycles.use_denoising = True
+    board(bpy, (0.95, 0.95, 0.95)).rotation_euler.y = 0.4
+    wanted = f12.render(bpy)
+    f12.panel(bpy, (0.02, 0.02, 0.02), y=2, half=(50, 50))
+    assert abs(f12.render(bpy) - wanted).max() < 0.03
+
+
 def mirror_behind(bpy):
     """On the right, and turned so that it shows the place of the `board`."""
     metal = twin.material(bpy, "BsdfAnisotropic", Roughness=0, Color=(1, 1, 1, 1))
