@@ -161,7 +161,11 @@ def _take_sheet_out(
             for c in range(4):
                 hidden = transmittance[y, x, c] * hides
                 rest = rendered[y, x, c] - (light[y, x, c] if c < 3 else hidden)
-                if c < 3 and mean > 1 - UNSEEN:
+                if c < 3 and mean <= 1 - UNSEEN and rest < 0 < light[y, x, c]:
+                    # Noise let too much of the sheet through, and a denoiser has mended that.
+                    transmittance[y, x, c] *= max(rendered[y, x, c], 0) / light[y, x, c]
+                    hidden, rest = transmittance[y, x, c] * hides, 0.0
+                elif c < 3 and mean > 1 - UNSEEN:
                     # A denoiser's error grows with the sheet's light, and noise with the rest.
                     exact = noisy[y, x, c] - light[y, x, c]
                     trust = light[y, x, c] / (light[y, x, c] + abs(exact) + abs(rest) + 1e-9)

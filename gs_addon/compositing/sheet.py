@@ -131,7 +131,7 @@ class SheetMaker:
         picture = self._smooth_light()
         picture *= _leaving_a_view(opacity)[..., None]
         # A denoiser would smear the light of a haze or an outline into the scene behind it.
-        inside = grids.spread(opacity, np.minimum, radius=0 if scene.has_media else 2)
+        inside = grids.spread(opacity, np.minimum, radius=2)
         picture[..., :3] *= ((inside * np.float32(4 / 3)).clip(0, 1) ** 3)[..., None]
         picture += np.array([_LEAST_LIGHT] * 3 + [0], np.float32)
         return replace(self._sheet(step, depths, is_needed, picture, depth), steps=steps)
