@@ -62,9 +62,8 @@ def added_time(name: str, splats: Splats, case: str) -> np.ndarray:
     if case != "four lamps":
         scene.world = bpy.data.worlds.new("World")
     if case == "Catch Shadows":
-        bpy.ops.mesh.primitive_monkey_add(
-            size=0.1 * reach, location=ahead @ Vector((0, 0, -reach / 2))
-        )
+        place = ahead @ Vector((0, 0, -reach / 2))
+        bpy.ops.mesh.primitive_monkey_add(size=0.1 * reach, location=place)
     _moving(scene.camera, 3)
     settings = cloud.new_object(name, splats, scene.collection).gaussian_splat
     bpy.ops.render.render()

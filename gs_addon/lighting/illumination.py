@@ -25,6 +25,24 @@ class Source(NamedTuple):
     of_objects: Shadows  # those that Catch Shadows shows
 
 
+class Captured(NamedTuple):
+    """Captured colours, in the (n, 3) float32 forms that lighting needs."""
+
+    display: Array
+    linear: Array
+    albedo: Array
+    back: Array  # the display values of `linear`
+
+    @classmethod
+    def of(cls, display: Array, colours: Colours, with_albedo: bool) -> "Captured":
+        linear = albedo = np.maximum(display, 0)
+        if with_albedo:
+            colours.to_albedo(albedo := np.minimum(linear, 1))
+        colours.to_linear(linear)
+        colours.to_display(back := linear.copy())
+        return cls(display, linear, albedo, back)
+
+
 @dataclass(frozen=True)
 class Illumination:
     """Equal for as long as the colours that it gives are."""
@@ -90,24 +108,19 @@ class Illumination:
 
         return shade
 
-    def recolour(self, captured: Array, light: Array | None = None) -> tuple[Array, Array]:
-        """Turn (n, 3) float32 display values into those in this light.
+    def recolour(self, captured: Captured, light: Array | None = None) -> tuple[Array, Array]:
+        """The (n, 3) display values in this light.
 
         Also gives the factors for what changes with the view, which fades with the captured light.
         """
         if light is None:
-            light = np.zeros((-(-len(captured) // WIDTH), LIGHT_COLUMNS, WIDTH), np.float32)
-        response, colours = self.response, self.colours
-        before, albedo = np.maximum(captured, 0), captured.clip(0, 1)
-        colours.to_linear(before)
-        if response.scene_light:
-            colours.to_albedo(albedo)
-        after, gains = np.empty_like(before), np.empty_like(before)
+            light = np.zeros((-(-len(captured.linear) // WIDTH), LIGHT_COLUMNS, WIDTH), np.float32)
+        response = self.response
+        after, gains = np.empty_like(captured.linear), np.empty_like(captured.linear)
         shares = response.captured_light, response.scene_light, response.catch_shadows
-        _mix(before, albedo, light, *map(np.float32, shares), after, gains)
-        colours.to_display(after)
-        colours.to_display(before)
-        _restore(captured.ravel(), before.ravel(), after.ravel(), gains.ravel())
+        _mix(captured.linear, captured.albedo, light, *map(np.float32, shares), after, gains)
+        self.colours.to_display(after)
+        _restore(captured.display.ravel(), captured.back.ravel(), after.ravel(), gains.ravel())
         return after, gains
 
 

@@ -5,8 +5,10 @@ captured ones in the light of the pixel's own surface.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,12 +22,13 @@ from ..raster.projection import pinhole_of
 from ..raster.rasterizer import Rasterizer
 from ..raster.rays import is_2dgs
 from ..raster.simd_types import WIDTH
-from .illumination import BLOCKS_AT_ONCE, Illumination
+from .illumination import BLOCKS_AT_ONCE, Captured, Illumination
 from .lanes import RECEIVER_COLUMNS
 from .pixel_surfaces import CAPTURED, COLOUR_COLUMNS, DRAWN, WEIGHT, has_large, walk
 from .shadows import visibility
 
 _LIFT = 0.01  # a display value that is added to colours, so that black has a ratio too
+_MOST_KEPT = 2  # earlier pictures of one projection, which differ in the scene's depth
 _AROUND = np.array([-9, -8, -7, -1, 0, 1, 7, 8, 9])  # a block and those round it in a tile
 
 
@@ -37,6 +40,8 @@ class PixelLight:
     in_view: Array  # (blocks, 16) their visibility of the viewer
     places: Array  # (n,) int32: which receiver each splat is
     captured: Array  # the (n, k, 3) harmonics before lighting
+    # What it has changed, for as long as a rasterizer keeps the projection of a still camera.
+    _changes: WeakKeyDictionary[Projected, list[Any]] = field(default_factory=WeakKeyDictionary)
 
     def correct(
         self,
@@ -48,28 +53,43 @@ class PixelLight:
         rgba: Array,
     ) -> None:
         """Change a (height, width, 4) picture, in which the instance's rows start at `first`."""
+        known = self._changes.setdefault(projected, [])
+        same = (c for f, d, c in known if f == lists.first and np.array_equal(d, scene_depth))
+        if (changes := next(same, None)) is None:
+            changes = self._find_changes(instance, first, projected, lists, scene_depth)
+            known[:] = *known[-_MOST_KEPT:], (lists.first, scene_depth.copy(), changes)
+        pool.run(lambda pair: _add(*pair, rgba), changes)
+
+    def _find_changes(
+        self, instance: Instance, first: int, projected: Projected, lists: TileLists, depth: Array
+    ) -> list[tuple[Array, Array]]:
+        """Runs of tiles, each with what to add to their (pixels, 3) colours."""
         matrix, splats, camera = self.object_to_world, instance.splats, projected.camera
         # Under motion blur, the light moves with the instance.
         to_world = matrix @ np.linalg.pinv(camera.world_to_view @ instance.object_to_world)
         stretch = np.linalg.norm(matrix[:3, :3], 2) * instance.appearance.size
         cloud = first, self.places, self.receivers, self.in_view.ravel(), splats.scales, stretch
-        colours, view = (splats.sh, self.captured), (pinhole_of(camera), to_world, scene_depth)
+        colours, view = (splats.sh, self.captured), (pinhole_of(camera), to_world, depth)
         illumination = replace(self.illumination, hiding=())
+        with_albedo = bool(illumination.response.scene_light)
         seen = partial(visibility, of_pixels=True)
 
-        def correct_tiles(tiles: Array) -> None:
+        def find(tiles: Array) -> tuple[Array, Array]:
             receivers = np.empty((len(tiles) * BLOCKS, RECEIVER_COLUMNS, WIDTH), np.float32)
             sums = np.empty((len(receivers), COLOUR_COLUMNS, WIDTH), np.float32)
             listed = lists.first, lists.starts, lists.entries, projected.gaussians
             walk(tiles, *listed, cloud, colours, *view, receivers, sums)
             light = illumination.light_on(receivers, WIDTH, _AROUND, seen)(slice(0, len(sums)))
-            captured = sums[:, CAPTURED:WEIGHT].transpose(0, 2, 1).reshape(-1, 3)
-            _trade(tiles + lists.first, sums, illumination.recolour(captured, light)[0], rgba)
+            colour = sums[:, CAPTURED:WEIGHT].transpose(0, 2, 1).reshape(-1, 3)
+            captured = Captured.of(colour, illumination.colours, with_albedo)
+            changes = illumination.recolour(captured, light)[0]
+            _subtract_drawn(sums, changes)
+            return tiles + lists.first, changes
 
         rows = first, first + len(splats)
         tiles = np.flatnonzero(has_large(lists.starts, lists.entries, projected.gaussians, *rows))
-        count = 4 * BLOCKS_AT_ONCE // BLOCKS
-        pool.run(correct_tiles, [tiles[n : n + count] for n in range(0, len(tiles), count)])
+        count = 2 * BLOCKS_AT_ONCE // BLOCKS
+        return pool.run(find, [tiles[n : n + count] for n in range(0, len(tiles), count)])
 
 
 def light_pixels(
@@ -129,13 +149,19 @@ def _light_rays(
 
 
 @jit.kernel
-def _trade(tiles: Array, sums: Array, lit: Array, rgba: Array) -> None:
+def _subtract_drawn(sums: Array, lit: Array) -> None:
+    for i in range(len(lit)):
+        weight = sums[i >> 4, WEIGHT, i & 15]
+        for c in range(3):
+            lit[i, c] = weight * (lit[i, c] - sums[i >> 4, DRAWN + c, i & 15]) if weight > 0 else 0
+
+
+@jit.kernel
+def _add(tiles: Array, changes: Array, rgba: Array) -> None:
     for index, tile in enumerate(tiles):
         left, top, width, height = pixels.window_of(tile, rgba)
         for y in range(height):
             for x in range(width):
                 at = index * BLOCKS * WIDTH + pixels.pixel_index(x, y)
-                weight = sums[at >> 4, WEIGHT, at & 15]
-                for c in range(3 if weight > 0 else 0):
-                    change = weight * (lit[at, c] - sums[at >> 4, DRAWN + c, at & 15])
-                    rgba[top + y, left + x, c] = max(rgba[top + y, left + x, c] + change, 0)
+                for c in range(3):
+                    rgba[top + y, left + x, c] = max(rgba[top + y, left + x, c] + changes[at, c], 0)

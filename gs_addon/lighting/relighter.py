@@ -9,9 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..core import blocks, pool
-from ..core.appearance import apply_appearance, apply_crops, left_by_crops
 from ..core.arrays import Array
-from ..core.harmonics import colour_of, dc_of
 from ..core.instance import Appearance, Instance
 from ..core.splats import Splats
 from ..raster.simd_types import WIDTH
@@ -28,6 +26,7 @@ from .casters import (
 from .illumination import BLOCKS_AT_ONCE, Illumination, Shadows, Source
 from .map_cameras import Extent, cameras
 from .pixel_light import PixelLight
+from .recolouring import converted_colours, graded_colours, lit_colours
 from .scene import POINT, SUN, Capture, Colours, Lamp, Link, LitScene, Response, Viewer
 from .shadows import Shadow, visibility
 from .surface import surface_of
@@ -89,20 +88,31 @@ class Relighter:
         return results
 
     def _keep(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """What `make` asks for in turn stays too, for as long as its result is in use."""
         if key not in self._kept:
-            self._kept[key] = make()
-        self._used.add(key)
-        return self._kept[key]
+            outer, self._used = self._used, set()
+            self._kept[key] = make(), self._used
+            self._used = outer
+        value, needs = self._kept[key]
+        self._used |= {key, *needs}
+        return value
 
     def _relit(self, instance: Instance, light: Illumination) -> Instance:
         matrix, look = instance.object_to_world, (instance.splats, _key_of(instance.appearance))
-        captured = self._keep(look, lambda: _graded(instance.splats, instance.appearance))
+        captured = self._keep(look, lambda: graded_colours(instance.splats, instance.appearance))
         instance = replace(instance, appearance=instance.appearance.ungraded())
-        if not (light.lamps or light.sky):
-            dimmed = partial(_recoloured, instance.splats, captured, light)
-            return replace(instance, splats=self._keep((look, light), dimmed))
+        place, is_lit = (instance.splats, matrix.tobytes()), bool(light.lamps or light.sky)
 
-        place = instance.splats, matrix.tobytes()
+        def recoloured(rows: Array, *light_of: Any) -> Splats:
+            how = light.colours, bool(light.response.scene_light)
+            convert = partial(converted_colours, captured, rows, *how)
+            converted = self._keep((look, is_lit, how), convert)
+            sh = lit_colours(captured, rows, converted, light, *light_of)
+            return replace(instance.splats, sh=sh)
+
+        if not is_lit:
+            dimmed = self._keep((look, light), lambda: recoloured(np.arange(len(captured))))
+            return replace(instance, splats=dimmed)
         rows, places, receivers = self._keep(place, lambda: _placed(instance))
 
         def seen(table: Array, shadows: Shadows) -> Array:
@@ -112,18 +122,14 @@ class Relighter:
 
             return self._keep((place, len(table), shadows), find)
 
-        def make() -> tuple[Splats, PixelLight, set[Hashable]]:
-            before = set(self._used)
+        def make() -> Instance:
             step = min(1 << ((len(rows) - 1) // constants.SKY_RECEIVERS).bit_length(), WIDTH)
             light_of = light.light_on(receivers, step, np.arange(-2, WIDTH // step + 2), seen)
-            splats = _recoloured(instance.splats, captured, light, rows, light_of)
             in_view = seen(receivers, light.hiding)
             sharp = PixelLight(light, matrix, receivers, in_view, places, captured)
-            return splats, sharp, self._used - before
+            return replace(instance, splats=recoloured(rows, light_of), pixel_light=sharp)
 
-        splats, sharp, needs = self._keep((look, place, light), make)
-        self._used |= needs
-        return replace(instance, splats=splats, pixel_light=sharp)
+        return replace(self._keep((look, place, light), make), appearance=instance.appearance)
 
     def _illumination(
         self, capture: Capture, response: Response, viewer: Viewer, colours: Colours
@@ -235,34 +241,3 @@ def _placed(instance: Instance) -> _Placed:
 
     blocks.run(place, len(rows))
     return _Placed(rows, places, receivers)
-
-
-def _graded(splats: Splats, appearance: Appearance) -> Array:
-    """The harmonics after the grade."""
-    if any(crop.grades for crop in appearance.crops):
-        splats, appearance = apply_crops(splats, appearance), left_by_crops(appearance)
-    return apply_appearance(splats, replace(appearance, crops=(), opacity=1.0, size=1.0)).sh
-
-
-def _recoloured(
-    splats: Splats,
-    captured: Array,
-    illumination: Illumination,
-    order: Array | None = None,
-    light_of: Callable[[slice], Array] = lambda _: np.empty(0),
-) -> Splats:
-    """`light_of` gives the light for blocks of the rows in `order`."""
-    sh = np.empty_like(captured if illumination.response.captured_light else captured[:, :1])
-
-    def colour(part: slice) -> None:
-        rows, light = np.arange(part.start, part.stop), None
-        if order is not None:
-            rows, light = order[part], light_of(slice(part.start // WIDTH, -(-part.stop // WIDTH)))
-        own = captured.take(rows, axis=0)[:, : sh.shape[1]]
-        after, gains = illumination.recolour(colour_of(own[:, 0]), light)
-        own[:, 1:] *= gains[:, None]
-        own[:, 0] = dc_of(after)
-        sh[rows] = own
-
-    blocks.run(colour, len(sh), BLOCKS_AT_ONCE * WIDTH)
-    return replace(splats, sh=sh)
