@@ -15,7 +15,7 @@ from ..core.rotations import rotations_of
 from ..core.splats import Splats
 from ..core.transform import transform_points
 from .map_cameras import Extent, extent_of, middle_of
-from .scene import Capture, Link, Mesh, MeshCaster
+from .scene import Capture, Link, LitScene, Mesh, MeshCaster
 
 Role = Literal["SPLATS", "CAUGHT"]
 
@@ -116,6 +116,16 @@ def role_of(caster: Capture, receiver: Capture) -> Role | None:
     if caster.response.catch_shadows or not response.catch_shadows:
         return "SPLATS"
     return "CAUGHT" if response.catch_captures else "SPLATS" if response.scene_light else None
+
+
+def in_effect(capture: Capture, scene: LitScene) -> Capture:
+    """Without Catch Shadows if there is nothing to catch."""
+    response, others = capture.response, scene.captures.values()
+    if not response.catch_shadows or scene.meshes:
+        return capture
+    if any(each.is_shown and role_of(each, capture) == "CAUGHT" for each in others):
+        return capture
+    return capture._replace(response=response._replace(catch_shadows=0.0))
 
 
 def extent_of_cloud(instance: Instance) -> Extent:

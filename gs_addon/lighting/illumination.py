@@ -95,7 +95,7 @@ class Illumination:
     ) -> Callable[[slice], Array]:
         shadows = [*(each for source in sources for each in source[1:]), self.hiding]
         visibilities = [seen(receivers, each) for each in shadows]
-        table = np.array([source.lamp.packed() for source in sources], np.float64).reshape(-1, 8, 3)
+        table = np.array([source.lamp.packed() for source in sources], np.float64).reshape(-1, 7, 3)
         eye = np.array([*self.viewer.place, not self.viewer.is_distant], np.float64)
         ceiling = most_irradiance([each.lamp for each in sources]) if fill else np.full(3, np.inf)
         numbers = float(self.response.roughness), float(self.response.specular), fill, ceiling

@@ -19,6 +19,7 @@ from .casters import (
     Role,
     extent_of_caught,
     extent_of_cloud,
+    in_effect,
     mesh_layers,
     role_of,
     splat_casters,
@@ -27,7 +28,7 @@ from .illumination import BLOCKS_AT_ONCE, Illumination, Shadows, Source
 from .map_cameras import Extent, cameras
 from .pixel_light import PixelLight
 from .recolouring import converted_colours, graded_colours, lit_colours
-from .scene import POINT, SUN, Capture, Colours, Lamp, Link, LitScene, Response, Viewer
+from .scene import POINT, SUN, Capture, Colours, Lamp, Link, LitScene, Viewer
 from .shadows import Shadow, visibility
 from .surface import surface_of
 
@@ -72,17 +73,14 @@ class Relighter:
 
     def relit(self, scene: LitScene, viewer: Viewer, colours: Colours) -> dict[Hashable, Instance]:
         """The captures that light changes, row for row. Their grade is now in their colours."""
-        shown = {key: each for key, each in scene.captures.items() if _is_shown(each.instance)}
+        shown = {key: each for key, each in scene.captures.items() if each.is_shown}
         self._scene, self._used = scene._replace(captures=shown), set()
         self._layers_for.cache_clear()
         self._clouds_of.cache_clear()
         results = {}
-        for key, capture in shown.items():
-            response = capture.response
-            if not (scene.meshes or self._casters(Link(), capture, "CAUGHT")):
-                response = response._replace(catch_shadows=0.0)
-            if not response.changes_nothing:
-                light = self._illumination(capture, response, viewer, colours)
+        for key, each in shown.items():
+            if not (capture := in_effect(each, scene)).response.changes_nothing:
+                light = self._illumination(capture, viewer, colours)
                 results[key] = self._relit(capture.instance, light)
         self._kept = {key: self._kept[key] for key in self._used}
         return results
@@ -131,12 +129,9 @@ class Relighter:
 
         return replace(self._keep((look, place, light), make), appearance=instance.appearance)
 
-    def _illumination(
-        self, capture: Capture, response: Response, viewer: Viewer, colours: Colours
-    ) -> Illumination:
-        lamps, sky = self._scene.lights_of(capture)
-        sky = [sun for sun in sky if response.catch_shadows or any(sun.power)]
-        if not (response.needs_lamps and (lamps or sky)):
+    def _illumination(self, capture: Capture, viewer: Viewer, colours: Colours) -> Illumination:
+        response, (lamps, sky) = capture.response, self._scene.lights_of(capture)
+        if not (lamps or sky):
             return Illumination(response, colours)
         extent = extent_of_cloud(capture.instance)
 
@@ -188,7 +183,7 @@ class Relighter:
             maps = pool.run(partial(depth_maps.draw, ellipsoids=ellipsoids), aimed)
             return (Shadow(maps, lamp.radius, as_meshes, tolerance=detail.tolerance),)
 
-        whole_key = _geometry_of(lamp), extent, detail, as_meshes, key
+        whole_key = lamp.geometry, extent, detail, as_meshes, key
         return self._keep(whole_key, make) if instances else ()
 
     def _of_meshes(self, lamp: Lamp, layer: MeshLayer, detail: _Detail) -> Shadow:
@@ -197,7 +192,7 @@ class Relighter:
             maps = pool.run(partial(depth_maps.draw, meshes=layer.meshes), aimed)
             return Shadow(maps, lamp.radius, of_meshes=True, opacity=layer.opacity)
 
-        return self._keep((_geometry_of(lamp), detail, layer.key), make)
+        return self._keep((lamp.geometry, detail, layer.key), make)
 
     def _find_clouds(self, instances: tuple[Instance, ...], budget: int) -> _Clouds:
         keys, ellipsoids = [], []
@@ -211,18 +206,8 @@ class Relighter:
         return _Clouds(ellipsoids, frozenset(keys))
 
 
-def _is_shown(instance: Instance) -> bool:
-    is_sound = np.isfinite(instance.object_to_world).all()
-    return bool(len(instance.splats) and instance.appearance.opacity and is_sound)
-
-
 def _ellipsoids(splats: Splats, appearance: Appearance, budget: int) -> Array:
     return depth_maps.ellipsoid_table(splat_casters(splats, appearance, budget))
-
-
-def _geometry_of(lamp: Lamp) -> Hashable:
-    """All of a lamp that its shadows depend on."""
-    return lamp.kind == SUN, lamp.axis if lamp.kind == SUN else lamp.position, lamp.radius
 
 
 def _key_of(appearance: Appearance) -> bytes:

@@ -12,7 +12,7 @@ from ..core.instance import Instance
 from .constants import SKY_SUNS
 
 SUN, POINT, RECTANGLE, ELLIPSE = range(4)  # a spot is a point with a cone
-POWER, POSITION, AXIS, ACROSS, ALONG, SHAPE, CONE, SPOT = range(8)  # the rows of `Lamp.packed`
+POWER, POSITION, AXIS, ACROSS, ALONG, SHAPE, CONE = range(7)  # the rows of `Lamp.packed`
 
 Triple = tuple[float, float, float]
 
@@ -59,7 +59,11 @@ class Lamp(NamedTuple):
     blend: float = 0.0  # the share of a spot's cone over which it fades
     receivers: Link = Link()
     blockers: Link = Link()
-    is_square: bool = False  # a spot's cone
+
+    @property
+    def geometry(self) -> Hashable:
+        """All of it that its shadows depend on."""
+        return self.kind == SUN, self.axis if self.kind == SUN else self.position, self.radius
 
     def packed(self) -> list[Sequence[float]]:
         """As rows of three numbers, for kernels and shaders."""
@@ -67,7 +71,7 @@ class Lamp(NamedTuple):
         tangent = np.tan(min(half, np.pi / 2 - 1e-6))
         shape, cone = (self.kind, self.radius, self.blend), (np.cos(half), tangent, tangent - half)
         vectors = self.power, self.position, self.axis, self.across, self.along
-        return [*vectors, shape, cone, (self.is_square, 0, 0)]
+        return [*vectors, shape, cone]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +101,12 @@ class Capture(NamedTuple):
     owner: Hashable
     casts_shadows: bool = True
 
+    @property
+    def is_shown(self) -> bool:
+        instance = self.instance
+        is_sound = np.isfinite(instance.object_to_world).all()
+        return bool(len(instance.splats) and instance.appearance.opacity and is_sound)
+
 
 class Viewer(NamedTuple):
     """The side of a surface that shows is the one that faces the viewer."""
@@ -117,10 +127,14 @@ class LitScene(NamedTuple):
     sky: Sequence[Lamp] = ()  # the world, as the suns of `sky.suns_of`
     meshes: Sequence[MeshCaster] = ()
 
-    def lights_of(self, capture: Capture) -> tuple[list[Lamp], Sequence[Lamp]]:
-        """Its lamps and its sky. A real sun in the world needs the sharp shadows of a lamp."""
+    def lights_of(self, capture: Capture) -> tuple[list[Lamp], list[Lamp]]:
+        """The lamps and the suns of the sky that count for it. A real sun is among the lamps."""
+        if not capture.response.needs_lamps:
+            return [], []
         lamps = [lamp for lamp in self.lamps if lamp.receivers.has(capture.owner)]
-        return [*lamps, *self.sky[SKY_SUNS:]], self.sky[:SKY_SUNS]
+        is_filled = capture.response.catch_shadows
+        sky = [sun for sun in self.sky[:SKY_SUNS] if is_filled or any(sun.power)]
+        return [*lamps, *self.sky[SKY_SUNS:]], sky
 
 
 @dataclass(frozen=True, eq=False)

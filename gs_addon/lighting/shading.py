@@ -11,7 +11,7 @@ from ..raster.vectors import combine, cross, dot, row, scaled
 from . import constants, lanes
 from .constants import OCTAGON, SPREAD_STEPS, SQUARE
 from .lanes import Vectors, full3, smooth, unit
-from .scene import ACROSS, ALONG, AXIS, CONE, ELLIPSE, POINT, POSITION, POWER, SHAPE, SPOT, SUN
+from .scene import ACROSS, ALONG, AXIS, CONE, ELLIPSE, POINT, POSITION, POWER, SHAPE, SUN
 from .shadows import LIT
 
 # The columns of a table of light: the radiance of a white diffuse surface, the highlight, and
@@ -30,8 +30,7 @@ def _from_point(lamp: Array, offset: Vectors) -> Vectors:
         across, along, edge = row(lamp, ACROSS), row(lamp, ALONG), lamp[CONE, 0]
         x, y = dot(offset, across) / dot(across, across), dot(offset, along) / dot(along, along)
         z = dot(offset, row(lamp, AXIS))
-        aside = simd.maximum(x * x, y * y) if lamp[SPOT, 0] else x * x + y * y
-        cosine = z / simd.sqrt(z * z + aside)
+        cosine = z / simd.sqrt(x * x + y * y + z * z)
         gain *= smooth((cosine - edge) / max((1 - edge) * lamp[SHAPE, 2], 1e-6))
     return scaled(offset, gain)
 
@@ -109,7 +108,7 @@ def shade(
     ceiling: Array,
     light: Array,
 ) -> None:
-    """Fill a table of light for a table of receivers, and (n, 8, 3) packed lamps.
+    """Fill a table of light for a table of receivers, and (n, 7, 3) packed lamps.
 
     `seen` is (2 n + 1, blocks, 16): each lamp's visibility past splats and past meshes, and then
     the viewer's. Where that is hidden, the brighter side counts. `eye` is homogeneous. With a

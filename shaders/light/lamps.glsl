@@ -20,8 +20,7 @@ vec3 from_point(int lamp, vec3 offset)
     float x = dot(offset, across) / dot(across, across);
     float y = dot(offset, along) / dot(along, along);
     float z = dot(offset, lamp_row(lamp, LAMP_AXIS));
-    float aside = lamp_row(lamp, LAMP_SPOT).x != 0.0 ? max(x * x, y * y) : x * x + y * y;
-    float cosine = z / sqrt(z * z + aside + 1e-30);
+    float cosine = z / sqrt(x * x + y * y + z * z + 1e-30);
     gain *= smoothstep(0.0, 1.0, (cosine - edge) / max((1.0 - edge) * shape.z, 1e-6));
   }
   return offset * gain;

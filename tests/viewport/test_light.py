@@ -46,7 +46,7 @@ AREA = {"across": (0.5, 0, 0), "along": (0, 0.3, 0), "radius": 0.4}
 LAMPS = [
     Lamp(SUN, (0.5, 0.4, 0.3), axis=(-0.6, 0, 0.8), radius=0.05),
     Lamp(POINT, (5, 10, 20), (-0.5, -0.5, 0.5), radius=0.02),
-    Lamp(POINT, (90, 40, 10), (1, 1, 3), cone=0.9, blend=0.3, is_square=True),
+    Lamp(POINT, (90, 40, 10), (1, 1, 3), cone=0.9, blend=0.3),
     Lamp(RECTANGLE, (5, 15, 5), (-1, 1, 2), **AREA),
     Lamp(ELLIPSE, (9, 9, 9), (2, -1, 1.5), cone=1.5, **AREA),
 ]

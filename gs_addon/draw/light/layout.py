@@ -27,8 +27,8 @@ COUNTS_TEXEL = VIEWER_TEXEL + 2  # of lamps, and of points that have the world's
 NEAR_TEXEL = VIEWER_TEXEL + 3  # a `Sharing`
 CEILING_TEXEL = VIEWER_TEXEL + 4  # the most irradiance where there is no surface
 FIRST_LAMP = VIEWER_TEXEL + 5
-LAMP_SHADOWS = 8  # after `Lamp.packed`: the layers of its two visibilities or -1, and the fill
-LAMP_SIZE = 9
+LAMP_SHADOWS = 7  # after `Lamp.packed`: the layers of its two visibilities or -1, and the fill
+LAMP_SIZE = 8
 
 # The texels of an instance in the table that projection reads, after the view's axes in the world.
 FIRST_LIGHT = 3

@@ -4,49 +4,23 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ...lighting import constants
 from ...lighting.casters import MeshLayer, Role, extent_of_caught, mesh_layers, role_of
 from ...lighting.map_cameras import Extent
-from ...lighting.scene import SUN, Capture, Lamp, Link, LitScene, MeshCaster
+from ...lighting.scene import Capture, Lamp, Link, LitScene, MeshCaster
 from .points import Shadow, Source
 from .preparing import Needs, caster_needs, casters_key
 from .shadow_maps import Clouds, Group, MapDrawer
 
 
-def lamps_on(capture: Capture, scene: LitScene) -> tuple[list[Lamp], list[Lamp]]:
-    """The lamps that count for a capture, and the suns of the world."""
-    if not capture.response.needs_lamps:
-        return [], []
-    lamps, sky = scene.lights_of(capture)
-    return lamps, [sun for sun in sky if capture.response.catch_shadows or any(sun.power)]
-
-
-def is_shown(capture: Capture) -> bool:
-    instance = capture.instance
-    is_sound = np.isfinite(instance.object_to_world).all()
-    return bool(len(instance.splats) and instance.appearance.opacity and is_sound)
-
-
 def _casting(scene: LitScene) -> Iterator[Capture]:
-    return (each for each in scene.captures.values() if each.casts_shadows and is_shown(each))
-
-
-def in_effect(capture: Capture, scene: LitScene) -> Capture:
-    """Without Catch Shadows if there is nothing to catch."""
-    response = capture.response
-    if not response.catch_shadows or scene.meshes:
-        return capture
-    if any(role_of(each, capture) == "CAUGHT" for each in _casting(scene)):
-        return capture
-    return capture._replace(response=response._replace(catch_shadows=0.0))
+    return (each for each in scene.captures.values() if each.casts_shadows and each.is_shown)
 
 
 def needs_of(scene: LitScene, receivers: Sequence[Capture]) -> Needs:
     """The casters that shade some of a scene's captures."""
     needs, casting = Needs(), [capture.instance for capture in _casting(scene)]
-    found = [lamps_on(each, scene) for each in receivers]
+    found = [scene.lights_of(each) for each in receivers]
     for index, budget in enumerate((constants.LAMP_CASTERS, constants.SKY_CASTERS)):
         needs |= caster_needs(casting, budget) if any(each[index] for each in found) else {}
     return needs
@@ -98,7 +72,7 @@ class SourceFinder:
             of_splats = self._shadow(lamp, side, splats) if is_blocked and own.clouds else None
             return Source(lamp, of_splats, self._shadow(lamp, side, objects) if objects else None)
 
-        (lamps, sky), is_lit = lamps_on(capture, self._scene), bool(capture.response.scene_light)
+        (lamps, sky), is_lit = self._scene.lights_of(capture), bool(capture.response.scene_light)
         for_sky = constants.SKY_SIDE, constants.SKY_CASTERS
         return (
             [source(lamp, constants.LAMP_SIDE, constants.LAMP_CASTERS, True) for lamp in lamps],
@@ -107,7 +81,7 @@ class SourceFinder:
 
     def _shadow(self, lamp: Lamp, side: int, groups: Mapping[Any, Group]) -> Shadow:
         draw = partial(self._drawer.draw, lamp, side, list(groups.values()))
-        return Shadow((_geometry_of(lamp), side, *groups), draw)
+        return Shadow((lamp.geometry, side, *groups), draw)
 
     def _clouds_for(self, receiver: Capture, blockers: Link, role: Role, budget: int) -> _Clouds:
         if (asked := (receiver.response, blockers, role, budget)) not in self._clouds:
@@ -121,8 +95,3 @@ class SourceFinder:
             extent = extent_of_caught(instances) if instances and role == "CAUGHT" else None
             self._clouds[asked] = _Clouds(clouds, key, extent)
         return self._clouds[asked]
-
-
-def _geometry_of(lamp: Lamp) -> Hashable:
-    """All of a lamp that its shadows depend on."""
-    return lamp.kind == SUN, lamp.axis if lamp.kind == SUN else lamp.position, lamp.radius

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
+from ...lighting.casters import in_effect
 from ...lighting.scene import Capture, LitScene, Response
 from ..draw_list import DrawList
 from ..frame_inputs import FrameInputs, SceneLight
@@ -16,7 +17,7 @@ from .binding import Binding, ColourTables, InstanceLight
 from .preparing import Needs, Preparer, surface_needs
 from .receiver import Receiver
 from .shadow_maps import MapDrawer
-from .sources import MeshLayers, SourceFinder, in_effect, is_shown, lamps_on, needs_of
+from .sources import MeshLayers, SourceFinder, needs_of
 
 Shared = TypeVar("Shared")
 
@@ -48,13 +49,13 @@ class _State(NamedTuple):
         scene = self.scene
         for index, instance in enumerate(self.draw_list.instances):
             capture = scene.captures.get(instance.light_key)
-            if capture and capture.instance.splats is instance.splats and is_shown(capture):
+            if capture and capture.instance.splats is instance.splats and capture.is_shown:
                 capture = in_effect(capture, scene)
                 if not capture.response.changes_nothing:
                     yield index, capture
 
     def needs(self) -> Needs:
-        lit = [each for _, each in self.captures() if any(lamps_on(each, self.scene))]
+        lit = [each for _, each in self.captures() if any(self.scene.lights_of(each))]
         shown = (i.splats for i in self.draw_list.instances if i.appearance.display == "NORMALS")
         clouds = [*shown, *(capture.instance.splats for capture in lit)]
         return surface_needs(clouds) | needs_of(self.scene, lit)
@@ -141,7 +142,7 @@ class ViewLight:
         receivers = dict[Hashable, Receiver]()
         for index, capture in state.captures():
             surface, receiver = ready.get(capture.instance.splats), None
-            if any(lamps_on(capture, state.scene)):
+            if any(state.scene.lights_of(capture)):
                 if not surface:
                     continue
                 key = surface, state.light and state.light.origin, instances[index].light_key
