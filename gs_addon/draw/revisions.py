@@ -11,7 +11,7 @@ import numpy as np
 from ..core import pool
 from ..core.arrays import Array
 from ..core.jit import kernel
-from ..core.splats import Splats
+from ..core.splats import WARMUP_SPLAT, Splats
 from .atlas import Revision
 from .layout import FIRST_ID, texels_per_splat
 from .packing import pack_splats
@@ -43,6 +43,11 @@ def packed(splats: Splats, earlier: Iterable[Splats]) -> Array | Revision:
         table = np.vstack([runs.view(np.float32), texels[: len(fresh) * stride].view(np.float32)])
         return Revision(base, len(base), count, stride, len(runs), table)
     return pack_splats(splats)
+
+
+def warm_up() -> None:
+    """Compile the kernels, which the first edit would otherwise wait for."""
+    _without_changed(next(_matchings(WARMUP_SPLAT, WARMUP_SPLAT[:0])), WARMUP_SPLAT, WARMUP_SPLAT)
 
 
 def _matchings(splats: Splats, base: Splats) -> Iterator[Array]:

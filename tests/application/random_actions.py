@@ -1,6 +1,5 @@
 """Things that users do, for the stress test. This runs inside the application."""
 
-import contextlib
 import random
 
 import bpy
@@ -77,11 +76,21 @@ def edit_mode(rng, _folder):
 
 
 def use_a_tool(rng, _folder):
-    _choose(rng)
-    tool = rng.choice(["crop_add", "remove_floaters", "level", "select_all", "separate"])
-    # A tool may decline, with a message.
-    with contextlib.suppress(RuntimeError):
-        getattr(bpy.ops.object, f"gaussian_splat_{tool}")()
+    dabs = [{"name": "", "location": _choose(rng).location, "radius": 0.5}]
+    some = "select_opacity", {"maximum": rng.uniform(0.3, 0.7)}
+    steps = rng.choice(
+        [
+            *([(tool, {})] for tool in ("crop_add", "remove_floaters", "level", "reveal")),
+            *([some, (tool, {})] for tool in ("separate", "hide", "hide", "delete")),
+            [some, ("transform", {"rotation": (1, 0, 0), "duplicate": rng.random() < 0.5})],
+            [("brush", {"mode": rng.choice(["ERASE", "PAINT"]), "dabs": dabs})],
+        ]
+    )
+    for tool, options in steps:
+        try:
+            getattr(bpy.ops.object, f"gaussian_splat_{tool}")(**options)
+        except RuntimeError as error:  # a tool may decline, with a message
+            assert "Traceback" not in str(error)
 
 
 def orbit(rng, _folder):
@@ -178,7 +187,6 @@ def set_up(folder):
     for event in ("init", "complete", "cancel"):
         note = persistent(lambda scene, _, event=event: _note(scene, event))
         getattr(bpy.app.handlers, f"render_{event}").append(note)
-    bpy.ops.ed.undo_push()
     save(None, folder)
 
 

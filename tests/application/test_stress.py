@@ -25,12 +25,16 @@ def wait_for_render(app, end):
     assert app.get("actions.events") == ["init", end], app.console[-3000:]
 
 
+def load(app):
+    app.run("bpy.ops.wm.open_mainfile(filepath=bpy.data.filepath, load_ui=False)")
+    app.run("bpy.ops.ed.undo_push()")
+
+
 def act(app, rng):
     """Gives the names of the actions."""
     action = app.get("actions.do_one(seed, folder)", seed=rng.randrange(1 << 30))
     if action == "load":
-        app.run("bpy.ops.wm.open_mainfile(filepath=bpy.data.filepath, load_ui=False)")
-        app.run("bpy.ops.ed.undo_push()")
+        load(app)
     meanwhile = []
     if action == "render":
         wait_for_render(app, "complete")
@@ -52,6 +56,7 @@ def test_random_actions_neither_crash_nor_leak(launch, tmp_path):
     app.run("fill_window(); sys.path.append(here)", here=str(Path(__file__).parent))
     app.run("import random_actions as actions, os; folder = Path(path)", path=str(tmp_path))
     app.run("actions.set_up(folder)")
+    load(app)  # so that no undo can take the settings back
     rng, done, measures = random.Random(SEED), Counter(), []
     for _ in range(10):
         for _ in range(ACTIONS // 10):

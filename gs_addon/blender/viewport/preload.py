@@ -24,8 +24,9 @@ def for_drawing() -> None:
 
 
 def for_picking() -> None:
-    """Start loading the rasteriser's kernels."""
+    """Start loading the rasteriser's kernels, and then those that show an edit."""
     _start(_pick)
+    _start(_revise)
 
 
 def can_pick() -> bool:
@@ -50,6 +51,12 @@ def _draw() -> None:
 
 def _pick() -> None:
     picking.surface_at([Instance(WARMUP_SPLAT)], Camera(1, 1, np.eye(4), 1, 1, 0.5, 0.5), 0, 0)
+
+
+def _revise() -> None:
+    from ...draw import revisions
+
+    revisions.warm_up()
 
 
 def _stop() -> None:
