@@ -43,10 +43,10 @@ CATCH_FILL = 0.2  # the least mean radiance that a capture is taken to have had 
 # it fully at twice that. The size is the root of the sum of its two variances.
 LARGE_SIZE = 1.0
 SURFACE_START, SURFACE_END = 0.85, 0.35  # the transmittances between which a pixel's surface lies
-# A splat belongs to that surface within this many times its longest scale plus its thickness, and
+# A splat belongs to that surface within this many times its longest scale, plus its thickness, and
 # not at all from twice as far.
 SURFACE_REACH = 3.3
 # No blending evens out a pixel's shadows, so the filter's radius is at least this many thicknesses.
-MESH_BLUR, SPLAT_BLUR = 1.0, 2.0
+MESH_BLUR, SPLAT_BLUR = 1.0, 1.0
 LEAST_TRANSMITTANCE = 0.005  # what lies behind keeps its own light
 GRAZING = 0.003  # the squared cosine under which a ray no longer follows a plane

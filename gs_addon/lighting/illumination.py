@@ -34,10 +34,9 @@ class Captured(NamedTuple):
     back: Array  # the display values of `linear`
 
     @classmethod
-    def of(cls, display: Array, colours: Colours, with_albedo: bool) -> "Captured":
-        linear = albedo = np.maximum(display, 0)
-        if with_albedo:
-            colours.to_albedo(albedo := np.minimum(linear, 1))
+    def of(cls, display: Array, colours: Colours) -> "Captured":
+        linear = np.maximum(display, 0)
+        colours.to_albedo(albedo := np.minimum(linear, 1))
         colours.to_linear(linear)
         colours.to_display(back := linear.copy())
         return cls(display, linear, albedo, back)
@@ -136,16 +135,19 @@ def _mix(
     shares: Array,
 ) -> None:
     """Add the two lights, and note the captured one's share."""
-    zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-6)
+    zero, one, third, tiny = np.float32(0), np.float32(1), np.float32(1 / 3), np.float32(1e-6)
     for i in range(len(captured)):
         block, lane = i >> 4, i & 15
-        excess = max(captured[i, 0], captured[i, 1], captured[i, 2], one) - one
+        level = (captured[i, 0] + captured[i, 1] + captured[i, 2]) * third
+        gain = (level + tiny) / ((albedo[i, 0] + albedo[i, 1] + albedo[i, 2]) * third + tiny)
         for c in range(3):
             whole, left = light[block, OPEN + c, lane], light[block, BLOCKED + c, lane]
             lost = min(max((whole - left) / whole, zero), one) if whole > 0 else zero
             kept = captured_light * max(one - catch_shadows * lost, zero)
-            # Under AgX, white stands for light so bright that dimming it would not show.
-            own = kept * captured[i, c] / (one + max(one - kept, zero) * excess)
+            # Under AgX, pale colours stand for bright and garish light, which dimming would show.
+            dimming = max(one - kept, zero)
+            own = captured[i, c] + dimming * (gain * albedo[i, c] - captured[i, c])
+            own *= kept / (one + dimming * max(level - one, zero))
             added = albedo[i, c] * light[block, DIFFUSE + c, lane]
             out[i, c] = own + scene_light * (added + light[block, HIGHLIGHT + c, lane])
             shares[i, c] = min((abs(own) + tiny * kept) / (abs(out[i, c]) + tiny), one)

@@ -14,6 +14,7 @@ from .scene import SUN, Lamp, Triple
 
 _NESTING = 4.0  # the ratio of one map's reach to the next one's, where three maps will do
 _FURTHEST = 300.0  # inner radii. Strays beyond that would leave float32 depths no precision.
+_SUN_DISTANCE = 1000.0  # inner radii
 _NEAREST = 0.7  # a map that reaches this share of the way to its lamp gives way to a cube
 
 
@@ -64,7 +65,9 @@ def cameras(extent: Extent, lamp: Lamp, side: int, of_meshes: bool = False) -> l
         return Camera(side, side, view, *lens, float(near), orthographic=lamp.kind == SUN)
 
     if lamp.kind == SUN:
-        eye, axes = middle + axis * max(2 * outer, 100 * inner), _axes_along(-axis)
+        # Splats beyond the eye are cut off, and a statue may stand in a far building's shadow.
+        away = max(2 * outer, (1 if of_meshes else _SUN_DISTANCE) * inner)
+        eye, axes = middle + axis * away, _axes_along(-axis)
         return [camera(eye, axes, half / reach) for reach in reaches]
     focals = [half * np.sqrt(distance**2 / r**2 - 1) for r in reaches if r < _NEAREST * distance]
     axes = _axes_along((middle - position) / distance) if focals else np.eye(3)

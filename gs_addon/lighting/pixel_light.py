@@ -71,7 +71,6 @@ class PixelLight:
         cloud = first, self.places, self.receivers, self.in_view.ravel(), splats.scales, stretch
         colours, view = (splats.sh, self.captured), (pinhole_of(camera), to_world, depth)
         illumination = replace(self.illumination, hiding=())
-        with_albedo = bool(illumination.response.scene_light)
         seen = partial(visibility, of_pixels=True)
 
         def find(tiles: Array) -> tuple[Array, Array]:
@@ -81,7 +80,7 @@ class PixelLight:
             walk(tiles, *listed, cloud, colours, *view, receivers, sums)
             light = illumination.light_on(receivers, WIDTH, _AROUND, seen)(slice(0, len(sums)))
             colour = sums[:, CAPTURED:WEIGHT].transpose(0, 2, 1).reshape(-1, 3)
-            captured = Captured.of(colour, illumination.colours, with_albedo)
+            captured = Captured.of(colour, illumination.colours)
             changes = illumination.recolour(captured, light)[0]
             _subtract_drawn(sums, changes)
             return tiles + lists.first, changes

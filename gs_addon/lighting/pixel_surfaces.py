@@ -168,7 +168,7 @@ def _sum_colours(
         hidden = np.float32(is_own * (1 - in_view[place] / LIT))
         point = _three(table, place, POINT)
         size = stretch * max(abs(scales[own, 0]), abs(scales[own, 1]), abs(scales[own, 2]))
-        reach = constants.SURFACE_REACH * (size + table[place >> 4, THICKNESS, place & 15])
+        reach = constants.SURFACE_REACH * size + table[place >> 4, THICKNESS, place & 15]
         gain = np.float32(1 / (3 * reach * reach))
         drawn, captured = _base_colour(colours[0], own), _base_colour(colours[1], own)
         ellipse = pixels.ellipse_of(gaussians, i, left, top)
@@ -188,8 +188,8 @@ def _sum_colours(
             if large + hidden > 0:
                 share = lanes.clamp(4 / 3 - dot(gap, gap) * gain, 0, 1) * large
                 # What shows through a surface, such as a reflection in it, is lit as that is.
-                is_behind = before < constants.SURFACE_END
-                weight *= simd.where(is_behind, simd.maximum(share, hidden), share)
+                # It fades in, or a lit outline would light what lies behind it.
+                weight *= simd.maximum(share, hidden * (1 - before * (1 / constants.SURFACE_END)))
                 _add(sums, at + DRAWN, drawn, weight)
                 _add(sums, at + CAPTURED, captured, weight)
                 sums[at + WEIGHT] += weight

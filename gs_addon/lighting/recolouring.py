@@ -25,13 +25,11 @@ def graded_colours(splats: Splats, appearance: Appearance) -> Array:
     return apply_appearance(splats, replace(appearance, crops=(), opacity=1.0, size=1.0)).sh
 
 
-def converted_colours(
-    sh: Array, order: Array, colours: Colours, with_albedo: bool
-) -> list[Captured]:
+def converted_colours(sh: Array, order: Array, colours: Colours) -> list[Captured]:
     """For each run of rows in this order."""
 
     def convert(part: slice) -> Captured:
-        return Captured.of(colour_of(sh[order[part], 0]), colours, with_albedo)
+        return Captured.of(colour_of(sh[order[part], 0]), colours)
 
     return blocks.run(convert, len(sh), _RUN)
 

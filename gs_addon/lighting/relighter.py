@@ -102,9 +102,8 @@ class Relighter:
         place, is_lit = (instance.splats, matrix.tobytes()), bool(light.lamps or light.sky)
 
         def recoloured(rows: Array, *light_of: Any) -> Splats:
-            how = light.colours, bool(light.response.scene_light)
-            convert = partial(converted_colours, captured, rows, *how)
-            converted = self._keep((look, is_lit, how), convert)
+            convert = partial(converted_colours, captured, rows, light.colours)
+            converted = self._keep((look, is_lit, light.colours), convert)
             sh = lit_colours(captured, rows, converted, light, *light_of)
             return replace(instance.splats, sh=sh)
 

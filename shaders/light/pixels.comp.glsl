@@ -95,7 +95,8 @@ void add(int member)
     float texel = (is_orthographic != 0 ? 1.0 : shift.z) / intrinsics.x;
     float bias = THICKNESS_BIAS * batch_places[member].w + TEXEL_BIAS * HIDING_PIXELS * texel;
     float below = mix(-dot(gap, normalize(point.xyz)), dot(gap, normalize(normal.xyz)), normal.w);
-    amount = max(amount, clamp(below / (HIDING_TOLERANCE * bias) - 1.0, 0.0, 1.0));
+    float hidden = clamp(below / (HIDING_TOLERANCE * bias) - 1.0, 0.0, 1.0);
+    amount = max(amount, hidden * (1.0 - before / SURFACE_END));
   }
   first_sum += amount * before * alpha * vec4(own.rgb, 1.0);
   second_sum.rgb += amount * before * alpha * batch_seconds[member].rgb;

@@ -58,7 +58,7 @@ vec3 describe(int record, uint index, vec3 view, mat3 axes, vec3 base)
   vec3 normal = cofactors(linear) * fitted.xyz;
   float thickness = atlas_texel(row, first).w * abs(determinant(linear)) / length(normal);
   float longest = max(length(axes[0]), max(length(axes[1]), length(axes[2])));
-  vec2 lengths = vec2(thickness, SURFACE_REACH * (longest + thickness));
+  vec2 lengths = vec2(thickness, SURFACE_REACH * longest + thickness);
   uvec2 captured = uvec2(packHalf2x16(max(base.rg, 0.0)), packHalf2x16(max(base.bb, 0.0)));
   imageStore(details, slot, floatBitsToUint(vec4(normalize(normal), fitted.w)));
   imageStore(details, slot + ivec2(1, 0), uvec4(floatBitsToUint(lengths), captured));

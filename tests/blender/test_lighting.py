@@ -145,10 +145,15 @@ def test_hair_casts_a_shadow(bpy, kind):
     assert np.allclose(line[[10, 14, 17, 21]], (1, 0, 0, 1), atol=0.03)
 
 
-def test_white_is_dimmed_under_agx(bpy):
+@pytest.mark.parametrize(("exposure", "saturation"), [(0.6, 1), (1.05, 0)])  # cream and white
+def test_pale_colours_dim_under_agx_as_paint_does(bpy, exposure, saturation):
     settings = floor(bpy, 0.05, 0).gaussian_splat
-    bpy.context.scene.view_settings.view_transform, settings.exposure = "AgX", 2
-    assert 0.1 < f12.render(bpy)[16, 16, 0] < 0.4
+    bpy.context.scene.view_settings.view_transform, settings.exposure = "AgX", exposure
+    settings.saturation = saturation
+    dimmed = f12.render(bpy)[16, 16, :3]
+    settings.captured_light, settings.scene_light = 0, 1
+    sun(bpy, energy=0.05 * np.pi)
+    assert np.allclose(dimmed, f12.render(bpy)[16, 16, :3], atol=0.07)
 
 
 def test_normals_follow_a_transform(bpy):
