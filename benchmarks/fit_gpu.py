@@ -17,12 +17,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from plyfile import PlyData, PlyElement
 
-import gs_addon
 from gs_addon import fit, raster
 from gs_addon.core import camera_placement, pool
 from gs_addon.core.arrays import Array
 from gs_addon.core.camera import Camera
+from gs_addon.core.harmonics import colour_of
 from gs_addon.core.instance import Instance
 from gs_addon.formats import cameras, images
 from gs_addon.photos import loading
@@ -33,6 +34,7 @@ from .captures import tiled_garden
 _FOX = DATA / "photos/fox-colmap"
 _LARGE_COUNT, _LARGE_VIEWS, _LARGE_SIZE = 3_000_000, 200, (1600, 1066)
 _TEST_VIEWS = 8
+_CLEARANCE = 5  # metres
 
 
 def _steps(usual: int) -> str:
@@ -89,23 +91,26 @@ def unposed(folder: Path) -> None:
 
 
 def garden_cameras(means: Array, count: int) -> list[Camera]:
-    """Views from a few metres off, each towards a random splat, with every fourth from afar."""
+    """Views from above towards random splats, with every fourth from afar, and none in a tree."""
     rng, (width, height) = np.random.default_rng(0), _LARGE_SIZE
-    views = []
-    for index, point in enumerate(means[rng.integers(len(means), size=count)].astype(float)):
-        angle, rise = rng.uniform(0, 2 * np.pi), rng.uniform(0.4, 1)
+    some, views = means[::50].astype(float), list[Camera]()
+    while len(views) < count:
+        angle, rise = rng.uniform(0, 2 * np.pi), rng.uniform(0.5, 1.2)
         side = np.array([np.cos(angle) * np.cos(rise), np.sin(angle) * np.cos(rise), np.sin(rise)])
-        distance = rng.uniform(6, 14) if index % 4 else 25
-        square = camera_placement.looking_at(point, side, distance, width, 0.8 * width)
-        views.append(replace(square, height=height, cy=height / 2))
+        distance = rng.uniform(10, 20) if len(views) % 4 else 30
+        square = camera_placement.looking_at(rng.choice(some), side, distance, width, 0.8 * width)
+        if np.linalg.norm(some - square.eye, axis=1).min() > _CLEARANCE:
+            views.append(replace(square, height=height, cy=height / 2))
     return views
 
 
 def write_garden(folder: Path) -> None:
-    """Write a dataset whose points are all the splats' centres, so that every step is full size."""
+    """Write a dataset whose points are all the splats' centres, so that it starts at full size."""
     garden, count = tiled_garden(_LARGE_COUNT), _LARGE_VIEWS + _TEST_VIEWS
     (folder / "images").mkdir(parents=True)
-    gs_addon.write(garden, folder / "points3d.ply")
+    colours = (255 * colour_of(garden.sh[:, 0]).clip(0, 1)).astype(np.uint8)
+    points = np.rec.fromarrays([*garden.means.T, *colours.T], names="x,y,z,red,green,blue")
+    PlyData([PlyElement.describe(points, "vertex")]).write(folder / "points3d.ply")
     views = garden_cameras(garden.means, count)
 
     def frame(index: int) -> dict[str, object]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import feedback, pool
-from ..core.arrays import Array
+from ..core.arrays import Array, subsample
 from ..core.camera import Camera
 from ..core.errors import SplatError
 from ..core.splats import Splats
@@ -23,6 +23,7 @@ from ..formats.validation import listed
 
 _HOLD_OUT = 8
 _KEPT_LENSES = 4
+_FEWEST_POINTS = 100  # that say how near things are
 
 
 class Prepared(NamedTuple):
@@ -123,13 +124,25 @@ def centred(dataset: Dataset) -> tuple[Dataset, Array]:
     reach = float(np.median(focus_distances(cameras)))
     middle = np.mean([camera.eye for camera in cameras], axis=0)
     origin = middle.round() if np.abs(middle).max() > 200 * reach else np.zeros(3)
-    views = [
-        replace(view, camera=replace(camera.recentred(origin), near=reach / 100))
-        for view, camera in zip(dataset.views, cameras, strict=True)
-    ]
     finite = np.isfinite(dataset.points + dataset.colours).all(axis=1)
     points, colours = dataset.points[finite] - origin, dataset.colours[finite]
+    cameras = [camera.recentred(origin) for camera in cameras]
+    # Along a street or through rooms, things come far nearer than the walk's length suggests.
+    near = min(reach / 100, _clearance(cameras, points) / 10)
+    views = [
+        replace(view, camera=replace(camera, near=near))
+        for view, camera in zip(dataset.views, cameras, strict=True)
+    ]
     return replace(dataset, views=views, points=points, colours=colours), origin
+
+
+def _clearance(cameras: list[Camera], points: Array) -> float:
+    """How close the cameras come to the (n, 3) points, apart from a few strays of either."""
+    if len(points) < _FEWEST_POINTS:
+        return math.inf
+    some = subsample(points, 20_000)
+    distances = [np.linalg.norm(some - camera.eye, axis=1) for camera in subsample(cameras, 64)]
+    return float(np.percentile(np.percentile(distances, 0.2, axis=1), 10)) or math.inf
 
 
 def load(views: Sequence[TrainingView], max_size: int) -> list[Target]:

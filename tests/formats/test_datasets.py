@@ -12,8 +12,10 @@ from support import random_splats
 
 import gs_addon
 from gs_addon import SplatError
+from gs_addon.core.camera import Camera
 from gs_addon.formats import lenses
 from gs_addon.formats.cameras import lined_up, read_cameras, read_dataset
+from gs_addon.formats.dataset import Dataset, TrainingView
 from gs_addon.photos import loading
 
 OPENGL = TO_WORLD * (1, -1, -1, 1)
@@ -244,3 +246,15 @@ def test_the_largest_colmap_model_is_taken(tmp_path):
         listing.write("4 1 0 0 0 0 0 0 7 more.png\n")
     cameras, warned = warnings_of(read_cameras, tmp_path)
     assert len(cameras) == 2 and "sparse/1/cameras.txt, and not sparse/0" in warned
+
+
+@pytest.mark.parametrize("length", [10, 2000])
+def test_the_near_plane_cuts_nothing_along_a_street(length):
+    """The walls are two metres to either side of a walk of any length."""
+    rng = np.random.default_rng(0)
+    walls = rng.uniform((-1, -1.5, 0), (1, 3, length), (3000, 3))
+    walls[:, 0] = 2 * np.sign(walls[:, 0])
+    camera = Camera(64, 48, np.eye(4), 40, 40, 32, 24)
+    views = [TrainingView("", camera.recentred((0, 0, -z))) for z in np.linspace(0, length, 200)]
+    dataset, _ = loading.centred(Dataset(views, points=walls, colours=np.ones_like(walls)))
+    assert 0.05 < dataset.views[0].camera.near < 0.5
