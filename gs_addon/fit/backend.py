@@ -49,6 +49,12 @@ class Backend(Protocol):
     def read(self, name: str) -> Array:
         """Give one array of the state. It must not be changed, and a later call may change it."""
 
+    def read_columns(self, columns: tuple[int, ...]) -> Array:
+        """Give up to four columns of `values`, which is much less to fetch than all of it."""
+
+    def read_rows(self, rows: Array) -> Array:
+        """Give some rows of `values`."""
+
     def write(self, name: str, array: Array) -> None:
         """Replace one array of the state with another of its shape."""
 

@@ -44,6 +44,12 @@ class CpuBackend:
     def read(self, name: str) -> Array:
         return np.asarray(getattr(self._model, name))
 
+    def read_columns(self, columns: tuple[int, ...]) -> Array:
+        return self._model.values.take(columns, axis=1)
+
+    def read_rows(self, rows: Array) -> Array:
+        return self._model.values[rows]
+
     def write(self, name: str, array: Array) -> None:
         self.read(name)[:] = array
         self._model.refresh()

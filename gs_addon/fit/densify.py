@@ -22,41 +22,44 @@ _RESET_OPACITY = 0.01
 
 
 def densify_and_prune(
-    backend: Backend, budget: int, picture_side: int, rng: np.random.Generator
+    backend: Backend, budget: int, picture_side: int, rng: np.random.Generator, reorder: bool
 ) -> None:
     """Prune, then clone and split by falling absgrad, to at most `budget` splats.
 
-    `picture_side` is the longest side of any target, in pixels.
+    `picture_side` is the longest side of any target, in pixels. `reorder` puts neighbours in space
+    together in memory, which makes every kernel faster.
     """
-    values, stats = backend.read("values"), backend.read("stats")
-    kept, pixels, absgrads = (np.empty(len(values), kind) for kind in (bool, "f4", "f4"))
+    shapes, stats = backend.read_columns((LOGIT, *range(LOG_SCALE, QUAT))), backend.read("stats")
+    count = len(stats)
+    kept, pixels, absgrads = (np.empty(count, kind) for kind in (bool, "f4", "f4"))
 
     def judge(rows: slice) -> None:
         views = stats[rows, VIEWS]
         mean_stats = stats[rows].T / np.maximum(views, 1)
-        largest = np.exp(values[rows, LOG_SCALE:QUAT].T.copy().max(axis=0))
+        largest = np.exp(shapes[rows, 1:].T.copy().max(axis=0))
         pixels[rows] = largest / np.where(views > 0, mean_stats[PIXEL_SIZE], np.inf)
         absgrads[rows] = mean_stats[ABSGRAD]
         shows = (mean_stats[COVERAGE] >= _PRUNE_COVERAGE) | (views == 0)
-        is_faint = values[rows, LOGIT] < logit(_PRUNE_OPACITY)
+        is_faint = shapes[rows, 0] < logit(_PRUNE_OPACITY)
         kept[rows] = shows & ~is_faint & (pixels[rows] < picture_side / 2)
 
-    blocks.run(judge, len(values))
+    blocks.run(judge, count)
     if not kept.any():  # nothing could grow back
         return
     parents = np.flatnonzero(kept & (absgrads > _GROW_ABSGRAD))
     room = max(budget - int(kept.sum()), 0)
-    parents = parents[np.argsort(-absgrads[parents], kind="stable")[:room]]
+    if len(parents) > room:
+        parents = np.sort(parents[np.argpartition(-absgrads[parents], room)[:room]])
 
-    # Neighbours in space go together in memory, which makes every kernel faster.
-    order = morton_order(values[:, MEAN:LOG_SCALE])
     copies = kept.astype(np.int32)
     copies[parents] = 2
-    copies = copies[order]
-    firsts = np.empty(len(values), np.int32)
+    order = np.arange(count)
+    if reorder:
+        order = morton_order(backend.read_columns(tuple(range(MEAN, LOG_SCALE))))
+    copies, firsts = copies[order], np.empty(count, np.int32)
     firsts[order] = np.cumsum(copies, dtype=np.int32) - copies
     children = np.concatenate([firsts[parents], firsts[parents] + 1])
-    pairs = _split_or_clone(values[parents], pixels[parents] > _MAX_CLONE_SIZE, rng)
+    pairs = _split_or_clone(backend.read_rows(parents), pixels[parents] > _MAX_CLONE_SIZE, rng)
     backend.rearrange(Rearrangement(np.repeat(order.astype(np.int32), copies), children, pairs))
 
 

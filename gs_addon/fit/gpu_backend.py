@@ -14,6 +14,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..core import cache, second_blender
 from ..core.arrays import Array
 from ..core.errors import SplatError
@@ -82,8 +84,7 @@ class GpuBackend:
 
     def try_out(self, count: int, degree: int) -> None:
         """Raise an error unless this many splats fit in video memory."""
-        self._send("try_out", count, degree)
-        self._answer()
+        self._ask("try_out", count, degree)
 
     def close(self) -> None:
         self._resources.close()
@@ -97,9 +98,13 @@ class GpuBackend:
         self._count = len(state["values"])
 
     def read(self, name: str) -> Array:
-        self._send("read", name)
-        array: Array = self._answer()
-        return array
+        return np.asarray(self._ask("read", name))
+
+    def read_columns(self, columns: tuple[int, ...]) -> Array:
+        return np.asarray(self._ask("read_columns", columns))
+
+    def read_rows(self, rows: Array) -> Array:
+        return np.asarray(self._ask("read_rows", rows))
 
     def write(self, name: str, array: Array) -> None:
         self._send("write", name, array)
@@ -117,8 +122,7 @@ class GpuBackend:
     def reports(self, wait: bool) -> list[Report]:
         if self._unreported < (1 if wait else self._burst):
             return []
-        self._send("reports")
-        reports: list[Report] = self._answer()
+        reports: list[Report] = self._ask("reports")
         speed = self._unreported / (time.perf_counter() - self._burst_began)
         self._burst = min(int(speed * _BURST_SECONDS) + 1, 2 * self._burst, MAX_UNREPORTED)
         self._unreported = 0
@@ -147,6 +151,10 @@ class GpuBackend:
         except OSError:
             self._answer()  # the process has ended, and this raises the reason
             raise
+
+    def _ask(self, method: str, *arguments: object) -> Any:
+        self._send(method, *arguments)
+        return self._answer()
 
     def _answer(self) -> Any:
         try:

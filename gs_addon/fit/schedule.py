@@ -21,6 +21,8 @@ _DECAY_FROM = 0.5  # before the learning rates start to fall
 _COARSEST = 128  # pixels along a picture's longer side; below this, less resolution saves no time
 _STEPS_PER_RESET = 6000  # a reset costs sharpness that a shorter fit has no time to regain
 _MAX_RESETS = 4
+_MOST_INTERVALS = 150  # of density control, each as dear as a hundred steps of a large fit on a GPU
+_ROUNDS_PER_REORDER = 6  # children lie beside their parents, so an order lasts
 _ENOUGH_VIEWS = 80
 
 
@@ -84,10 +86,15 @@ class Settings:
     @property
     def densify_steps(self) -> range:
         """The steps that start with density control."""
-        interval = min(max(self.steps // 20, 10), 100)
+        interval = max(min(self.steps // 20, 100), 10, self.steps // _MOST_INTERVALS)
         return range(
             interval, int(self.steps * _DENSIFY_UNTIL) * self.density_control + 1, interval
         )
+
+    @property
+    def reorder_steps(self) -> range:
+        """Those of the `densify_steps` that also sort the splats by position."""
+        return self.densify_steps[::_ROUNDS_PER_REORDER]
 
     @property
     def reset_steps(self) -> list[int]:

@@ -89,7 +89,8 @@ class Trainer:
         settings, number = self.settings, self.steps_done
         if number in settings.densify_steps:
             rng = np.random.default_rng([settings.seed, number, 1])
-            densify.densify_and_prune(self.backend, settings.max_splats, self._side, rng)
+            reorder = number in settings.reorder_steps
+            densify.densify_and_prune(self.backend, settings.max_splats, self._side, rng, reorder)
             if number in settings.reset_steps:
                 densify.reset_opacity(self.backend)
         if self.exposures and number % len(self.targets) == 0:

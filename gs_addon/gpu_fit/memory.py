@@ -38,12 +38,21 @@ def allocate_rows(count: int, kind: TextureFormat, layers: int = 0) -> GPUTextur
     return allocate(min(columns, TABLE_COLUMNS), height, kind, layers=layers)
 
 
-def upload(words: Array, kind: TextureFormat) -> GPUTexture:
+def _upload(words: Array, kind: TextureFormat) -> GPUTexture:
     """Upload (n, channels) 32-bit values, each row to the shaders' `line_texel`."""
     height = max(-(-len(words) // LINE_WIDTH), 1)
     padded = np.zeros((height * LINE_WIDTH, words.shape[1]), words.dtype)
     padded[: len(words)] = words
     return allocate(LINE_WIDTH, height, kind, padded)
+
+
+def upload_sources(rows: Array, replaced: Array | None = None) -> GPUTexture:
+    """Upload the rows that `Table.taken` is to copy, and those of the copies that it changes."""
+    pairs = np.full((len(rows), 2), -1, np.float32)
+    pairs[:, 0] = rows
+    if replaced is not None:
+        pairs[replaced, 1] = np.arange(len(replaced))
+    return _upload(pairs, "RG32F")
 
 
 def download(texture: GPUTexture) -> Array:
@@ -82,7 +91,7 @@ class Table:
             part = array[rows].reshape(-1, self._width)
             if padding := 4 * self._layers - self._width:
                 part = np.pad(part, ((0, 0), (0, padding)))
-            lines = upload(part.reshape(-1, 4), "RGBA32F")
+            lines = _upload(part.reshape(-1, 4), "RGBA32F")
             span = rows.start, len(part), self._layers
             programs.get("write").run(len(part), span=span, lines=lines, table=self.texture)
 
@@ -102,8 +111,8 @@ class Table:
     ) -> "Table":
         """Make a table of `count` rows from this one.
 
-        For each, `sources` has the row to copy, and a row of `others` or -1. Where it has the
-        former, the first `replaced` values come from there, or are zero if there are no `others`.
+        `sources` is from `upload_sources`. The first `replaced` values of the changed copies come
+        from the rows of `others`, in turn, or are zero if there are none.
         """
         table = Table((count, *self.shape[1:]))
         layers = self._layers, -(-replaced // 4), others._layers if others else 0
@@ -115,6 +124,15 @@ class Table:
             old=self.texture,
             others=(others or self).texture,
             table=table.texture,
+        )
+        return table
+
+    def columns(self, chosen: tuple[int, ...]) -> "Table":
+        """Make a table of up to four of this one's columns."""
+        count, four = self.shape[0], (*chosen, 0, 0, 0)[:4]
+        table = Table((count, len(chosen)))
+        programs.get("pick").run(
+            count, rows=count, four=four, old=self.texture, table=table.texture
         )
         return table
 

@@ -12,7 +12,7 @@ from ..fit.gpu_backend import MAX_UNREPORTED
 from ..fit.state import State
 from ..fit.target import Target
 from .layout import JOB_FLOATS, JOB_VECTORS, MAX_SPLATS
-from .memory import NO_MEMORY, Table, allocate, download, upload
+from .memory import NO_MEMORY, Table, allocate, download, upload_sources
 from .passes import Passes
 from .view import View
 
@@ -48,6 +48,12 @@ class Optimiser:
     def read(self, name: str) -> Array:
         return self._tables[name].read()
 
+    def read_columns(self, columns: tuple[int, ...]) -> Array:
+        return self._tables["values"].columns(columns).read()
+
+    def read_rows(self, rows: Array) -> Array:
+        return self._tables["values"].taken(len(rows), upload_sources(rows)).read()
+
     def write(self, name: str, array: Array) -> None:
         self._tables[name].write(array)
 
@@ -55,9 +61,7 @@ class Optimiser:
         count, tables = len(change.sources), self._tables
         harmonics = tables["sh"].shape[1]
         _refuse_too_many(count, harmonics)
-        pairs = np.full((count, 2), -1, np.float32)
-        pairs[:, 0], pairs[change.children, 1] = change.sources, np.arange(len(change.children))
-        sources = upload(pairs, "RG32F")
+        sources = upload_sources(change.sources, change.children)
         self.passes.let_go()
         tables["stats"] = Table.zeros((count, 4))
         for name, replaced, others in (

@@ -32,6 +32,7 @@ _INTERFACES = {
     "write": _Interface("", "span:IVEC3", "lines", "table[]", has_job=False),
     "read": _Interface("", "span:IVEC3", "table[]", "lines", has_job=False),
     "take": _Interface("", "rows layers:IVEC3", "sources old[] others[]", "table[]", has_job=False),
+    "pick": _Interface("", "rows four:IVEC4", "old[]", "table[]", has_job=False),
     "widen": _Interface("", "rows layers:IVEC2", "old[]", "table[]", has_job=False),
     "project": _Interface("geometry", "", "values[] sh[]", "gaussians[] items:RG32F"),
     "histogram": _Interface("sort", "shift", "items visible", "digit_counts:R32F"),

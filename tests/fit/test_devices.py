@@ -76,7 +76,8 @@ def test_both_control_density_alike_and_go_on_from_each_others_checkpoints(gpu_d
     Checkpoint(tmp_path / "saved", ours).save()
     Checkpoint(tmp_path / "saved", theirs).restore()
     for trainer in (ours, theirs):
-        densify.densify_and_prune(trainer.backend, 80, 37, np.random.default_rng(0))
+        densify.densify_and_prune(trainer.backend, 80, 37, np.random.default_rng(0), True)
+        densify.densify_and_prune(trainer.backend, 80, 37, np.random.default_rng(0), False)  # idle
         densify.reset_opacity(trainer.backend)
     assert len(ours.backend) == 80
     for name, expected in state(theirs).items():

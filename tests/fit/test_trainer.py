@@ -50,7 +50,7 @@ def test_density_control_clones_splits_and_prunes_within_the_budget():
         state["stats"][:6, ABSGRAD] = 0.01, 0.02, 0.0001, 0.03, 0.03, 0.03
         state["stats"][5, COVERAGE] = 0.001
         backend.load(state)
-        densify.densify_and_prune(backend, budget, 100, np.random.default_rng(0))
+        densify.densify_and_prune(backend, budget, 100, np.random.default_rng(0), budget > 5)
         splats = splats_of(backend.read("values"), backend.read("sh"))
         return {name: splats[splats.sh[:, 0, 0] == k] for k, name in enumerate(names)}
 
