@@ -109,6 +109,8 @@ def with_gpu(bpy):
                 return work()
             finally:
                 programs.release()
+                if of_fits := sys.modules.get("gs_addon.gpu_fit.programs"):
+                    of_fits.get.cache_clear()
 
         if not hasattr(gpu, "init"):
             return inside_an_engine(work_and_release)

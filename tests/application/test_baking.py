@@ -1,5 +1,6 @@
 """Bake to Splats from the interface: in the background, with a preview, and stopped by Esc."""
 
+import pytest
 from photo_shoot import COUNT, write_photos
 from support import random_splats
 
@@ -41,6 +42,25 @@ def test_esc_keeps_the_result_so_far_and_undo_takes_it_back(app):
     app.xdotool("key", "ctrl+z")
     app.wait_for("'Suzanne Splats' not in bpy.data.objects")
     assert not app.get("bpy.data.objects['Suzanne'].hide_render")
+
+
+@pytest.mark.exhaustive
+def test_a_bake_on_the_gpu_keeps_its_preview_if_that_process_dies(app):
+    app.run(SCENE)
+    app.run("import gc, os; os.environ['GS_ADDON_DEVICE'] = 'gpu'")
+    try:
+        press_bake(app, views=8, resolution=32, samples=1, steps=1_000_000, max_splats=500)
+        app.wait_for("'Suzanne Splats' in bpy.data.objects")
+    finally:
+        app.run("os.environ['GS_ADDON_DEVICE'] = 'cpu'")
+    app.run("""
+        job = running[0]
+        (backend,) = [o for o in gc.get_objects() if type(o).__name__ == "GpuBackend"]
+        backend._process.kill()
+    """)
+    app.wait_for("not running")
+    assert "the GPU has stopped" in app.get("str(job.result.exception())")
+    assert app.get("len(bpy.data.objects['Suzanne Splats'].data.points)") > 100
 
 
 def test_stopping_while_views_render_leaves_nothing(app):

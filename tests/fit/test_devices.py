@@ -91,6 +91,7 @@ def test_both_control_density_alike_and_go_on_from_each_others_checkpoints(gpu_d
     assert results[0] == results[1]
 
 
+@pytest.mark.slow
 @pytest.mark.blender
 def test_many_splats_are_sorted_and_survive_the_way_to_the_gpu(gpu_device):
     cloud = replace(random_splats(9000, degree=4, size=0.01), antialiased=True)
@@ -120,6 +121,7 @@ def test_auto_says_why_it_uses_the_processor_and_gpu_refuses(monkeypatch, comman
     assert len(warnings) == 1 and warnings[0].endswith(str(refusal.value).split(": ", 1)[1])
 
 
+@pytest.mark.slow
 @pytest.mark.blender
 def test_auto_takes_no_software_driver(with_gpu, monkeypatch):
     import gpu
