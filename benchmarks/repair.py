@@ -50,12 +50,6 @@ def time_tools(garden: Splats) -> None:
     def select(radius: float) -> None:
         selection.put(obj, np.linalg.norm(cloud.splats_of(obj).means - _SPOT, axis=1) < radius)
 
-    dabs = [{"name": "", "location": _SPOT, "radius": 0.25}]
-    for mode in ("PAINT", "ERASE"):
-        timed(
-            f"End of a stroke, {mode.lower()}",
-            lambda m=mode: OPS.gaussian_splat_brush(mode=m, dabs=dabs),
-        )
     select(0.35)
     timed("Fill Hole", OPS.gaussian_splat_fill_hole)
     select(5)

@@ -9,14 +9,13 @@ import bpy
 import numpy as np
 
 from ..core import blocks
-from ..core.arrays import Array, subsample
+from ..core.arrays import Array
 from ..core.directions import direction_fields, turned_directions
 from ..core.splats import Splats
-from ..edit import fading
 from ..edit.parts import Part, shape_keys
 from ..formats.stream import Store, Stream
 from . import attributes, compat, storage
-from .objects import animates
+from .fade import measure_fade
 from .registry import no_handlers
 from .storage import Columns
 
@@ -231,20 +230,6 @@ def new_object(
     measure_fade(obj)
     collection.objects.link(obj)
     return obj
-
-
-def is_fading(obj: bpy.types.Object) -> bool:
-    """Whether a capture's picture depends on its `fade_layers`, now or on another frame."""
-    settings = obj.gaussian_splat
-    return settings.even_fade and (settings.opacity < 1 or animates(obj, "gaussian_splat.opacity"))
-
-
-def measure_fade(obj: bpy.types.Object) -> None:
-    """Fit the fade to the splats that a capture has now, unless that would change its picture."""
-    if storage.holds_splats(obj.data) and not is_fading(obj):
-        columns = Columns.of(obj.data, max_coefficients=1)
-        sample = replace(subsample(columns, fading.SAMPLES).read(), **_tags_of(obj))
-        obj.gaussian_splat.fade_layers = fading.layers_of(sample, len(columns))
 
 
 def replace_splats(obj: bpy.types.Object, splats: Splats, *, shared: bool = True) -> None:

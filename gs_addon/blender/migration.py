@@ -14,7 +14,8 @@ import numpy as np
 
 from ..core.transform import join, transformed
 from . import attributes, compat, library_colours, ownership, storage, updates
-from .cloud import measure_fade, put_text, splats_of, swap_splats, without_text
+from .cloud import put_text, splats_of, swap_splats, without_text
+from .fade import measure_fade
 from .registry import Registry
 from .render.compositor import group, trees
 from .reporting import announce

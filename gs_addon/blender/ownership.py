@@ -13,7 +13,7 @@ import numpy as np
 
 from ..compositing.snapshot import RAYS
 from . import attributes, compat, storage
-from .cloud import measure_fade
+from .fade import measure_fade
 
 RAY_SWITCHES = tuple(
     name

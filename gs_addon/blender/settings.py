@@ -137,7 +137,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         update=_control_changed,
         override=_OVERRIDABLE,
     )
-    # `fading.layers_of`, as `cloud.measure_fade` last found it.
+    # `fading.layers_of`, as `fade.measure_fade` last found it.
     fade_layers: FloatProperty(default=FADE_LAYERS, options={"HIDDEN"})
     size: FloatProperty(
         name="Splat Size",

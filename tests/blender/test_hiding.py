@@ -169,3 +169,18 @@ def test_a_child_that_held_hidden_splats_is_taken_in(bpy, tmp_path, appends):
     assert psnr(whole, picture(bpy)) > 70
     labels = [int(item.value) for item in obj.data.attributes["note"].data]
     assert labels == splats_of(obj).extras["label"].tolist()
+
+
+def test_blender_itself_gets_hidden_splats_as_transparent(bpy):
+    from gs_addon.blender import attributes, compat
+
+    if not compat.HAS_NATIVE_SPLATS:
+        pytest.skip("needs Blender 5.3")
+    obj = add(bpy, SPLATS)
+    obj.gaussian_splat.renderer = "BLENDER"
+    hide(bpy, IS_HIDDEN)
+    opacities = attributes.read(obj.data, "radiance:base")[:, 3]
+    assert np.array_equal(opacities, SPLATS.opacities * ~IS_HIDDEN)
+    obj.gaussian_splat.renderer = "ADDON"
+    bpy.ops.object.gaussian_splat_reveal()
+    assert np.array_equal(splats_of(obj).opacities, SPLATS.opacities)

@@ -19,7 +19,7 @@ from ...core.instance import GRADE, Appearance, Crop
 from ...core.splats import Splats
 from ...core.transform import transformed
 from ...edit import motion, parts
-from .. import attributes, cloud, sequence, sources, storage, updates
+from .. import attributes, cloud, fade, sequence, sources, storage, updates
 from ..objects import find_again, link_beside
 from ..reporting import announce
 from ..settings import appearance_from, world_matrix
@@ -86,7 +86,7 @@ def join(obj: bpy.types.Object, moves: list[Move], shapes: dict[int, Matrix]) ->
         if (joined & ~shown).any():
             _set_aside(obj, splats[joined & ~shown])
         updates.remove_later(cloud.swap_splats(obj, splats[shown]))
-    cloud.measure_fade(obj)
+    fade.measure_fade(obj)
 
 
 def _can_join(note: Note | None, main: Note) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Array, subsample
 from ...core.instance import GRADE
-from .. import attributes, cloud, compat, sequence, storage
+from .. import attributes, compat, fade, sequence, storage
 from ..objects import animates
 from ..settings import GaussianSplatCrop, world_matrix
 
@@ -72,7 +72,7 @@ class Note:
         settings = obj.gaussian_splat
         self.name, self.to_world = obj.name, np.array(world_matrix(obj))
         self.modifier_count, self.controls = len(obj.modifiers), _values(settings, _CONTROLS)
-        if not cloud.is_fading(obj):
+        if not fade.is_fading(obj):
             self.controls["fade_layers"] = 0  # so that captures which differ in no more agree
         crops = [crop for crop in settings.crops if crop.object]
         self.is_animated = animates(obj, "gaussian_splat.") or any(map(_moves, crops))
