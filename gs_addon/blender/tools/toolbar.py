@@ -39,7 +39,9 @@ def _draw_circle(centre: tuple[int, int], radius: float) -> None:
 
 
 def _draw_brush(context: bpy.types.Context, _tool: Any, centre: tuple[int, int]) -> None:
-    _draw_circle(centre, context.window_manager.gaussian_splat_gesture.radius)
+    # Blender goes on drawing a tool's cursor after its add-on has been disabled.
+    if options := getattr(context.window_manager, "gaussian_splat_gesture", None):
+        _draw_circle(centre, options.radius)
 
 
 def draw_repair_settings(
@@ -57,7 +59,9 @@ def draw_repair_settings(
 
 
 def _draw_repair_brush(context: bpy.types.Context, _tool: Any, centre: tuple[int, int]) -> None:
-    options, obj = context.window_manager.gaussian_splat_brush, find_capture(context)
+    if not (options := getattr(context.window_manager, "gaussian_splat_brush", None)):
+        return
+    obj = find_capture(context)
     _draw_circle(centre, options.radius)
     if options.mode == "CLONE" and obj and (source := brush.source_of(context, obj)):
         gpu.matrix.push()  # a cursor is drawn in the window's pixels
