@@ -1,5 +1,5 @@
 /* A corner of the screen's rectangle round a box. The table is that of occluder.vert.glsl, and
- * `margin` is in clip units. */
+ * `box_margin` is in clip units. */
 
 void main()
 {
@@ -21,8 +21,8 @@ void main()
     low = min(low, clip.w > 0.0 ? clip.xy / clip.w : vec2(-1.0));
     high = max(high, clip.w > 0.0 ? clip.xy / clip.w : vec2(1.0));
   }
-  bool is_seen = depths.y > clip_range.x && all(greaterThan(inside, vec4(0.0)));
+  bool is_seen = depths.y > clip_range.x && all(lessThan(vec4(0.0), inside));
   depth = clamp(depths.x, clip_range.x, clip_range.y);
-  vec2 place = mix(low - margin, high + margin, corner);
+  vec2 place = mix(low - box_margin, high + box_margin, corner);
   gl_Position = vec4(is_seen ? clamp(place, -1.0, 1.0) : vec2(-1.0), 0.0, 1.0);
 }

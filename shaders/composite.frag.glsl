@@ -111,6 +111,12 @@ vec4 splats_at(ivec2 texel, out float on_sheet)
     on_sheet = behind.a / max(1.0 - front.a, MIN_ALPHA);
     return front;
   }
+  if (frame.more_options.w != 0.0 && frame.scene_options.x != 0.0 && mesh_at(texel).x >= ENDLESS) {
+    /* Over the plain background, the alpha of Workbench's picture is that of its volumes. */
+    float opacity = texelFetch(scene_colours, ivec2(uv * vec2(textureSize(scene_colours, 0))), 0).a;
+    behind.rgb += behind.a * (scene_colour_at(false) - frame.background.rgb);
+    return front + behind * (1.0 - opacity);
+  }
   return front + behind * (depth > nearest.x ? texelFetch(see_through_tint, texel, 0) : vec4(1.0));
 }
 

@@ -14,7 +14,7 @@ void main()
   gl_Position = world_to_clip * world;
 #ifdef SEE_THROUGH
   world_normal = normal * mat3(cross(y.xyz, z.xyz), cross(z.xyz, x.xyz), cross(x.xyz, y.xyz));
-  to_viewer = viewer.xyz - viewer.w * world.xyz;
+  to_viewer = clearness.viewer.xyz - clearness.viewer.w * world.xyz;
   image_place = uv;
 #endif
 }

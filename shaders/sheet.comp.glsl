@@ -114,15 +114,15 @@ float depth_at(vec2 place, vec2 cell)
   return farthest > -ENDLESS ? depth : ENDLESS;
 }
 
-vec4 place_at(ivec2 vertex, ivec2 last)
+vec4 place_at(ivec2 texel, ivec2 last)
 {
-  vec2 place = vec2(vertex) / vec2(last);
+  vec2 place = vec2(texel) / vec2(last);
   float depth = depth_at(place, 1.0 / vec2(last));
   if (depth >= ENDLESS) {
     vec2 reach = float(FILTER_REACH) / vec2(textureSize(splat_colour, 0));
     depth = min(depth_at(place, 1.0 / vec2(last) + reach), 0.99 * clip_range.y);
   }
-  place += OVERHANG * (vec2(equal(vertex, last)) - vec2(equal(vertex, ivec2(0))));
+  place += OVERHANG * (step(vec2(last), vec2(texel)) - step(place, vec2(0.0)));
   vec4 point = vec4(place * (clip_range.z != 0.0 ? 1.0 : depth), depth, 1.0);
   return vec4(dot(texelFetch(table, ivec2(SHEET_TO_WORLD, 0), 0), point),
               dot(texelFetch(table, ivec2(SHEET_TO_WORLD + 1, 0), 0), point),
@@ -133,18 +133,18 @@ vec4 place_at(ivec2 vertex, ivec2 last)
 void main()
 {
   ivec2 texel = ivec2(gl_GlobalInvocationID.xy);
-  ivec2 texels = imageSize(target);
+  ivec2 texels = target_size;
   if (texel.x >= texels.x) {
     return;
   }
   vec4 value = vec4(0.0);
-  if (part == PICTURE) {
+  if (sheet_part == PICTURE) {
     value = picture_at(beside_mesh((vec2(texel) + 0.5) / vec2(texels)));
   }
-  else if (part == PLACES) {
+  else if (sheet_part == PLACES) {
     value = place_at(texel, texels - 1);
   }
-  else if (part == VIEW) {
+  else if (sheet_part == VIEW) {
     value = texelFetch(table, texel, 0);
   }
   imageStore(target, texel, value);

@@ -35,7 +35,12 @@ def composite(
             params.gain,
             params.gamma,
         ),
-        "more_options": (params.grade is not None, see_through is not None, has_sheet, 0),
+        "more_options": (
+            params.grade is not None,
+            see_through is not None,
+            has_sheet,
+            inputs.has_plain_volumes,
+        ),
         "background": (*params.background, 1),
         "selected_colour": (*params.selected_colour, 1),
         "active_colour": (*params.active_colour, 1),

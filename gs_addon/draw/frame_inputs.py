@@ -107,6 +107,11 @@ class FrameInputs(NamedTuple):
         return self.viewpoint.floor_plane if self.params.has_floor else NO_FLOOR
 
     @property
+    def has_plain_volumes(self) -> bool:
+        """Whether Solid shading shows volumes, which are all that it can see through."""
+        return self.occluders.has_see_through and not self.params.is_rendered
+
+    @property
     def has_geometry_behind_floor(self) -> bool:
         """Whether there is other geometry where the composite has to ignore Blender's depth."""
         if not (self.params.has_other_geometry and self.params.has_floor):

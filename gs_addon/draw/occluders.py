@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from gpu.types import GPUBatch, GPUIndexBuf, GPUTexture, GPUVertBuf, GPUVertFormat
+from gpu.types import GPUBatch, GPUIndexBuf, GPUTexture, GPUUniformBuf, GPUVertBuf, GPUVertFormat
 
 from ..core.arrays import Array
 from ..core.camera import Camera
@@ -132,12 +132,14 @@ class Occluders:
                 tint, share, refracting, image, _ = see_through
                 is_flat = camera.orthographic
                 eye = (*-camera.world_to_view[2, :3], 0) if is_flat else (*camera.eye, 1)
-                program.uniform_float("viewer", eye)
-                program.uniform_float("let_through", (*tint, share))
-                program.uniform_float("surface", (refracting, image is not None, mesh_pass))
+                fields = eye, (*tint, share), (refracting, image is not None, mesh_pass, 0)
+                uniforms = GPUUniformBuf(np.array(fields, np.float32))
+                program.uniform_block("clearness", uniforms)
                 program.uniform_sampler("alpha_image", image or self._table)
             if not mesh:
-                program.uniform_float("margin", (_MARGIN / camera.width, _MARGIN / camera.height))
+                program.uniform_float(
+                    "box_margin", (_MARGIN / camera.width, _MARGIN / camera.height)
+                )
             program.uniform_int("first_instance", end - copies)
             (mesh or self._rectangle).draw_instanced(program, instance_count=copies)
 

@@ -30,7 +30,7 @@ _kept: list[Any] = []  # the caches of programs that other modules build
 FRAME_FIELDS = (
     "options",  # is enlarged, goes into Blender's overlay, outline width, tests Blender's depth
     "scene_options",  # has the scene's colours, is tone mapped, gain, gamma
-    "more_options",  # has a grade, has see-through things, has a sheet for what is behind them
+    "more_options",  # has a grade, see-through things, a sheet, and volumes drawn by Workbench
     "background",
     "selected_colour",
     "active_colour",
@@ -165,7 +165,8 @@ def occluder(see_through: bool) -> GPUShader:
     varyings.flat("VEC4", "flags")
     if see_through:
         info.define("SEE_THROUGH", "1")
-        with_constants(info, VEC4="viewer let_through", VEC3="surface")
+        info.typedef_source("struct Clearness { vec4 viewer; vec4 let_through; vec4 options; };")
+        info.uniform_buf(0, "Clearness", "clearness")
         info.sampler(1, "FLOAT_2D", "alpha_image")
         info.vertex_in(1, "VEC3", "normal")
         info.vertex_in(2, "VEC2", "uv")
@@ -182,7 +183,7 @@ def box() -> GPUShader:
         MAT4="world_to_clip",
         VEC4="depth_plane",
         VEC3="clip_range",
-        VEC2="margin",
+        VEC2="box_margin",
         INT="first_instance",
     )
     info.sampler(0, "FLOAT_2D", "table")
@@ -197,7 +198,7 @@ def box() -> GPUShader:
 @cache
 def sheet() -> GPUShader:
     """The compute program that fills one of a sheet's textures."""
-    info = _info(VEC3="clip_range", INT="part")
+    info = _info(VEC3="clip_range", IVEC2="target_size", INT="sheet_part")
     samplers = f"{_LAYERS} table"
     for slot, sampler in enumerate(samplers.split()):
         info.sampler(slot, "FLOAT_2D", sampler)

@@ -101,7 +101,8 @@ class ViewportRenderer:
         """Composite over the active frame buffer. `scene` holds the colours behind an overlay."""
         if self.cached:
             inputs, _order, targets, depth_targets = self.cached[:4]
-            if scene and self._scene_colours.is_due and not self._has_changed:
+            is_due = inputs.has_plain_volumes if self._has_changed else self._scene_colours.is_due
+            if scene and is_due:
                 self._scene_colours.read(inputs, scene)
             colours = self._scene_colours.texture
             composite(self.resources, targets, depth_targets, inputs, colours, has_sheet)
@@ -236,6 +237,7 @@ class ViewportRenderer:
         elif self._lacks_pixel_light:
             self.cached = self.cached._replace(has_pixel_light=True)
             self._light_pixels(self._projection(inputs, order, FULL), targets)
+            self.render_count += 1
         elif self._lacks_lens_blur and (aperture := inputs.viewpoint.aperture):
             blur = self._lens_blur or LensBlur(targets, inputs.viewpoint.camera, aperture)
             screen = self.resources.screen

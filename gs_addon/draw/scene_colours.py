@@ -1,6 +1,7 @@
 """Keeps a copy of the scene's own colours. Soft edges need them, and Blender's overlay lacks them.
 
-Reading them stalls Blender for a frame, so it waits until the view has been still for a while.
+Reading them stalls Blender for a frame, so it waits until the view has been still for a while. Only
+volumes in Solid shading need them in every frame.
 """
 
 import time

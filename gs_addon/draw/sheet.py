@@ -24,7 +24,7 @@ from .projection import clip_range_of
 from .targets import RenderTargets, read_pixels
 from .textures import new_table, new_texture
 
-_ZEROS = -1  # as sheet.comp.glsl's `part`, which is otherwise a texture's index
+_ZEROS = -1  # as sheet.comp.glsl's `sheet_part`, which is otherwise a texture's index
 
 
 class SheetWriter:
@@ -58,7 +58,8 @@ class SheetWriter:
         program.uniform_sampler("table", table)
         program.uniform_float("clip_range", clip_range_of(self._camera))
         for part, texture in parts:
-            program.uniform_int("part", part)
+            program.uniform_int("sheet_part", part)
+            program.uniform_int("target_size", (texture.width, texture.height))
             program.image("target", texture)
             opengl.finish_earlier_reads(program)
             gpu.compute.dispatch(program, -(-texture.width // GROUP_SIZE), texture.height, 1)

@@ -151,3 +151,32 @@ def test_annotations_show_over_splats(app):
     before = app.screenshot()
     app.drag((400, 300), (450, 300), (500, 300), (560, 300))
     assert (np.abs(app.screenshot() - before)[297:304, 410:550].max(axis=(0, 2)) > 0.1).all()
+
+
+def test_a_volume_dims_the_splats_behind_it_in_solid_shading(app):
+    wall = replace(
+        SPLATS[:4], means=np.zeros((4, 3)), scales=np.full((4, 3), 9), opacities=np.ones(4)
+    )
+    show(app, wall, look_at((0, -5, 0), width=960, height=540, focal=700))
+    plain = app.screenshot()
+    app.run(
+        """
+        bpy.ops.object.volume_add(location=(-0.5, -2, 0), scale=(0.3, 0.3, 0.3))
+        (smoke := bpy.context.object).scale, smoke.data.display.density = (0.3, 0.3, 0.3), 1.5
+        node_modifier(smoke, "GeometryNodeTransform")
+        tree = smoke.modifiers[0].node_group
+        cube = tree.nodes.new("GeometryNodeVolumeCube")
+        tree.links.new(cube.outputs[0], tree.nodes["Group Output"].inputs[0])
+        obj.hide_set(True)
+        """
+    )
+    alone = app.screenshot()
+    app.run("space().shading.background_color = 1, 1, 1")
+    transmittance = (app.screenshot() ** 2.2 - alone**2.2)[270, 360].mean()
+    app.run("space().shading.background_color = 0, 0, 0; obj.hide_set(False)")
+    picture = app.screenshot()
+    assert 0.1 < transmittance < 0.8
+    wanted = alone[270, 360] + transmittance * plain[270, 360]
+    assert picture[270, 360] == pytest.approx(wanted, abs=0.05)
+    app.run("smoke.location.y = 2")
+    assert np.abs(app.screenshot() - plain).max() < 0.02

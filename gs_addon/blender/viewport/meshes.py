@@ -90,7 +90,13 @@ def box_of(entry: bpy.types.DepsgraphObjectInstance, style: MeshStyle, more: flo
     # Strokes are drawn over Cycles' picture, and so over its sheet.
     is_over = obj.type == "GREASEPENCIL" and style.has_depth and not style.in_eevee
     matrix = (np.array(entry.matrix_world) @ box).astype(np.float32)
-    return Occluder(None, matrix, see_through=CLEAR if style.is_lit and not is_over else None)
+    is_see_through = (style.is_lit and not is_over) or obj.type == "VOLUME" or _is_smoke(obj)
+    return Occluder(None, matrix, see_through=CLEAR if is_see_through else None)
+
+
+def _is_smoke(obj: bpy.types.Object) -> bool:
+    domains = (getattr(modifier, "domain_settings", None) for modifier in obj.modifiers)
+    return any(domain and domain.domain_type == "GAS" for domain in domains)
 
 
 def occluders_of(
@@ -105,6 +111,8 @@ def occluders_of(
     # Sculpt strokes reach the evaluated mesh only when they end.
     if obj.mode == "SCULPT" and (style.has_depth or style.is_lit):
         return [box_of(entry, style, more=max(obj.dimensions))]
+    if _is_smoke(obj) and not style.is_lit:  # Workbench draws that in place of the faces
+        return [box_of(entry, style)]
     owner = (entry.parent or obj).original
     outline = 0
     if style.has_outlines and owner.select_get(view_layer=view_layer):

@@ -27,7 +27,7 @@ from .shading import MeshStyle
 
 # Each costs Python time at every update. Blender's depth or a sheet serves for the rest.
 _MAX_OCCLUDERS = 5000
-_OTHER_SOLIDS = {"CURVES", "GREASEPENCIL", "POINTCLOUD"}
+_SHOWN_TYPES = {"MESH", "CURVES", "GREASEPENCIL", "POINTCLOUD", "VOLUME"}
 # These stand among session IDs, for what a sequence depends on and for what no object owns.
 _TIME, _NOBODY = 0, -1
 
@@ -244,10 +244,11 @@ class _Reading:
         """List what may lie in front of splats, with its owners."""
         found, style = list[tuple[int, Occluder]](), self.style
         surface_of = cache(partial(materials.surface_of, style=style))
-        kinds = {"MESH", *_OTHER_SOLIDS, *["VOLUME"] * style.is_lit}
         for entry in entries:
             obj = entry.object
-            if not (obj.type in kinds and entry.show_self and meshes.shows_faces(obj, style)):
+            if not (
+                obj.type in _SHOWN_TYPES and entry.show_self and meshes.shows_faces(obj, style)
+            ):
                 continue
             if not self._is_visible(entry) or store.is_ours((entry.parent or obj).original):
                 continue
