@@ -1,5 +1,6 @@
 """The shaders light splats as the kernels of a final frame do."""
 
+import time
 from dataclasses import replace
 
 import lit_twin
@@ -202,3 +203,34 @@ def test_the_normals_display_has_those_of_the_normal_pass(on_gpu):
     coloured = replace(BALL, sh=dc_of(0.5 + 0.5 * normals([ball], CAMERA))[:, None])
     wanted = raster.render([Instance(coloured, ball.object_to_world)], CAMERA)
     assert psnr(on_gpu(lambda rig: rig.draw([ball], CAMERA)), wanted) > 50
+
+
+@pytest.mark.slow
+def test_pixels_are_lit_across_several_passes(on_gpu, monkeypatch):
+    def work(rig):
+        from gs_addon.draw import sorter
+
+        monkeypatch.setattr(sorter, "PAGE_HEIGHT", 1)
+        rig.resources.tiles.rows_at_once = 2
+        return rig.draw_inputs(inputs_of(scene))
+
+    scene = scene_of(LIT, LAMPS[:1])._replace(sky=())
+    assert psnr(on_gpu(work), final_frame(scene)) > 50
+
+
+@pytest.mark.slow
+def test_an_edited_capture_never_shows_unlit(on_gpu):
+    def work(rig):
+        pictures = [rig.draw_inputs(inputs_of(scenes[0]))]
+        inputs, renderer = inputs_of(scenes[1]), rig.renderer
+        rig.resources.light_worker.submit(time.sleep, 0.3)
+        while len(pictures) < 2 or renderer.light.is_pending or renderer.sorter.is_pending:
+            pictures.append(rig.capture(CAMERA, lambda: renderer.draw(inputs, None, "QUADS")))
+        assert renderer.cached.order.draw_list is inputs.draw_list
+        return pictures
+
+    clouds = lit_twin.sheet(30), lit_twin.sheet(30)[1:]
+    captures = (Capture(Instance(each, light_key=0), LIT, 0) for each in clouds)
+    scenes = [LitScene({0: each}, LAMPS[:1]) for each in captures]
+    first, *later = on_gpu(work)
+    assert min(psnr(first, each) for each in later) > 35
