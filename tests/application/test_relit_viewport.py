@@ -24,12 +24,12 @@ def test_the_viewport_has_the_light_of_f12(app, tmp_path):
     unlit, path = app.screenshot(), tmp_path / "f12.png"
     app.run(SCENE, path=str(path))
 
-    def comes_to_show(picture):
-        return any(psnr(app.screenshot(), picture[..., :3]) > 40 for _ in range(60))
+    def shows(picture):
+        return psnr(app.screenshot(), picture[..., :3]) > 40
 
     for x in (1, -1):
         app.run("lamp.location.x = x; bpy.ops.render.render(write_still=True)", x=x)
         assert psnr(read_png(path)[..., :3], unlit) < 20
-        assert comes_to_show(read_png(path))
+        assert shows(read_png(path))
     app.run("scene.gaussian_splat_view.light_in_solid = False")
-    assert comes_to_show(unlit)
+    assert shows(unlit)

@@ -39,6 +39,7 @@ class GaussianSplatViewOptions(bpy.types.PropertyGroup):
         name="Light in Solid",
         description="Show the scene's light on captures in Solid shading too",
         options=set(),
+        update=lambda _own, _context: None,  # or a script would redraw nothing
     )
     show_statistics: BoolProperty(
         name="Statistics",
