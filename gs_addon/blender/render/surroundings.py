@@ -35,7 +35,7 @@ def of(depsgraph: bpy.types.Depsgraph, camera: Camera) -> Surroundings:
     has_glass = has_catchers = False
     can_reflect = depsgraph.scene.render.engine == "CYCLES"  # what is out of view
     boxes, are_surfaces, traits = list[Any](), [], cache(traits_of)
-    shiny, shine_of = [], cache(_shine_of)
+    shiny, shine_of = list[Any](), cache(_shine_of)
     for placed in depsgraph.object_instances:
         obj = placed.object
         if _glows(obj):
