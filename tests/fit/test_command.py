@@ -279,7 +279,7 @@ def test_the_orbit_shows_the_subject_from_new_sides(tmp_path):
     assert steps.min() > 0 and steps.max() < np.abs(frames[0] - frames[30]).mean()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's memory")
 def test_running_out_of_video_memory_gives_a_message_and_keeps_the_checkpoint(
     with_gpu, tmp_path, capsys, monkeypatch

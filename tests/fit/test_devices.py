@@ -52,6 +52,7 @@ def state(trainer):
     return arrays | {"values": arrays["values"][:, :14]}
 
 
+@pytest.mark.slow
 @pytest.mark.blender
 @pytest.mark.parametrize("settings", [{"degree": 0}, {"polish": True, "antialiased": False}])
 def test_both_back_ends_take_the_same_steps(gpu_device, settings, monkeypatch):
@@ -68,6 +69,7 @@ def test_both_back_ends_take_the_same_steps(gpu_device, settings, monkeypatch):
         assert agrees.mean() > 0.98, name
 
 
+@pytest.mark.slow
 @pytest.mark.blender
 def test_both_control_density_alike_and_go_on_from_each_others_checkpoints(gpu_device, tmp_path):
     ours, theirs = (trainer_on(backend, steps=20, degree=2) for backend in (gpu_device, None))
@@ -91,7 +93,7 @@ def test_both_control_density_alike_and_go_on_from_each_others_checkpoints(gpu_d
     assert results[0] == results[1]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.blender
 def test_many_splats_are_sorted_and_survive_the_way_to_the_gpu(gpu_device):
     cloud = replace(random_splats(9000, degree=4, size=0.01), antialiased=True)
@@ -121,7 +123,7 @@ def test_auto_says_why_it_uses_the_processor_and_gpu_refuses(monkeypatch, comman
     assert len(warnings) == 1 and warnings[0].endswith(str(refusal.value).split(": ", 1)[1])
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.blender
 def test_auto_takes_no_software_driver(with_gpu, monkeypatch):
     import gpu

@@ -75,7 +75,7 @@ def loss_on_the_gpu(picture, pixels, alpha_weight):
     return download(reports)[3], gradient / (width * height)
 
 
-@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.blender)])
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=[pytest.mark.blender, pytest.mark.slow])])
 def backend(request):
     if request.param == "cpu":
         return SimpleNamespace(gradients=on_the_processor, loss=loss)
