@@ -19,7 +19,7 @@ from .scene import Capture, Link, LitScene, Mesh, MeshCaster
 
 Role = Literal["SPLATS", "CAUGHT"]
 
-_FAINT = 0.04, 0.16  # the opacities over which haze begins to cast a shadow
+_FAINT = 0.12, 0.28  # the opacities over which haze begins to cast a shadow
 _MOST_GROWTH = 6.0  # of a splat that stands for others
 
 
