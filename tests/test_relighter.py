@@ -8,6 +8,7 @@ import pytest
 from support import random_splats
 
 from gs_addon.compositing.view_tables import srgb_transform
+from gs_addon.core.harmonics import colour_of
 from gs_addon.core.instance import Instance
 from gs_addon.lighting import relighter
 from gs_addon.lighting.scene import POINT, SUN, Capture, Colours, Lamp, LitScene, Response, Viewer
@@ -28,6 +29,16 @@ def test_normals_come_from_the_neighbourhood():
     radial = (surface.points - lit_twin.CENTRE) / (0.985 * lit_twin.RADIUS)
     assert np.abs((surface.normals * radial).sum(axis=1)).min() > np.cos(np.radians(5))
     assert surface.flatness.min() > 0.99
+
+
+def test_light_does_not_come_through_a_fuzzy_wall():
+    wall = lit_twin.sheet(100)
+    wall = replace(wall, scales=wall.scales * (1, 1, 0) + (0, 0, 0.075))
+    assert 0.5 < np.median(surface_of(wall).flatness) < 0.95
+    below = Lamp(SUN, (3, 3, 3), axis=(0, 0, -1))
+    scene = LitScene({0: Capture(Instance(wall), Response(0, 1), 0)}, [below])
+    relit = relighter.Relighter().relit(scene, *INPUTS)[0].splats
+    assert np.median(colour_of(relit.sh[:, 0])) < 0.01
 
 
 def test_only_what_has_changed_is_worked_out_again(monkeypatch):

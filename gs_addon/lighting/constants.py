@@ -30,6 +30,8 @@ THICKNESS_BIAS, MESH_THICKNESS_BIAS, TEXEL_BIAS = 1.5, 0.25, 0.7
 STRAY_SHARE = 0.06  # of a filter. Splats that block or pass less are taken for floaters or gaps.
 
 SCATTER = 0.5  # stands for the cosine where there is no surface, as in foliage
+# From this flatness on, that fades out over these cosines behind the plane, or a wall would leak.
+WALL_FLATNESS, WALL_FADE = 0.5, 0.4
 SIDE_MARGIN, SIDE_FADE = 0.02, 0.15  # cosines over which the side that faces away is ruled out
 SPREAD_STEPS = 8  # along each side of an area with a narrowed spread
 _TURNS = np.arange(9) * np.pi / 4

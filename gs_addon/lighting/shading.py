@@ -1,5 +1,7 @@
 """The light that a surface of splats reflects from lamps, in the units of Cycles."""
 
+from typing import Any
+
 import numpy as np
 
 from ..core import jit
@@ -89,11 +91,18 @@ def _highlight(n: Vectors, view: Vectors, to: Vectors, squared: F32x16, specular
 
 
 @jit.inline
-def _add(sums: F32x16, first: int, power: Vectors, shares: Vectors) -> None:
-    """To the light in front, behind and all round, for each channel."""
+def _add(sums: F32x16, first: int, power: Vectors, shares: Any, gain: F32x16) -> None:
+    """To each channel's light on a surface's front and back, and then without a surface."""
     for channel in range(3):
-        for side in range(3):
-            sums[first + 3 * channel + side] += shares[side] * power[channel]
+        for side in range(4):
+            sums[first + 4 * channel + side] += shares[side] * gain * power[channel]
+
+
+@jit.inline
+def _scattered(cosine: F32x16, strength: F32x16, flat: F32x16) -> F32x16:
+    behind = lanes.clamp(cosine / (strength * -constants.WALL_FADE), 0, 1)
+    is_wall = lanes.clamp(flat / constants.WALL_FLATNESS, 0, 1)
+    return strength * constants.SCATTER * (1 - behind * is_wall)
 
 
 @jit.kernel
@@ -115,12 +124,12 @@ def shade(
     `fill` the lamps are the sky, and Catch Shadows adds that to their power and ignores splats.
     Where there is no surface, the diffuse light is at most the (3,) `ceiling`.
     """
-    sums, count, stride = simd.stack(27), len(lamps), len(receivers) * WIDTH
+    sums, count, stride = simd.stack(36), len(lamps), len(receivers) * WIDTH
     for block in range(len(receivers)):
         p, n = lanes.get3(receivers, block, lanes.POINT), lanes.get3(receivers, block, lanes.NORMAL)
         flat, start = lanes.get(receivers, block, lanes.FLATNESS), block * WIDTH
         view, gloss = unit(combine(full3(eye), 1.0, p, -eye[3])), full3((0, 0, 0))
-        for item in range(27):
+        for item in range(36):
             sums[item] = simd.full(0)
         for k in range(count if simd.movemask(dot(p, p) < 1e30) else 0):
             past_splats = simd.load_bytes(seen, 2 * k * stride + start) * (1 / LIT)
@@ -137,11 +146,12 @@ def shade(
                 size = size / simd.sqrt(dot(offset, offset))
             strength, cosine = lanes.clamp(simd.sqrt(dot(flux, flux)), 0, 1e20), dot(flux, n)
             front, back = lanes.clamp(cosine, 0, strength), lanes.clamp(0 - cosine, 0, strength)
-            shares, power = (front, back, strength * constants.SCATTER), full3(row(lamp, POWER))
-            _add(sums, 0, power, scaled(shares, past_splats * past_meshes))
+            around = _scattered(cosine, strength, flat), _scattered(0 - cosine, strength, flat)
+            shares, power = (front, back, around[0], around[1]), full3(row(lamp, POWER))
+            _add(sums, 0, power, shares, past_splats * past_meshes)
             filled = combine(power, simd.full(1) if fill else past_splats, (1, 1, 1), fill)
-            _add(sums, 9, filled, shares)
-            _add(sums, 18, filled, scaled(shares, past_meshes))
+            _add(sums, 12, filled, shares, simd.full(1))
+            _add(sums, 24, filled, shares, past_meshes)
             if specular > 0:
                 squared = simd.minimum(size * size / 4 + (roughness**4 + 1e-3), 1)
                 share = _highlight(n, view, scaled(flux, 1 / strength), squared, specular)
@@ -152,14 +162,16 @@ def shade(
         front = 1 - in_view * smooth((0 - facing - constants.SIDE_MARGIN) / constants.SIDE_FADE)
         back = 1 - in_view * smooth((facing - constants.SIDE_MARGIN) / constants.SIDE_FADE)
         flat = lanes.clamp(flat, 0, 1)
+        for at in range(0, 36, 4):
+            for side in range(2):
+                limit = ceiling[at // 4] if at < 12 else np.inf
+                scattered = simd.minimum(sums[at + 2 + side], limit) * (1 - flat)
+                sums[at + side] = (sums[at + side] * flat + scattered) * (back if side else front)
         for channel in range(3):
             for index, column in enumerate((DIFFUSE, OPEN, BLOCKED)):
-                at, chooser = 9 * index + 3 * channel, 9 * min(index, 1) + 3 * channel
-                is_front = sums[chooser] * front > sums[chooser + 1] * back
-                side = simd.where(is_front, sums[at] * front, sums[at + 1] * back)
-                around = sums[at + 2] if index else simd.minimum(sums[at + 2], ceiling[channel])
-                value = (side * flat + around * (1 - flat)) * (1 / np.pi)
-                lanes.put(light, block, column + channel, value)
+                at, chooser = 12 * index + 4 * channel, 12 * min(index, 1) + 4 * channel
+                value = simd.where(sums[chooser] > sums[chooser + 1], sums[at], sums[at + 1])
+                lanes.put(light, block, column + channel, value * (1 / np.pi))
         lanes.put3(light, block, HIGHLIGHT, gloss)
 
 

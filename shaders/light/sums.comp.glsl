@@ -3,7 +3,7 @@
  * the table and what is written. */
 
 Sides totals[3];
-vec3 all_round; /* the diffuse light that does not depend on a surface */
+Sides all_round; /* the diffuse light where there is no surface */
 
 void add(int total, vec3 power, vec2 shares)
 {
@@ -42,8 +42,11 @@ void add_lamp(int lamp, Point point)
   float cosine = dot(flux.xyz, point.normal);
   vec2 shares = max(vec2(cosine, -cosine), vec2(0.0)) * point.flatness;
   add(0, power, shares * (past_splats * past_meshes / PI));
-  all_round += power * (strength * SCATTER * past_splats * past_meshes);
-  shares += strength * SCATTER * (1.0 - point.flatness);
+  vec2 behind = clamp(vec2(-cosine, cosine) / (strength * WALL_FADE), 0.0, 1.0);
+  vec2 scattered = strength * SCATTER * (1.0 - behind * min(point.flatness / WALL_FLATNESS, 1.0));
+  all_round.front += power * (scattered.x * past_splats * past_meshes);
+  all_round.back += power * (scattered.y * past_splats * past_meshes);
+  shares += scattered * (1.0 - point.flatness);
   vec3 filled = shadows.z > 0.0 ? power + shadows.z : power * past_splats;
   add(1, filled, shares / PI);
   add(2, filled, shares * (past_meshes / PI));
@@ -98,11 +101,13 @@ void main()
   Point point = point_at(own_index());
   ivec2 counts = ivec2(table_at(COUNTS_TEXEL).xy);
   if (is_somewhere(point.place)) {
-    all_round = vec3(0.0);
+    all_round.front = all_round.back = vec3(0.0);
     for (int k = 0; k < counts.x; k++) {
       add_lamp(FIRST_LAMP + k * LAMP_SIZE, point);
     }
-    add(0, min(all_round, table_at(CEILING_TEXEL).rgb), vec2((1.0 - point.flatness) / PI));
+    float share = (1.0 - point.flatness) / PI;
+    add(0, min(all_round.front, table_at(CEILING_TEXEL).rgb), vec2(share, 0.0));
+    add(0, min(all_round.back, table_at(CEILING_TEXEL).rgb), vec2(0.0, share));
     if (counts.y > 0) {
       add_sky(point, ivec4(table_at(NEAR_TEXEL)), counts.y);
     }
