@@ -1,4 +1,4 @@
-/* Shared by every program. draw/programs.py adds the constants of core/constants.py and
+/* Shared by every program. draw/glsl.py adds the constants of core/constants.py and
  * draw/layout.py as defines. Records are read with texelFetch, and integers travel as the bits of
  * floats. Blender 4.5 makes each push constant a macro on Metal and Vulkan, so nothing may share
  * its name. */

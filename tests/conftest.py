@@ -102,13 +102,13 @@ def with_gpu(bpy):
         return outcome.result(timeout=0)
 
     def run(work):
-        from gs_addon.draw import programs
+        from gs_addon.draw import glsl
 
         def work_and_release():
             try:
                 return work()
             finally:
-                programs.release()
+                glsl.release()
                 if of_fits := sys.modules.get("gs_addon.gpu_fit.programs"):
                     of_fits.get.cache_clear()
 

@@ -91,8 +91,8 @@ def main(older, archive, capture):
     except RuntimeError as error:
         message = str(error)
     assert "none of the 3 photos could be placed" in message, message
-    programs = importlib.import_module(f"{MODULE}.gs_addon.draw.programs")
-    assert (programs.FOLDER / "quad.vert.glsl").exists()
+    glsl = importlib.import_module(f"{MODULE}.gs_addon.draw.glsl")
+    assert (glsl.FOLDER / "quad.vert.glsl").exists()
     assert "gs_addon" not in sys.modules
     assert sys.modules["addon_utils"]._extensions_warnings_get() == {}  # Blender's policy checks
 

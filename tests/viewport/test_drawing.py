@@ -261,14 +261,14 @@ def test_the_picture_survives_flushing_denormals_and_nans_as_metal_may(with_rig,
     instances = [Instance(splats, highlight=Highlight((rows % 64 < 5) | (rows // 32 == 1)))]
 
     def work(rig):
-        from gs_addon.draw import programs
+        from gs_addon.draw import glsl
 
-        pictures, source = [rig.draw(instances, CAMERA)], programs._source
+        pictures, source = [rig.draw(instances, CAMERA)], glsl.source
         with monkeypatch.context() as patch:
-            patch.setattr(programs, "_source", lambda *names: FLUSHING + source(*names))
-            programs.release()
+            patch.setattr(glsl, "source", lambda *names: FLUSHING + source(*names))
+            glsl.release()
             pictures.append(type(rig)(rig.blending).draw(instances, CAMERA))
-            programs.release()
+            glsl.release()
         return pictures
 
     np.testing.assert_allclose(*with_rig(work), atol=2e-3)

@@ -70,12 +70,12 @@ def test_trials_wait_for_a_rest_and_never_show(on_hardware, with_gpu):
 @pytest.mark.parametrize("fault", ["no program", "transmittance -= 0.5 * weight;"])
 def test_tiles_that_fail_on_a_driver_give_way_to_quads(on_hardware, with_gpu, monkeypatch, fault):
     def work():
-        from gs_addon.draw import programs, tile_check
+        from gs_addon.draw import glsl, programs, tile_check
         from gs_addon.draw.tuning import Tuner
 
-        source = programs._source
+        source = glsl.source
         broken = lambda *names: source(*names).replace("transmittance -= weight;", fault)  # noqa: E731
-        monkeypatch.setattr(programs, "_source", broken)
+        monkeypatch.setattr(glsl, "source", broken)
         caches = programs.blend, tile_check.tiles_work
         try:
             [each.cache_clear() for each in caches]

@@ -9,7 +9,7 @@ import bpy
 from gpu.types import GPUFrameBuffer
 
 from ...core.errors import SplatError
-from ...draw import programs
+from ...draw import glsl
 from ...draw.draw_list import DrawList
 from ...draw.frame_inputs import FrameInputs
 from ...draw.renderer import ViewportRenderer
@@ -137,7 +137,7 @@ class ViewportSession:
     def close(self) -> None:
         self.worker.shutdown(cancel_futures=True)
         self.resources.light_worker.shutdown(cancel_futures=True)
-        programs.release()
+        glsl.release()
 
     def _inputs_of(self, context: bpy.types.Context) -> tuple[RegionKey, FrameInputs]:
         region, depsgraph = context.region, context.view_layer.depsgraph

@@ -2,75 +2,75 @@
 
 from gpu.types import GPUShader, GPUShaderCreateInfo, GPUStageInterfaceInfo
 
-from .. import programs
+from .. import glsl, programs
 from . import layout
 
 
-@programs.kept
+@glsl.kept
 def ellipsoids() -> GPUShader:
     """The compute program that draws splats' casters into all of a lamp's maps."""
-    info = _with_light(_new_info(MAT4="cloud_to_world", INT="count map_index"), "table casters")
+    info = _with_light(glsl.new_info(MAT4="cloud_to_world", INT="count map_index"), "table casters")
     info.define("GROUP_MEMORY", "shared")
     info.image(0, "R32I", "INT_2D_ARRAY", "maps", qualifiers={"READ", "WRITE"})
-    return programs.finished(info, *_files("ellipsoids", "maps", "ellipsoids"))
+    return glsl.compute(info, *_files("ellipsoids", "maps", "ellipsoids"))
 
 
-@programs.kept
+@glsl.kept
 def ellipsoid_quads() -> GPUShader:
     """The program that draws them into one map as quads, which works on every back end."""
     varyings = GPUStageInterfaceInfo("gs_ellipsoid")
     for name in ("terms_s", "terms_t", "terms_n", "terms_depth", "origin_near"):
         varyings.flat("VEC3", name)
-    info = _into_map(_new_info(MAT4="cloud_to_world", INT="map_index"))
-    return programs.finished(info, *_files("ellipsoids", "maps", "ellipsoids"), varyings=varyings)
+    info = _into_map(glsl.new_info(MAT4="cloud_to_world", INT="map_index"))
+    return glsl.raster(info, varyings, *_files("ellipsoids", "maps", "ellipsoids"))
 
 
-@programs.kept
+@glsl.kept
 def triangles() -> GPUShader:
     """The program that draws a mesh's copies into one map."""
     varyings = GPUStageInterfaceInfo("gs_triangle")
     varyings.smooth("FLOAT", "view_depth")
-    info = _into_map(_new_info(INT="map_index first_copy"))
-    return programs.finished(info, *_files("triangles", "maps"), varyings=varyings)
+    info = _into_map(glsl.new_info(INT="map_index first_copy"))
+    return glsl.raster(info, varyings, *_files("triangles", "maps"))
 
 
-@programs.kept
+@glsl.kept
 def layer() -> GPUShader:
     """The compute program that copies what those have drawn into a map."""
-    info = _with_light(_new_info(INT="map_index"))
+    info = _with_light(glsl.new_info(INT="map_index"))
     info.sampler(0, "FLOAT_2D", "source")
     info.image(0, "R32I", "INT_2D_ARRAY", "target", qualifiers={"WRITE"})
-    return programs.finished(info, *_files("layer"))
+    return glsl.compute(info, *_files("layer"))
 
 
-@programs.kept
+@glsl.kept
 def nearest() -> GPUShader:
     """The compute program that finds the least depth in each map."""
-    info = _new_info()
+    info = glsl.new_info()
     info.sampler(0, "INT_2D_ARRAY", "source")
     info.image(0, "R32I", "INT_2D_ARRAY", "target", qualifiers={"WRITE"})
-    return programs.finished(info, "light/nearest")
+    return glsl.compute(info, "light/nearest")
 
 
-@programs.kept
+@glsl.kept
 def visibility() -> GPUShader:
     """The compute program that filters a lamp's maps for each point."""
     info = _on_points("target_layer are_pixels")
     info.sampler(2, "INT_2D_ARRAY", "maps")
     info.sampler(3, "INT_2D_ARRAY", "nearest")
     info.image(0, "R8", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
-    return programs.finished(info, *_files("visibility", "points", "maps"))
+    return glsl.compute(info, *_files("visibility", "points", "maps"))
 
 
-@programs.kept
+@glsl.kept
 def pick() -> GPUShader:
     """The compute program that copies the points for which the world's light is worked out."""
     info = _on_points("spacing target_height")
     info.image(0, "RGBA32F", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
-    return programs.finished(info, *_files("pick", "points"))
+    return glsl.compute(info, *_files("pick", "points"))
 
 
-@programs.kept
+@glsl.kept
 def sums(highlights: bool) -> GPUShader:
     """The compute program that sums the diffuse light on each point, or its highlights."""
     info = _on_points("point_texels target_row target_height")
@@ -79,10 +79,10 @@ def sums(highlights: bool) -> GPUShader:
     info.image(0, "RGBA32F", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
     if highlights:
         info.define("HIGHLIGHTS", "1")
-    return programs.finished(info, *_files("sums", "points", "lamps"))
+    return glsl.compute(info, *_files("sums", "points", "lamps"))
 
 
-@programs.kept
+@glsl.kept
 def project(for_pixels: bool) -> GPUShader:
     """As `programs.project`, but with light, or with what `pixels` needs to know."""
     info = _with_colours(programs.projecting(), first_slot=3)
@@ -92,13 +92,13 @@ def project(for_pixels: bool) -> GPUShader:
         info.push_constant("INT", "chosen")
         info.image(2, "RGBA32UI", "UINT_2D", "details", qualifiers={"WRITE"})
     files = "light/common", "light/recolour", "light/splats"
-    return programs.finished(info, "project", *programs.PROJECTING_FILES, *files)
+    return glsl.compute(info, "project", *programs.PROJECTING_FILES, *files)
 
 
-@programs.kept
+@glsl.kept
 def pixels(finds_surface: bool) -> GPUShader:
     """The compute program that finds each pixel's surface, or the colours that take its light."""
-    info = _new_info(
+    info = glsl.new_info(
         VEC4="intrinsics",
         IVEC2="pixels",
         INT="points_height is_orthographic is_first_pass is_last_pass",
@@ -114,27 +114,21 @@ def pixels(finds_surface: bool) -> GPUShader:
     )
 
 
-@programs.kept
+@glsl.kept
 def trade(see_through: bool) -> GPUShader:
     """The compute program that corrects a picture for the light of its pixels."""
-    info = _with_colours(_new_info(IVEC2="pixels", INT="points_height is_orthographic"), 0)
+    info = _with_colours(glsl.new_info(IVEC2="pixels", INT="points_height is_orthographic"), 0)
     info.sampler(3, "FLOAT_2D_ARRAY", "points")
     info.sampler(4, "FLOAT_2D_ARRAY", "colours")
     for slot, name in enumerate(("splat_colour", *["splat_front"] * see_through)):
         info.image(slot, "RGBA16F", "FLOAT_2D", name, qualifiers={"READ", "WRITE"})
     if see_through:
         info.define("SEE_THROUGH", "1")
-    return programs.finished(
-        info, "light/trade", "light/common", "light/recolour", "light/pixel_points"
-    )
+    return glsl.compute(info, "light/trade", "light/common", "light/recolour", "light/pixel_points")
 
 
 def _files(name: str, *included: str) -> list[str]:
     return [f"light/{each}" for each in (name, "common", *included)]
-
-
-def _new_info(**push_constants: str) -> GPUShaderCreateInfo:
-    return programs.with_constants(GPUShaderCreateInfo(), **push_constants)
 
 
 def _with_light(info: GPUShaderCreateInfo, tables: str = "") -> GPUShaderCreateInfo:
@@ -155,7 +149,7 @@ def _with_colours(info: GPUShaderCreateInfo, first_slot: int) -> GPUShaderCreate
 
 
 def _on_points(integers: str) -> GPUShaderCreateInfo:
-    info = _new_info(MAT4="cloud_to_world", INT=f"points_row count {integers}")
+    info = glsl.new_info(MAT4="cloud_to_world", INT=f"points_row count {integers}")
     info.sampler(1, "FLOAT_2D_ARRAY", "points")
     return _with_light(info, "table")
 
