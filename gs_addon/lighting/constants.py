@@ -50,5 +50,6 @@ SURFACE_START, SURFACE_END = 0.85, 0.35  # the transmittances between which a pi
 SURFACE_REACH = 3.3
 # No blending evens out a pixel's shadows, so the filter's radius is at least this many thicknesses.
 MESH_BLUR, SPLAT_BLUR = 1.0, 1.0
+LEAST_THICKNESS = 0.5  # pixels, which then smooths the edge of a hard shadow
 LEAST_TRANSMITTANCE = 0.005  # what lies behind keeps its own light
 GRAZING = 0.003  # the squared cosine under which a ray no longer follows a plane

@@ -124,14 +124,17 @@ def _place_surface(
     flat = np.float32(camera.orthographic)
     origin = combine(dot_each(rows, (x, y, 0)), flat, lanes.full3(to_world[:, 3]), 1.0)
     ray = lanes.unit(dot_each(rows, (x * (1 - flat), y * (1 - flat), 1)))
-    point = combine(origin, 1.0, ray, dot(combine(mean, 1.0, origin, -1.0), ray))
+    distance = dot(combine(mean, 1.0, origin, -1.0), ray)
+    point = combine(origin, 1.0, ray, distance)
     cosine, flatness = dot(normal, ray), sums[at + FLATNESS] * share
     height = dot(normal, combine(mean, 1.0, point, -1.0)) * flatness
     point = combine(point, 1.0, ray, height * cosine / (cosine * cosine + constants.GRAZING))
     sums[at + POINT], sums[at + POINT + 1], sums[at + POINT + 2] = point
     normal = scaled(normal, simd.where(cosine > 0, -1, 1))
     sums[at + NORMAL], sums[at + NORMAL + 1], sums[at + NORMAL + 2] = normal
-    sums[at + FLATNESS], sums[at + THICKNESS] = flatness, sums[at + THICKNESS] * share
+    least = (flat + (1 - flat) * distance) * (constants.LEAST_THICKNESS / camera.fx)
+    sums[at + FLATNESS] = flatness
+    sums[at + THICKNESS] = simd.maximum(sums[at + THICKNESS] * share, least)
 
 
 @jit.inline
