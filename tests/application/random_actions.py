@@ -1,13 +1,19 @@
 """Things that users do, for the stress test. This runs inside the application."""
 
+import os
 import random
 
 import bpy
+import numpy as np
 from bpy.app.handlers import persistent
+from geometry_nodes import node_modifier
 
 import gs_addon
 
+# A software driver takes a minute to compile EEVEE's shaders, so only long runs have it.
+HAS_EEVEE = "GS_STRESS_ACTIONS" in os.environ
 events = []  # of the latest render
+_deck = []  # the actions that are still to come, before any comes again
 
 
 def _is_enabled():
@@ -36,9 +42,10 @@ def _object_mode():
 
 def import_one(rng, folder):
     _object_mode()
-    if len(_captures()) < 4:
-        path = str(rng.choice(sorted(folder.glob("*.ply"))))
-        bpy.ops.import_scene.gaussian_splat(filepath=path, as_sequence=rng.random() < 0.2)
+    if len(_captures()) >= 4:
+        bpy.data.objects.remove(min(_captures(), key=lambda obj: len(obj.data.points)))
+    path = str(rng.choice(sorted(folder.glob("*.ply"))))
+    bpy.ops.import_scene.gaussian_splat(filepath=path, as_sequence=rng.random() < 0.2)
 
 
 def duplicate(rng, _folder):
@@ -75,22 +82,112 @@ def edit_mode(rng, _folder):
     bpy.ops.transform.rotate(value=0.3)
 
 
+def _try(tool, **options):
+    """A tool may decline, with a message."""
+    try:
+        getattr(bpy.ops.object, f"gaussian_splat_{tool}")(**options)
+    except RuntimeError as error:
+        assert "Traceback" not in str(error), error
+
+
+def _select_some(rng):
+    from gs_addon.blender import selection
+
+    obj = _choose(rng)
+    selection.put(obj, np.arange(len(obj.data.points)) % 7 < rng.randrange(8))
+
+
 def use_a_tool(rng, _folder):
-    dabs = [{"name": "", "location": _choose(rng).location, "radius": 0.5}]
-    some = "select_opacity", {"maximum": rng.uniform(0.3, 0.7)}
-    steps = rng.choice(
-        [
-            *([(tool, {})] for tool in ("crop_add", "remove_floaters", "level", "reveal")),
-            *([some, (tool, {})] for tool in ("separate", "hide", "hide", "delete")),
-            [some, ("transform", {"rotation": (1, 0, 0), "duplicate": rng.random() < 0.5})],
-            [("brush", {"mode": rng.choice(["ERASE", "PAINT"]), "dabs": dabs})],
-        ]
-    )
-    for tool, options in steps:
-        try:
-            getattr(bpy.ops.object, f"gaussian_splat_{tool}")(**options)
-        except RuntimeError as error:  # a tool may decline, with a message
-            assert "Traceback" not in str(error)
+    _choose(rng)
+    _try(rng.choice(["crop_add", "crop_apply", "remove_floaters", "level", "apply_lighting"]))
+
+
+def repair(rng, _folder):
+    _select_some(rng)
+    tool = rng.choice(["separate", "delete", "recolor", "fill_hole", "transform"])
+    turn = {"rotation": (1, 0, 0), "duplicate": rng.random() < 0.5}
+    _try(tool, **(turn if tool == "transform" else {}))
+
+
+def hide_splats(rng, _folder):
+    _select_some(rng)
+    _try(rng.choice(["hide", "hide", "reveal"]))
+
+
+def brush(rng, _folder):
+    _choose(rng)
+    place = [rng.uniform(-1, 1) for _ in range(3)]
+    dabs = [{"name": "", "location": place, "radius": rng.uniform(0, 1)}]
+    shift = np.eye(4) + np.eye(4, k=-3) * 0.3
+    _try("brush", mode=rng.choice(["ERASE", "PAINT", "CLONE"]), dabs=dabs, move=shift.tolist())
+
+
+def stroke(rng, _folder):
+    """Takes up the brush. The test drags the mouse."""
+    _choose(rng)
+    bpy.context.window_manager.gaussian_splat_brush.mode = rng.choice(["ERASE", "PAINT"])
+    bpy.ops.wm.tool_set_by_id(name="gaussian_splat.repair")
+
+
+def grade(rng, _folder):
+    settings = _choose(rng).gaussian_splat
+    for name in rng.sample(["opacity", "contrast", "hue", "temperature", "saturation"], 2):
+        setattr(settings, name, rng.choice([0, 1, rng.random()]))
+    settings.curve = sorted(rng.random() for _ in range(5))
+
+
+def relight(rng, _folder):
+    obj = _choose(rng)
+    settings = obj.gaussian_splat
+    settings.scene_light, settings.catch_shadows = rng.randrange(2), rng.randrange(2)
+    obj.visible_shadow, obj.visible_glossy = rng.random() < 0.8, rng.random() < 0.8
+    bpy.context.scene.gaussian_splat_view.light_in_solid = rng.random() < 0.5
+
+
+def _props():
+    return [obj for obj in bpy.context.scene.objects if "prop" in obj]
+
+
+def add_prop(rng, _folder):
+    """A lamp, or something for which captures need stand-ins."""
+    _object_mode()
+    if len(_props()) > 3:
+        bpy.data.objects.remove(rng.choice(_props()))
+    place = [rng.uniform(-2, 2) for _ in range(3)]
+    kind = rng.choice(["lamp", "points", "BsdfGlass", "BsdfMetallic", "BsdfTransparent", "fog"])
+    if kind == "lamp":
+        bpy.ops.object.light_add(type=rng.choice(["POINT", "SUN", "SPOT", "AREA"]), location=place)
+    elif kind == "points":
+        bpy.ops.mesh.primitive_cube_add(location=place)
+        node_modifier(bpy.context.object, "GeometryNodeMeshToPoints")
+    else:
+        bpy.ops.mesh.primitive_cube_add(location=place)
+        bpy.context.object.data.materials.append(material := bpy.data.materials.new(kind))
+        tree, is_fog = material.node_tree, kind == "fog"
+        tree.links.clear()
+        shader = tree.nodes.new("ShaderNodeVolumeAbsorption" if is_fog else f"ShaderNode{kind}")
+        tree.links.new(shader.outputs[0], tree.nodes["Material Output"].inputs[is_fog])
+    bpy.context.object["prop"] = True
+
+
+def move_prop(rng, _folder):
+    for obj in _props()[:1]:
+        obj.location.y = rng.uniform(-2, 2)
+
+
+def export(_rng, folder):
+    _object_mode()
+    bpy.ops.wm.obj_export(filepath=str(folder / "meshes.obj"), export_materials=False)
+    assert "Gaussian" not in (folder / "meshes.obj").read_text()
+
+
+def change_blending(rng, _folder):
+    blending = os.environ.get("GS_BLENDING") or rng.choice(["QUADS", "TILES"])
+    bpy.context.scene.gaussian_splat_view.blending = blending
+
+
+def rest(_rng, _folder):
+    """The test waits, so that cards, sheets and light have time to come."""
 
 
 def orbit(rng, _folder):
@@ -99,7 +196,7 @@ def orbit(rng, _folder):
 
 def change_shading(rng, _folder):
     space = bpy.context.space_data
-    space.shading.type = rng.choice(["SOLID", "WIREFRAME", "RENDERED"])
+    space.shading.type = rng.choice(["SOLID", "WIREFRAME", "RENDERED", *["MATERIAL"] * HAS_EEVEE])
     space.overlay.show_overlays = rng.random() < 0.5
 
 
@@ -147,18 +244,24 @@ def enable(_rng, _folder):
     gs_addon.register()
 
 
-ON_A_CAPTURE = [duplicate, delete, move, adjust, hide, edit_mode, use_a_tool]
-WITH_A_STEP = [import_one, import_one, *ON_A_CAPTURE]
-OTHERS = [orbit, change_shading, scrub, undo, undo, redo, render, cancel, save, load, disable]
-DURING_A_RENDER = [delete, move, adjust, hide, orbit, scrub, save, load, disable]
-NEED_THE_ADDON = [import_one, adjust, use_a_tool, disable]
+TOOLS = [adjust, use_a_tool, repair, hide_splats, brush, stroke, grade, relight]
+ON_A_CAPTURE = [duplicate, delete, move, hide, edit_mode, *TOOLS]
+WITH_A_STEP = [import_one, import_one, add_prop, add_prop, move_prop, *ON_A_CAPTURE]
+OF_THE_VIEW = [orbit, change_shading, change_shading, change_blending, scrub, rest, rest]
+OTHERS = [*OF_THE_VIEW, undo, undo, redo, render, cancel, save, export, load, disable]
+DURING_A_RENDER = [delete, move, adjust, grade, relight, hide, move_prop, change_shading]
+DURING_A_RENDER += [orbit, scrub, save, load, disable]
+NEED_THE_ADDON = [import_one, change_blending, disable, *TOOLS]
 
 
 def do_one(seed, folder):
     """Gives the name of the action."""
     rng = random.Random(seed)
-    is_rendering = bpy.app.is_job_running("RENDER")
-    action = rng.choice(DURING_A_RENDER if is_rendering else WITH_A_STEP + OTHERS)
+    if bpy.app.is_job_running("RENDER"):
+        action = rng.choice(DURING_A_RENDER)
+    else:
+        _deck[:] = _deck or WITH_A_STEP + OTHERS
+        action = _deck.pop(rng.randrange(len(_deck)))
     if action in ON_A_CAPTURE and not _captures():
         action = import_one
     if action in NEED_THE_ADDON and not _is_enabled():
@@ -181,12 +284,15 @@ def set_up(folder):
     scene, preferences = bpy.context.scene, bpy.context.preferences
     scene.render.engine, scene.render.resolution_percentage = "CYCLES", 3
     scene.render.filepath, scene.frame_end, scene.frame_step = str(folder / "frame"), 20, 10
+    scene.render.preview_pixel_size, scene.eevee.taa_samples = "8", 1
+    scene.eevee.use_shadows = False
     scene.cycles.preview_samples, scene.display.render_aa = 1, "OFF"
     scene.cycles.use_denoising = scene.cycles.use_adaptive_sampling = False
     preferences.view.render_display_type, preferences.system.viewport_aa = "NONE", "OFF"
     for event in ("init", "complete", "cancel"):
         note = persistent(lambda scene, _, event=event: _note(scene, event))
         getattr(bpy.app.handlers, f"render_{event}").append(note)
+    change_blending(random.Random(0), folder)
     save(None, folder)
 
 

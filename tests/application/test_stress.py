@@ -11,11 +11,12 @@ from support import random_splats, read_png
 
 import gs_addon
 
-ACTIONS = int(os.environ.get("GS_STRESS_ACTIONS", 150))
+ACTIONS = int(os.environ.get("GS_STRESS_ACTIONS", 110))
 SEED = int(os.environ.get("GS_STRESS_SEED", 0))
 EXPECTED = {
     *("import_one", "delete", "undo", "redo", "edit_mode", "change_shading", "scrub"),
     *("render", "cancel", "save", "load", "disable", "enable"),
+    *("add_prop", "relight", "grade", "brush", "stroke", "hide_splats", "export", "rest"),
 }
 IS_RENDERING = "bpy.app.is_job_running('RENDER')"
 
@@ -35,6 +36,11 @@ def act(app, rng):
     action = app.get("actions.do_one(seed, folder)", seed=rng.randrange(1 << 30))
     if action == "load":
         load(app)
+    if action == "stroke":
+        app.drag(*((rng.randrange(100, 220), rng.randrange(80, 160)) for _ in range(3)))
+    if action == "rest":
+        time.sleep(0.3)
+        app.settle()
     meanwhile = []
     if action == "render":
         wait_for_render(app, "complete")
