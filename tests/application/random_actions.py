@@ -296,6 +296,18 @@ def set_up(folder):
     save(None, folder)
 
 
+def light_everything(folder):
+    """Has each part load its kernels, which take memory once."""
+    bpy.ops.import_scene.gaussian_splat(filepath=str(folder / "2000.ply"))
+    bpy.context.object.gaussian_splat.scene_light = 1
+    bpy.ops.object.light_add(location=(0, 0, 3))
+    for seed in range(4):
+        add_prop(random.Random(seed), folder)
+    bpy.context.space_data.shading.type = "RENDERED"
+    events.clear()
+    bpy.ops.render.render("INVOKE_DEFAULT")
+
+
 def start_last_render(folder):
     """Of one new capture, on transparent film, which only splats can make opaque."""
     if not _is_enabled():

@@ -63,6 +63,9 @@ def test_random_actions_neither_crash_nor_leak(launch, tmp_path):
     app.run("import random_actions as actions, os; folder = Path(path)", path=str(tmp_path))
     app.run("actions.set_up(folder)")
     load(app)  # so that no undo can take the settings back
+    app.run("actions.light_everything(folder)")
+    wait_for_render(app, "complete")
+    app.settle()
     rng, done, measures = random.Random(SEED), Counter(), []
     for _ in range(10):
         for _ in range(ACTIONS // 10):

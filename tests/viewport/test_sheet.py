@@ -96,13 +96,25 @@ SCENES = {
 }
 
 
-def viewport_picture(bpy):
+@pytest.fixture
+def scene(bpy):
+    import gpu
+
+    if not hasattr(gpu, "init"):
+        pytest.skip("the bpy module draws viewports from 5.2 on")
+    gpu.init()
+    bpy.context.scene.eevee.taa_samples = 4
+    return f12.stage(bpy, twin.CAMERA.resized(160, 120), "EEVEE", 4, world=(0.1, 0.15, 0.3))
+
+
+def viewport_picture(bpy, shading="RENDERED"):
     from gs_addon.blender.viewport.offscreen import OffscreenRenderer
 
     window = bpy.context.window_manager.windows[0]
     area = next(area for area in window.screen.areas if area.type == "VIEW_3D")
     space = area.spaces.active
-    space.shading.type, space.overlay.show_overlays = "RENDERED", False
+    space.shading.type, space.overlay.show_overlays = shading, False
+    space.shading.use_scene_lights = space.shading.use_scene_world = True
     space.region_3d.view_perspective = "CAMERA"
     with (
         bpy.context.temp_override(window=window, area=area, region=area.regions[-1]),
@@ -118,14 +130,7 @@ def viewport_picture(bpy):
         *(pytest.param(add, marks=pytest.mark.exhaustive, id=name) for name, add in SCENES.items()),
     ],
 )
-def test_eevee_treats_a_wall_of_splats_as_its_twin(bpy, add):
-    import gpu
-
-    if not hasattr(gpu, "init"):
-        pytest.skip("the bpy module draws viewports from 5.2 on")
-    gpu.init()
-    scene = f12.stage(bpy, twin.CAMERA.resized(160, 120), "EEVEE", 4, world=(0.1, 0.15, 0.3))
-    scene.eevee.taa_samples = 4
+def test_eevee_treats_a_wall_of_splats_as_its_twin(bpy, scene, add):
     add(bpy)
     mesh = twin.mesh_wall(bpy)
     wanted = viewport_picture(bpy)
@@ -135,3 +140,26 @@ def test_eevee_treats_a_wall_of_splats_as_its_twin(bpy, add):
     assert psnr(picture, wanted) > 35
     assert scene.background_set is None
     assert not bpy.data.images
+
+
+@pytest.mark.exhaustive
+def test_material_preview_has_the_shadow_of_cards_that_solid_shading_cannot_see(
+    bpy, scene, monkeypatch
+):
+    from gs_addon.blender.stand_ins import viewport as stand_ins
+
+    f12.link(bpy, "sun", bpy.data.lights.new("sun", "SUN")).rotation_euler.x = np.pi / 2
+    scene.eevee.use_shadows, upright = True, (np.pi / 2, 0, 0)
+    twin.solid(bpy, "plane", twin.material(bpy, "BsdfDiffuse"), (0, 1, 0), (9, 9, 9), upright)
+    solid, sunny = viewport_picture(bpy, "SOLID"), viewport_picture(bpy, "MATERIAL")
+    wall = twin.splat_wall(bpy, 40)
+    wall.location.y = -6  # behind the camera
+    with monkeypatch.context() as patch:
+        patch.setattr(stand_ins, "remove_all", lambda: None)  # as while a lit viewport is open
+        assert viewport_picture(bpy, "MATERIAL").mean() < 0.7 * sunny.mean()
+        wall.location.y = 0
+        viewport_picture(bpy, "MATERIAL")
+        wall.hide_set(True)
+        assert scene.background_set
+        assert psnr(viewport_picture(bpy, "SOLID"), solid) > 45
+    stand_ins.remove_all()

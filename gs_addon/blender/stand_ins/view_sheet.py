@@ -55,9 +55,19 @@ class ViewSheet:
         """Have it take its samples again, since it cannot know that the textures have changed."""
         self._trigger.update_tag(refresh={"OBJECT"})
 
+    @property
+    def is_whole(self) -> bool:
+        """A script may have deleted some of its data."""
+        try:
+            return all(block.name for block in self._blocks())
+        except ReferenceError:
+            return False
+
     def remove(self) -> None:
-        objects = self._object, self._trigger
-        store.remove_blocks([*objects, self._object.data, self._material, *self.images])
+        store.remove_blocks(self._blocks())
+
+    def _blocks(self) -> list[Any]:
+        return [self._object, self._trigger, self._object.data, self._material, *self.images]
 
     def _set_pixels(self, image: bpy.types.Image, texels: Array) -> None:
         image.pixels.foreach_set(texels.ravel())
@@ -70,7 +80,8 @@ class ViewSheet:
 
 
 def _new_image(owner: store.Store, width: int, height: int) -> bpy.types.Image:
-    image = owner.new("images", _NAME, width, height, alpha=True, float_buffer=True, is_data=True)
+    options = {"alpha": True, "float_buffer": True, "is_data": True}
+    image = owner.new("images", f".{_NAME}", width, height, **options)  # in no menu
     image.alpha_mode, image.generated_color = "CHANNEL_PACKED", (0, 0, 0, 0)
     image.use_half_precision = False
     return image

@@ -137,12 +137,15 @@ def finish(context: bpy.types.Context) -> None:
 def sheet_of(scene_id: int, user: Hashable, kind: SheetKind | None) -> ViewSheet | None:
     """The sheet that `provide_sheet` has made, if it is still there."""
     known = _scenes[scene_id].sheets.get(user) if scene_id in _scenes else None
-    return known[1] if known and known[0] == kind else None
+    return known[1] if known and known[0] == kind and known[1].is_whole else None
 
 
 def provide_sheet(scene_id: int, user: Hashable, kind: SheetKind | None) -> ViewSheet | None:
     """Give a user a sheet of this kind, or none. There are none while the scene has no cards."""
     if (kept := _scenes.get(scene_id)) and not sessions:
+        if user in kept.sheets and not kept.sheets[user][1].is_whole:
+            remove_all()
+            return None
         if user in kept.sheets and kept.sheets[user][0] != kind:
             kept.sheets.pop(user)[1].remove()
         if kind and user not in kept.sheets:

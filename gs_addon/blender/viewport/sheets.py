@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Hashable
 
+import bpy
 import gpu
 import numpy as np
 from gpu.types import GPUFrameBuffer, GPUTexture
@@ -110,6 +111,9 @@ class SheetFeed:
 
     def follow_up(self, renderer: ViewportRenderer) -> bool:
         """Make or change the sheet. Says whether the view needs a redraw for it."""
+        if bpy.app.is_job_running("RENDER"):  # whose thread may be reading Blender's data
+            self.is_settled = True
+            return False
         had_sheet, upload = self._sheet, self._upload
         if time.perf_counter() < self._resized_at + STILL_SECONDS:  # a new sheet would slow a drag
             self.is_settled = False
