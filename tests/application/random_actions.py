@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 
 import bpy
 import numpy as np
@@ -294,18 +295,16 @@ def set_up(folder):
         getattr(bpy.app.handlers, f"render_{event}").append(note)
     change_blending(random.Random(0), folder)
     save(None, folder)
+    shutil.copy(folder / "saved.blend", folder / "start.blend")
 
 
-def light_everything(folder):
-    """Has each part load its kernels, which take memory once."""
-    bpy.ops.import_scene.gaussian_splat(filepath=str(folder / "2000.ply"))
-    bpy.context.object.gaussian_splat.scene_light = 1
-    bpy.ops.object.light_add(location=(0, 0, 3))
-    for seed in range(4):
-        add_prop(random.Random(seed), folder)
-    bpy.context.space_data.shading.type = "RENDERED"
-    events.clear()
-    bpy.ops.render.render("INVOKE_DEFAULT")
+def start_again(folder):
+    """Makes the next load give the file that `set_up` saved."""
+    _deck.clear()
+    if not _is_enabled():
+        gs_addon.register()
+    save(None, folder)
+    shutil.copy(folder / "start.blend", folder / "saved.blend")
 
 
 def start_last_render(folder):

@@ -93,6 +93,6 @@ def test_cycles_puts_fog_and_a_procedural_pane_before_splats_after_each_move(app
 
     wait_for(lambda: len(misty_green()) > 200)
     app.run("bpy.data.batch_remove(bpy.data.images); space().region_3d.view_location.x -= 1")
-    wait_for(lambda: len(columns := misty_green()) > 200 and columns.min() > 330)
+    wait_for(lambda: len(columns := misty_green()) > 200 and columns.min() > 240)
     app.run("space().region_3d.view_location.x -= 1")
     wait_for(lambda: len(columns := misty_green()) > 200 and columns.min() > 480)

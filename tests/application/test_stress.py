@@ -62,21 +62,21 @@ def test_random_actions_neither_crash_nor_leak(launch, tmp_path):
     app.run("fill_window(); sys.path.append(here)", here=str(Path(__file__).parent))
     app.run("import random_actions as actions, os; folder = Path(path)", path=str(tmp_path))
     app.run("actions.set_up(folder)")
-    load(app)  # so that no undo can take the settings back
-    app.run("actions.light_everything(folder)")
-    wait_for_render(app, "complete")
-    app.settle()
-    rng, done, measures = random.Random(SEED), Counter(), []
-    for _ in range(10):
-        for _ in range(ACTIONS // 10):
+    done, measures = Counter(), []
+    # The same actions twice. The second time, only a leak needs more memory.
+    for _ in range(2):
+        app.run("actions.start_again(folder); space().shading.type = 'SOLID'")
+        load(app)  # so that no undo can take the settings back
+        rng = random.Random(SEED)
+        for _ in range(ACTIONS // 2):
             done.update(act(app, rng))
             assert "Traceback" not in app.console, app.console[-3000:]
         app.run("space().shading.type = 'SOLID'")
         app.settle()
         measures.append(usage(app.get("os.getpid()")))
-    print(done, "MB and threads after each tenth:", measures)
+    print(done, "MB and threads after each half:", measures)
     assert done.keys() >= EXPECTED
-    (memory, threads), (final_memory, final_threads) = measures[4], measures[-1]
+    (memory, threads), (final_memory, final_threads) = measures
     assert final_memory < memory + 200
     assert final_threads <= threads + 8
 
