@@ -186,8 +186,8 @@ void main()
   }
 #ifndef FINDS_SURFACE
   point.w = max(point.w, roughness.x / max(roughness.y, 1e-3));
-  float pixel_size = (is_orthographic != 0 ? 1.0 : length(point.xyz)) / intrinsics.x;
-  point.w = max(point.w, LEAST_THICKNESS * pixel_size);
+  float footprint = (is_orthographic != 0 ? 1.0 : length(point.xyz)) / intrinsics.x;
+  point.w = max(point.w, LEAST_THICKNESS * footprint);
   if (is_last_pass != 0) {
     float weight = first_sum.w * length(normal.xyz);
     bool is_used = weight > 1e-3 && is_somewhere(point.xyz);

@@ -105,9 +105,9 @@ void main()
     for (int k = 0; k < counts.x; k++) {
       add_lamp(FIRST_LAMP + k * LAMP_SIZE, point);
     }
-    float share = (1.0 - point.flatness) / PI;
-    add(0, min(all_round.front, table_at(CEILING_TEXEL).rgb), vec2(share, 0.0));
-    add(0, min(all_round.back, table_at(CEILING_TEXEL).rgb), vec2(0.0, share));
+    float fuzz = (1.0 - point.flatness) / PI;
+    add(0, min(all_round.front, table_at(CEILING_TEXEL).rgb), vec2(fuzz, 0.0));
+    add(0, min(all_round.back, table_at(CEILING_TEXEL).rgb), vec2(0.0, fuzz));
     if (counts.y > 0) {
       add_sky(point, ivec4(table_at(NEAR_TEXEL)), counts.y);
     }
