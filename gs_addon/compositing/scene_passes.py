@@ -14,6 +14,7 @@ from ..core import jit, pool
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.errors import SplatError
+from .depth_gaps import without_gaps
 from .sheet import Sheet
 from .snapshot import SHEET_HOLDOUT, SHEET_INDEX, LayerSnapshot
 
@@ -51,6 +52,8 @@ def interpret(
         is_mesh &= passes["index"][..., 0] != SHEET_INDEX
     depth = np.where(is_mesh, depth, np.float32(np.inf))
     if sheet and "sheet light" in passes:
+        if snapshot.surroundings.has_media:
+            depth = without_gaps(depth, passes["index"][..., 0] != SHEET_INDEX, sheet.depth)
         scene = _from_cycles(passes, depth, sheet, snapshot)
         has_clear_meshes = snapshot.transparent and snapshot.surroundings.has_catchers
         return _through_catchers(scene) if has_clear_meshes else scene

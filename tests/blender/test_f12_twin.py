@@ -84,6 +84,17 @@ def test_a_denoised_outline_is_as_clean_as_one_over_the_world(bpy):
     assert abs(f12.render(bpy) - wanted).max() < 0.03
 
 
+def test_gaps_that_fog_leaves_in_a_meshs_depth_are_filled():
+    from gs_addon.compositing.depth_gaps import without_gaps
+
+    y, x = np.mgrid[:40, :40].astype("f")
+    depth = np.where(x < 30, 1 / (0.2 + 0.002 * x + 0.001 * y), np.float32(np.inf))
+    is_lost = np.random.default_rng(0).random(depth.shape) < 0.4
+    filled = without_gaps(np.where(is_lost, np.inf, depth), is_lost, np.full_like(depth, 9))
+    np.testing.assert_allclose(filled[2:-2, 2:28], depth[2:-2, 2:28], rtol=1e-5)
+    assert (filled[:, 31:] == np.inf).all()
+
+
 def mirror_behind(bpy):
     """On the right, and turned so that it shows the place of the `board`."""
     metal = twin.material(bpy, "BsdfAnisotropic", Roughness=0, Color=(1, 1, 1, 1))
