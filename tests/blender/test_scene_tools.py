@@ -179,10 +179,14 @@ def test_the_whole_job_on_a_real_capture(bpy, capture, tmp_path):
     assert psnr(final[:60], plain[:60]) > 35
 
     obj.select_set(True)
-    bpy.ops.export_scene.gaussian_splat(filepath=str(tmp_path / "done.ply"))
+    bpy.ops.export_scene.gaussian_splat(filepath=str(tmp_path / "shaded.ply"))
+    bpy.ops.export_scene.gaussian_splat(filepath=str(tmp_path / "done.ply"), apply_controls=False)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "done.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "done.blend"))
     assert psnr(final, f12.render(bpy)) > 50
     bpy.ops.wm.read_homefile(use_empty=True)
     bpy.ops.import_scene.gaussian_splat(filepath=str(tmp_path / "done.ply"))
     assert psnr(reduced, picture(bpy, camera)) > 60
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.ops.import_scene.gaussian_splat(filepath=str(tmp_path / "shaded.ply"))
+    assert picture(bpy, camera)[shade].mean() < 0.6 * reduced[shade].mean()
