@@ -113,7 +113,7 @@ def _among_others() -> None:
         obj.hide_render = True
         without = best_of(bpy.ops.render.render, 1)
         obj.hide_render = False
-        first = best_of(bpy.ops.render.render, 2 if name == "mesh" else 1)  # past compiling
+        first = best_of(bpy.ops.render.render, 1 if name == "fog" else 2)  # past compiling
         later = best_of(lambda: bpy.ops.render.render(animation=True), 1) - first
         print(
             f"garden and {name}, {SAMPLES} samples: {without:.1f} s without, {first:.1f} s with "
