@@ -52,8 +52,8 @@ def lamp_of(placed: bpy.types.DepsgraphObjectInstance) -> Lamp | None:
     linking = obj.original.light_linking
     return lamp._replace(
         power=_triple(power if light.normalize else power * (area or 1)),
-        receivers=_link_of(linking.receiver_collection),
-        blockers=_link_of(linking.blocker_collection) if light.use_shadow else Link(frozenset()),
+        receivers=link_of(linking.receiver_collection),
+        blockers=link_of(linking.blocker_collection) if light.use_shadow else Link(frozenset()),
     )
 
 
@@ -61,7 +61,7 @@ def _triple(values: Any) -> tuple[float, float, float]:
     return float(values[0]), float(values[1]), float(values[2])
 
 
-def _link_of(collection: bpy.types.Collection | None) -> Link:
+def link_of(collection: bpy.types.Collection | None) -> Link:
     """As in Blender, a collection that only excludes leaves all other objects in."""
     if collection is None:
         return Link()

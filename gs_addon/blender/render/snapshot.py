@@ -65,7 +65,7 @@ def take(
     for found in reader.instances(depsgraph):
         seen_by = _rays_of(found, depsgraph)
         rays[key := key_of(found)] = seen_by - {"camera"}
-        shadow_links[key] = links.get(_owner_of(found), frozenset())
+        shadow_links[key] = links.get(_owner_of(found).session_uid, frozenset())
         if "camera" not in seen_by:
             off_camera[key] = found.instance
             continue

@@ -1,25 +1,25 @@
 """Shadow linking: during a render, cards join the blocker collections that list their capture."""
 
+from collections.abc import Hashable
 from typing import TypeAlias
 
 import bpy
 
+from ..lighting.lamps import link_of
 from ..render.workarounds import stale_layers
 
 Links: TypeAlias = frozenset[tuple[int, str]]  # each collection's `session_uid`, and the link state
 
 
-def of_scene(scene: bpy.types.Scene) -> dict[bpy.types.Object, Links]:
-    """For each object that the blocker collection of any lamp lists."""
-    found: dict[bpy.types.Object, Links] = {}
+def of_scene(scene: bpy.types.Scene) -> dict[Hashable, Links]:
+    """By the `session_uid` of each object that the blocker collection of any lamp lists."""
+    found: dict[Hashable, Links] = {}
     for collection in {obj.light_linking.blocker_collection for obj in scene.objects} - {None}:
         assert collection
-        members = [*([obj] for obj in collection.objects)]
-        members += [list(child.all_objects) for child in collection.children]
-        entries = *collection.collection_objects, *collection.collection_children
-        for objects, entry in zip(members, entries, strict=True):
-            link = collection.session_uid, entry.light_linking.link_state
-            found |= {obj: found.get(obj, frozenset()) | {link} for obj in objects}
+        link = link_of(collection)
+        for state, owners in (("INCLUDE", link.included or ()), ("EXCLUDE", link.excluded)):
+            for owner in owners:
+                found[owner] = found.get(owner, frozenset()) | {(collection.session_uid, state)}
     return found
 
 
