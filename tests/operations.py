@@ -54,7 +54,7 @@ class Bench:
 
     def capture(self, name, splats, place, controls, crop=True):
         """An object, and how it looks."""
-        from gs_addon.blender.settings import appearance_of
+        from gs_addon.blender.appearance import appearance_of
 
         self.select()
         obj = add(self.bpy, splats, name, **place)
@@ -264,7 +264,7 @@ def clear_rotation(bench):
 
 @operation
 def clear_the_crops_rotation(bench):
-    from gs_addon.blender.settings import appearance_of
+    from gs_addon.blender.appearance import appearance_of
 
     bench.select(bench.crop)
     bench.ops.rotation_clear(*UNDO)

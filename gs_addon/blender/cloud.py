@@ -14,16 +14,13 @@ from ..core.directions import direction_fields, turned_directions
 from ..core.splats import Splats
 from ..edit.parts import Part, shape_keys
 from ..formats.stream import Store, Stream
-from . import attributes, compat, storage
+from . import attributes, compat, native_colours, resizing, storage, text_attributes
 from .fade import measure_fade
-from .registry import no_handlers
 from .storage import Columns
 
 # Custom properties of the object. They are doubles and text, and outlive the add-on.
 ORIGIN = "gaussian_splat_origin"  # `Splats.origin`
 UP_AXIS = "gaussian_splat_up_axis"  # of the file it came from
-# An extra field that leads `replace_splats` back to each splat's text attributes.
-_TEXT_ROW = ".gaussian_splat_text_row"
 
 
 def read_splats(cloud: bpy.types.PointCloud) -> Splats:
@@ -38,8 +35,8 @@ def splats_of(obj: bpy.types.Object, copy: bool = True) -> Splats:
     Without `copy`, they are valid until Blender next runs.
     """
     extras = _extras_of(obj.data)
-    if _text_attributes(obj.data):
-        extras[_TEXT_ROW] = np.arange(len(obj.data.points), dtype=np.int32)
+    if text_attributes.names(obj.data):
+        extras[text_attributes.ROW] = np.arange(len(obj.data.points), dtype=np.int32)
     return replace(Columns.of(obj.data).read(copy), **_tags_of(obj), extras=extras)
 
 
@@ -74,10 +71,6 @@ def _tags_of(obj: bpy.types.Object) -> dict[str, Any]:
 
 def _extras_of(cloud: bpy.types.PointCloud) -> dict[str, Array]:
     return attributes.read_extras(cloud, but=storage.own_names(cloud))
-
-
-def _text_attributes(cloud: bpy.types.PointCloud) -> list[str]:
-    return [each.name for each in cloud.attributes if each.data_type == "STRING"]
 
 
 def change_rows(
@@ -126,7 +119,7 @@ class _Builder:
             bpy.data.pointclouds.remove(self.cloud)
             self.cloud = bpy.data.pointclouds.new(name)
         cloud = self.cloud
-        _clear(cloud, count)
+        resizing.clear(cloud, count)
         for name, data_type in storage.layout(self.like.sh.shape[1]).items():
             if name not in cloud.attributes:
                 cloud.attributes.new(name, data_type, "POINT")
@@ -156,13 +149,13 @@ class _Builder:
             blocks.run(lambda rows: store(rows.start, splats[rows]), len(splats))
         else:
             splats.read_into(self.allocate)
-        text_rows = self.extras.pop(_TEXT_ROW, None)
+        text_rows = self.extras.pop(text_attributes.ROW, None)
         attributes.write_extras(self.cloud, self.extras, types_from)
         if types_from and text_rows is not None:
-            _copy_text(types_from, text_rows, self.cloud)
+            text_attributes.copy_rows(types_from, text_rows, self.cloud)
         if compat.is_native(self.cloud):
             attributes.remove(self.cloud, "radius")
-            storage.to_native(self.cloud)
+            native_colours.to_native(self.cloud)
 
 
 def new_cloud(
@@ -191,28 +184,6 @@ def refill(cloud: bpy.types.PointCloud, splats: Splats) -> None:
             users.callback(spare.user_remap, cloud)
         _Builder(cloud, splats[:0]).fill(splats, None)
     cloud.update_tag()
-
-
-def _copy_text(source: bpy.types.PointCloud, rows: Array, target: bpy.types.PointCloud) -> None:
-    """Blender has no bulk access to text attributes."""
-    for name in _text_attributes(source):
-        texts = [item.value for item in source.attributes[name].data]
-        items = target.attributes.new(name, "STRING", "POINT").data
-        for item, row in zip(items, rows.tolist(), strict=True):
-            item.value = texts[row]
-
-
-def without_text(splats: Splats) -> Splats:
-    """Splats from `splats_of`, fit to be joined to another cloud's. See `put_text`."""
-    return replace(splats, extras={n: v for n, v in splats.extras.items() if n != _TEXT_ROW})
-
-
-def put_text(source: bpy.types.PointCloud, target: bpy.types.PointCloud, start: int) -> None:
-    """Copy a cloud's text attributes to the rows of another from `start` on."""
-    for name in set(_text_attributes(source)) & set(_text_attributes(target)):
-        items = target.attributes[name].data[start : start + len(source.points)]
-        for item, own in zip(items, source.attributes[name].data, strict=True):
-            item.value = own.value
 
 
 def new_object(
@@ -268,40 +239,3 @@ def new_points(name: str, splats: Splats, radii: Array) -> bpy.types.PointCloud:
         attributes.remove(points, attribute)
     attributes.write(points, "radius", "FLOAT", radii)
     return points
-
-
-def _clear(cloud: bpy.types.PointCloud, count: int) -> None:
-    """Give a cloud that no object uses this many points, with no attributes but positions."""
-    for name in [each.name for each in cloud.attributes if not each.is_required]:
-        attributes.remove(cloud, name)
-    if compat.HAS_POINT_CLOUD_RESIZE:
-        cloud.resize(count)
-    elif count != len(cloud.points):
-        _resize_by_modifier(cloud, count)
-
-
-def _resize_by_modifier(cloud: bpy.types.PointCloud, count: int) -> None:
-    """Blender 4.5 has no other way. A scene of its own keeps the user's mode out of it."""
-    tree = bpy.data.node_groups.new(cloud.name, "GeometryNodeTree")
-    tree.interface.new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")
-    points, output = map(tree.nodes.new, ("GeometryNodePoints", "NodeGroupOutput"))
-    points.inputs["Count"].default_value = count
-    tree.links.new(points.outputs[0], output.inputs[0])
-    obj, scene = bpy.data.objects.new(cloud.name, cloud), bpy.data.scenes.new(cloud.name)
-    materials = list(cloud.materials)
-    scene.collection.objects.link(obj)
-    modifier = obj.modifiers.new("Points", "NODES")
-    modifier.node_group = tree
-    try:
-        with (
-            no_handlers("depsgraph_"),  # one of which may be our caller
-            bpy.context.temp_override(
-                scene=scene, view_layer=scene.view_layers[0], object=obj, edit_object=None
-            ),
-        ):
-            bpy.ops.object.modifier_apply(modifier=modifier.name)
-    finally:
-        bpy.data.batch_remove([obj, tree, scene])
-    cloud.materials.clear()
-    for material in materials:
-        cloud.materials.append(material)

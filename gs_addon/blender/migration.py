@@ -13,13 +13,22 @@ import bpy
 import numpy as np
 
 from ..core.transform import join, transformed
-from . import attributes, compat, library_colours, ownership, storage, updates
-from .cloud import put_text, splats_of, swap_splats, without_text
+from . import (
+    attributes,
+    compat,
+    library_colours,
+    native_colours,
+    ownership,
+    storage,
+    text_attributes,
+    updates,
+)
+from .cloud import splats_of, swap_splats
 from .fade import measure_fade
+from .objects import world_matrix
 from .registry import Registry
 from .render.compositor import group, trees
 from .reporting import announce
-from .settings import world_matrix
 from .tools import node_groups
 from .tools.graph import Graph, Value
 
@@ -64,11 +73,11 @@ def _unlink_shadow_inputs(source: bpy.types.Node) -> None:
 
 
 def _migrate_cloud(cloud: bpy.types.PointCloud) -> None:
-    if storage.has_lost_native_colours(cloud):
-        storage.from_native(cloud)
+    if native_colours.are_lost(cloud):
+        native_colours.from_native(cloud)
     if not storage.holds_splats(cloud):
         return
-    storage.match_type(cloud)
+    native_colours.match_type(cloud)
     if not storage.has_rest(cloud):
         storage.mark_rest(cloud)
         cloud.update_tag()
@@ -100,11 +109,11 @@ def _take_in_hidden(child: bpy.types.Object) -> None:
         return
     if not (child.is_editable and obj.is_editable and obj.data.is_editable):
         return
-    own, hidden = splats_of(obj), without_text(splats_of(child))
+    own, hidden = splats_of(obj), text_attributes.without_rows(splats_of(child))
     matrix = np.array(world_matrix(obj).inverted_safe() @ world_matrix(child))
     hidden = hidden if np.allclose(matrix, np.eye(4), atol=1e-5) else transformed(hidden, matrix)
     updates.remove_later(swap_splats(obj, join([own, replace(hidden, origin=own.origin)])))
-    put_text(child.data, obj.data, len(own))
+    text_attributes.put(child.data, obj.data, len(own))
     storage.set_hidden(obj.data, len(own) + np.arange(len(hidden)), True)
     obj.pop("gaussian_splat_has_hidden", None)
     del child[_HOLDS_HIDDEN]
@@ -226,7 +235,7 @@ def _before_saving(*_args: object) -> None:
     """Ready the file for Blender 4.5, and mark new trees, which would be taken for old ones."""
     for cloud in bpy.data.pointclouds:
         if cloud.is_editable:
-            storage.refresh_copies(cloud)
+            native_colours.refresh_copies(cloud)
     if bpy.data.pointclouds and any(obj.gaussian_splat.format_version for obj in bpy.data.objects):
         for tree in bpy.data.node_groups:
             if tree.is_editable and _VERSION not in tree and _colour_nodes(tree):

@@ -5,6 +5,7 @@ from typing import Any
 
 import bpy
 from bpy_extras.anim_utils import action_get_channelbag_for_slot
+from mathutils import Matrix
 
 from ..core.errors import SplatError
 from . import compat, storage
@@ -38,6 +39,16 @@ def animates(obj: bpy.types.Object, prefix: str) -> bool:
     )
     curves = [*animation.drivers, *(keys.fcurves if keys else ())]
     return any(curve.data_path.startswith(prefix) for curve in curves)
+
+
+def world_matrix(obj: bpy.types.Object) -> Matrix:
+    """`matrix_world`, also of a hidden or unlinked object, for which Blender leaves it stale."""
+    is_on_path = obj.parent and obj.parent.type == "CURVE"
+    if obj.constraints or obj.rigid_body or obj.parent_type != "OBJECT" or is_on_path:
+        return obj.matrix_world
+    if obj.parent is None:
+        return obj.matrix_basis
+    return world_matrix(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis
 
 
 def leave_edit_mode() -> None:

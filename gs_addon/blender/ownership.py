@@ -12,7 +12,7 @@ import bpy
 import numpy as np
 
 from ..compositing.snapshot import RAYS
-from . import attributes, compat, storage
+from . import attributes, compat, native_colours, storage
 from .fade import measure_fade
 
 RAY_SWITCHES = tuple(
@@ -50,7 +50,7 @@ def apply(obj: bpy.types.Object) -> None:
     if compat.HAS_NATIVE_SPLATS:
         cloud.type = "POINTS" if ours else "GAUSSIAN_SPLAT"
     if storage.holds_splats(cloud):
-        storage.match_type(cloud)
+        native_colours.match_type(cloud)
     if ours:
         if not obj.gaussian_splat.format_version:
             measure_fade(obj)

@@ -15,12 +15,9 @@ from bpy.props import (
     IntProperty,
     PointerProperty,
 )
-from mathutils import Matrix
 
 from ..core import grading
-from ..core.constants import DISPLAY_GAMMA, FADE_LAYERS, MAX_DEGREE
-from ..core.instance import Appearance, Crop
-from ..edit import fading
+from ..core.constants import FADE_LAYERS, MAX_DEGREE
 from . import ownership, updates
 from .registry import Registry
 
@@ -42,6 +39,9 @@ def _control_changed(settings: bpy.types.PropertyGroup, _context: bpy.types.Cont
         updates.note_intact(data)
 
 
+_CONTROL: dict[str, Any] = {"update": _control_changed, "override": _OVERRIDABLE}
+
+
 def _crop_object_changed(crop: "GaussianSplatCrop", context: bpy.types.Context) -> None:
     crop.is_own = bool(crop.object) and crop.object.parent == crop.id_data
     crop.property_unset("offset")
@@ -59,15 +59,13 @@ class GaussianSplatCrop(bpy.types.PropertyGroup):
         name="Shape",
         description="Shape of the crop",
         items=CROP_SHAPES,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     keep: EnumProperty(
         name="Keep",
         description="Which splats the crop leaves",
         items=CROP_SIDES,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     softness: FloatProperty(
         name="Soft Edge",
@@ -76,23 +74,20 @@ class GaussianSplatCrop(bpy.types.PropertyGroup):
         min=0,
         max=1,
         subtype="FACTOR",
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     enabled: BoolProperty(
         name="Enabled",
         description="Use this crop",
         default=True,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     after_modifiers: BoolProperty(
         name="After Modifiers",
         description="Crop the splats where the modifiers put them. Otherwise the crop acts first, "
         "and goes along with the splats that are moved or copied",
         options=set(),
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     # The object is a child of this capture, so a duplicate of the capture needs one of its own.
     is_own: BoolProperty(options={"HIDDEN"})
@@ -125,8 +120,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         min=0,
         max=1,
         subtype="FACTOR",
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     # Off unless set, so that captures saved before it existed keep their picture.
     even_fade: BoolProperty(
@@ -134,8 +128,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         description="Let an opacity of a half look half solid, "
         "rather than halve that of each of many overlapping splats",
         options=set(),
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     # `fading.layers_of`, as `fade.measure_fade` last found it.
     fade_layers: FloatProperty(default=FADE_LAYERS, options={"HIDDEN"})
@@ -146,8 +139,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         min=0,
         soft_max=2,
         max=100,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     degree: IntProperty(
         name="Max Degree",
@@ -155,8 +147,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         default=MAX_DEGREE,
         min=0,
         max=MAX_DEGREE,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     filter: EnumProperty(
         name="Filter",
@@ -165,8 +156,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
             ("CLASSIC", "Classic", "Widen every splat a little, as most trainers do", 0),
             ("MIP", "Mip", "Fade splats smaller than a pixel, as anti-aliased training does", 1),
         ],
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     exposure: FloatProperty(
         name="Exposure",
@@ -175,8 +165,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         soft_max=4,
         min=-16,
         max=16,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     tint: FloatVectorProperty(
         name="Tint",
@@ -185,8 +174,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         min=0,
         soft_max=1,
         subtype="COLOR",
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     saturation: FloatProperty(
         name="Saturation",
@@ -194,8 +182,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         default=1,
         min=0,
         soft_max=2,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     hue: FloatProperty(
         name="Hue",
@@ -203,8 +190,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         soft_min=-math.pi,
         soft_max=math.pi,
         subtype="ANGLE",
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     temperature: FloatProperty(
         name="Temperature",
@@ -213,8 +199,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         soft_max=1,
         min=-4,
         max=4,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     contrast: FloatProperty(
         name="Contrast",
@@ -223,8 +208,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         min=0,
         soft_max=2,
         max=10,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     curve: FloatVectorProperty(
         name="Curve",
@@ -236,8 +220,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         max=10,
         step=1,
         precision=3,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     captured_light: FloatProperty(
         name="Captured Light",
@@ -247,8 +230,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         soft_max=1,
         max=1000,
         subtype="FACTOR",
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     scene_light: FloatProperty(
         name="Scene Light",
@@ -257,8 +239,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         soft_max=1,
         max=1000,
         subtype="FACTOR",
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     catch_shadows: FloatProperty(
         name="Catch Shadows",
@@ -267,15 +248,13 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         soft_max=1,
         max=10,
         subtype="FACTOR",
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     catch_captures: BoolProperty(
         name="From Captures",
         description="Also catch the shadows of captures that catch none themselves",
         default=True,
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     roughness: FloatProperty(
         name="Roughness",
@@ -284,8 +263,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         min=0,
         max=1,
         subtype="FACTOR",
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     specular: FloatProperty(
         name="Specular",
@@ -293,8 +271,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
         min=0,
         max=1,
         subtype="FACTOR",
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     display: EnumProperty(
         name="Display As",
@@ -307,66 +284,13 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
             ("OVERDRAW", "Overdraw", "Hotter where more splats cover a pixel", 4),
             ("NORMALS", "Normals", "The direction of the surface that lamps light, as a color", 5),
         ],
-        update=_control_changed,
-        override=_OVERRIDABLE,
+        **_CONTROL,
     )
     crops: CollectionProperty(
         name="Crops",
         description="Shapes that hide splats",
         type=GaussianSplatCrop,
         override=_OVERRIDABLE,
-    )
-
-
-def world_matrix(obj: bpy.types.Object) -> Matrix:
-    """`matrix_world`, also of a hidden or unlinked object, for which Blender leaves it stale."""
-    is_on_path = obj.parent and obj.parent.type == "CURVE"
-    if obj.constraints or obj.rigid_body or obj.parent_type != "OBJECT" or is_on_path:
-        return obj.matrix_world
-    if obj.parent is None:
-        return obj.matrix_basis
-    return world_matrix(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis
-
-
-def appearance_of(obj: bpy.types.Object) -> Appearance:
-    """The controls and crops of an object. Pass the evaluated one to have them animated."""
-    crops = crops_of(obj, after_modifiers=False) + crops_of(obj, after_modifiers=True)
-    return appearance_from(obj.gaussian_splat, crops)
-
-
-def appearance_from(settings: Any, crops: tuple[Crop, ...] = ()) -> Appearance:
-    """From anything that has the properties of `GaussianSplatSettings`."""
-    red, green, blue = (channel ** (1 / DISPLAY_GAMMA) for channel in settings.tint)
-    opacity = settings.opacity
-    return Appearance(
-        opacity=fading.factor(opacity, settings.fade_layers) if settings.even_fade else opacity,
-        size=settings.size,
-        degree=settings.degree,
-        antialiased=settings.filter == "MIP",
-        exposure=settings.exposure,
-        tint=(red, green, blue),
-        saturation=settings.saturation,
-        hue=settings.hue,
-        temperature=settings.temperature,
-        contrast=settings.contrast,
-        curve=tuple(settings.curve),
-        display=settings.display,
-        crops=crops,
-    )
-
-
-def crops_of(obj: bpy.types.Object, after_modifiers: bool) -> tuple[Crop, ...]:
-    """An object's enabled crops that act before its modifiers, or those that act after them."""
-    return tuple(
-        Crop(
-            np.array((world_matrix(crop.object) @ crop.offset).inverted_safe() @ world_matrix(obj)),
-            sphere=crop.shape == "SPHERE",
-            erase=crop.keep == "OUTSIDE",
-            softness=crop.softness,
-            grades=crop.keep == "GRADE",
-        )
-        for crop in obj.gaussian_splat.crops
-        if crop.enabled and crop.object and crop.after_modifiers == after_modifiers
     )
 
 

@@ -16,7 +16,7 @@ from ..core.arrays import Array
 from ..core.instance import Appearance, Crop
 from ..edit import parts
 from . import attributes, storage
-from .settings import appearance_from, crops_of
+from .appearance import appearance_from, crops_of
 
 
 def parts_of(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> list[tuple[parts.Part, int]]:

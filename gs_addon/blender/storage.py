@@ -20,7 +20,7 @@ from ..core.arrays import Array, subsample
 from ..core.directions import TRAINED_NORMALS
 from ..core.splats import COEFFICIENT_COUNTS, Splats
 from ..edit import parts
-from . import attributes, compat
+from . import attributes
 
 # Raise this, and extend `migration`, when the meaning of anything stored in a .blend changes.
 FORMAT_VERSION = 2
@@ -38,9 +38,9 @@ HIDDEN = ".gaussian_splat_hidden"
 
 REST_TYPES = {REST: "FLOAT_VECTOR", ROW: "INT", CLOUD_ID: "INT", SHAPE_KEY: "FLOAT"}
 _GEOMETRY_TYPES = {"position": "FLOAT_VECTOR", "scale": "FLOAT_VECTOR", "rotation": "QUATERNION"}
-_WIDE = {"FLOAT_COLOR", "FLOAT4"}  # Blender 5.3's own splats have opacity as a fourth value
+WIDE = {"FLOAT_COLOR", "FLOAT4"}  # Blender 5.3's own splats have opacity as a fourth value
 # Blender 4.5 drops 4D vectors, so these copies stay in a cloud while Blender draws it.
-_COPIES = {BASE: ".gaussian_splat_base", OPACITY: ".gaussian_splat_opacity"}
+COPIES = {BASE: ".gaussian_splat_base", OPACITY: ".gaussian_splat_opacity"}
 _SAMPLES = 64
 _LEAST_HIDDEN = 1e-30  # of opacities, which tells a transparent hidden splat from a shown one
 
@@ -58,7 +58,7 @@ def type_of(cloud: bpy.types.PointCloud, name: str) -> str | None:
 def holds_splats(data: bpy.types.ID | None) -> TypeGuard[bpy.types.PointCloud]:
     return (
         isinstance(data, bpy.types.PointCloud)
-        and type_of(data, BASE) in {"FLOAT_VECTOR", *_WIDE}
+        and type_of(data, BASE) in {"FLOAT_VECTOR", *WIDE}
         and type_of(data, "scale") == "FLOAT_VECTOR"
         and type_of(data, "rotation") == "QUATERNION"
     )
@@ -90,7 +90,7 @@ def layout(coefficients: int) -> dict[str, str]:
 
 def own_names(cloud: bpy.types.PointCloud) -> set[str]:
     """The attributes that are no extra fields."""
-    return {*layout(coefficient_count(cloud)), *_COPIES.values(), DEFORMATION}
+    return {*layout(coefficient_count(cloud)), *COPIES.values(), DEFORMATION}
 
 
 def _triples(floats: Array) -> Array:
@@ -267,45 +267,3 @@ def mark_rest(cloud: bpy.types.PointCloud) -> None:
     for (name, data_type), array in zip(REST_TYPES.items(), values, strict=True):
         attributes.replace(cloud, name, data_type, array)
     attributes.remove(cloud, DEFORMATION)
-
-
-def to_native(cloud: bpy.types.PointCloud) -> None:
-    """Store colour and opacity as the one attribute that Blender 5.3 draws splats from."""
-    if type_of(cloud, BASE) == "FLOAT4":
-        return
-    from_native(cloud)
-    values = np.column_stack([attributes.view(cloud, BASE), attributes.view(cloud, OPACITY)])
-    for name, copy in _COPIES.items():
-        cloud.attributes[name].name = copy
-    attributes.write(cloud, BASE, "FLOAT4", values)
-
-
-def from_native(cloud: bpy.types.PointCloud) -> None:
-    """Store colour and opacity in our own attributes, from whichever form the cloud has."""
-    for name, copy in _COPIES.items():
-        if copy in cloud.attributes and type_of(cloud, BASE) in _WIDE:
-            attributes.remove(cloud, copy)
-        elif copy in cloud.attributes and name not in cloud.attributes:
-            cloud.attributes[copy].name = name
-    if type_of(cloud, BASE) in _WIDE or type_of(cloud, OPACITY) != "FLOAT":
-        splats = Columns.of(cloud, max_coefficients=1).read(copy=False)
-        attributes.replace(cloud, BASE, "FLOAT_VECTOR", splats.sh)
-        attributes.replace(cloud, OPACITY, "FLOAT", splats.opacities)
-
-
-def match_type(cloud: bpy.types.PointCloud) -> None:
-    """Store colour and opacity for whoever draws the cloud."""
-    (to_native if compat.is_native(cloud) else from_native)(cloud)
-
-
-def refresh_copies(cloud: bpy.types.PointCloud) -> None:
-    """Bring the hidden copies of a 4D vector up to date with any edit of it."""
-    if type_of(cloud, BASE) == "FLOAT4" and _COPIES[BASE] in cloud.attributes:
-        splats = Columns.of(cloud, max_coefficients=1).read(copy=False)
-        attributes.replace(cloud, _COPIES[BASE], "FLOAT_VECTOR", splats.sh)
-        attributes.replace(cloud, _COPIES[OPACITY], "FLOAT", splats.opacities)
-
-
-def has_lost_native_colours(cloud: bpy.types.PointCloud) -> bool:
-    """Whether Blender 4.5 has dropped the 4D vector, whose copies `from_native` brings back."""
-    return BASE not in cloud.attributes and _COPIES[BASE] in cloud.attributes

@@ -19,7 +19,7 @@ from ..core.morton import morton_codes
 from ..core.splats import Splats
 from . import coding, images, sog_rounding
 from .codebook import Codebook
-from .sog import PALETTE_COLUMNS, Meta
+from .sog_images import PALETTE_COLUMNS, Meta
 from .sog_rounding import Steps
 
 _MAX_SIDE = 16380  # WebP's limit, as a multiple of four

@@ -20,7 +20,7 @@ from ..core.arrays import Array, subsample
 from ..core.errors import SplatError
 from ..core.splats import Splats
 from . import sog_writer
-from .sog import Meta
+from .sog_images import Meta
 
 _LEAF_SPLATS = 1 << 15  # at most, at the finest level
 _FILE_SPLATS = 1 << 19  # at most, as in splat-transform

@@ -30,11 +30,11 @@ def cycles_scene(bpy):
 
 def picture_of(obj, camera):
     from gs_addon import raster
-    from gs_addon.blender import cloud, settings
+    from gs_addon.blender import appearance, cloud
     from gs_addon.core.instance import Instance
 
     placed = Instance(
-        cloud.read_splats(obj.data), np.array(obj.matrix_world), settings.appearance_of(obj)
+        cloud.read_splats(obj.data), np.array(obj.matrix_world), appearance.appearance_of(obj)
     )
     return raster.render([placed], camera)
 

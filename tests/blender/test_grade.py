@@ -39,7 +39,7 @@ def test_each_control_does_what_its_name_says():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["playbot", "plant"])  # one is twice as thick as the other
 def test_opacity_fades_a_real_capture_evenly(bpy, name):
-    from gs_addon.blender.settings import appearance_of
+    from gs_addon.blender.appearance import appearance_of
 
     splats, camera = real_capture(name), reference_view(name, "front")[0]
     obj, covered = add(bpy, splats), []

@@ -16,6 +16,7 @@ from ...compositing.snapshot import SPECULAR_RAYS, LayerSnapshot, TimeSample
 from ...core import feedback, pool
 from ...core.arrays import Array
 from ..stand_ins import cards, store
+from ..stand_ins.kinds import SheetKind
 from ..stand_ins.sheets import Place, SheetObjects, glass_camera_of, probes_of
 from . import passes, progress
 from .layer_setup import LayerSetup
@@ -85,13 +86,13 @@ class LayerJob:
             for a, b in zip(still.values(), then, strict=True)
         )
         for place, sheet in self._sheets.items() if has_moved and snapshot.shutter else ():
-            if sheet and place.kind == "SEE_THROUGH":
+            if sheet and place.kind == SheetKind.SEE_THROUGH:
                 self._sheets[place] = following(sheet, then, snapshot.per_pixel)
 
     def set_stage(self, stage: Stage, role: str, time: float, exposure: float) -> None:
         """Have the stand-ins be what a render of this role needs at this time."""
         snapshot, still = self.snapshot, self.snapshot.still
-        kinds = ["OCCLUDER"] if role == FREESTYLE else self.setup.sheets.get(role, [])
+        kinds = [SheetKind.OCCLUDER] if role == FREESTYLE else self.setup.sheets.get(role, [])
         places = [Place(kind, view) for kind in kinds for view in still.cameras]
         casters = {**still.instances, **still.off_camera}
         missing = [place for place in places if place not in self._sheets]
@@ -140,7 +141,7 @@ class LayerJob:
             for key, instance in {**still.instances, **still.off_camera}.items()
         ]
         self._groups = [] if scene.is_empty else cards.groups_of(casters)
-        kind = "REFLECTED" if snapshot.engine == "CYCLES" else "PROBED"
+        kind = SheetKind.REFLECTED if snapshot.engine == "CYCLES" else SheetKind.PROBED
         camera = next(iter(still.cameras.values()))
         seen = [each.instance for each in casters if each.rays >= SPECULAR_RAYS]
         for index, probe in enumerate(probes.probes_of(scene.reflectors, camera) if seen else ()):
@@ -156,17 +157,18 @@ class LayerJob:
         for place in places:
             kind, view = place
             keys = list(snapshot.still.instances)
-            if kind == "FOR_GLASS":
+            if kind == SheetKind.FOR_GLASS:
                 keys = [
                     k
                     for k in keys
                     if "transmission" in snapshot.rays[k] and k not in snapshot.holdouts
                 ]
-            is_needed = {"SEE_THROUGH": not scene.is_empty, "FOR_GLASS": scene.has_glass}.get(
-                kind, True
-            )
+            needs = {
+                SheetKind.SEE_THROUGH: not scene.is_empty,
+                SheetKind.FOR_GLASS: scene.has_glass,
+            }
             self._sheets[place] = None
-            if not (is_needed and keys and snapshot.has_splats):
+            if not (needs.get(kind, True) and keys and snapshot.has_splats):
                 continue
             if (known := (view, len(keys))) not in makers:
                 instances = [snapshot.still.instances[key] for key in keys]
@@ -174,16 +176,17 @@ class LayerJob:
                     snapshot, view, self._rasterizer(view), self._transform, instances
                 )
             maker = makers[known]
-            if kind in {"SEE_THROUGH", "OPAQUE"}:
-                self._sheets[place] = (
-                    maker.see_through() if kind == "SEE_THROUGH" else maker.opaque()
-                )
+            if kind == SheetKind.SEE_THROUGH:
+                sheet = maker.see_through()
+            elif kind == SheetKind.OPAQUE:
+                sheet = maker.opaque()
+            elif kind == SheetKind.OCCLUDER:
+                sheet = maker.lifelike(0.5)
             else:
-                self._sheets[place] = sheet = maker.lifelike(0.5 if kind == "OCCLUDER" else 0)
-                if self.setup.has_parts and kind != "OCCLUDER":
-                    self._sheets[place] = maker.in_parts(
-                        sheet, [snapshot.identities[key] for key in keys]
-                    )
+                sheet = maker.lifelike()
+                if self.setup.has_parts:
+                    sheet = maker.in_parts(sheet, [snapshot.identities[key] for key in keys])
+            self._sheets[place] = sheet
 
     def _composite(
         self, view: str, images: dict[str, Array], wanted: set[Hashable]
@@ -192,8 +195,8 @@ class LayerJob:
         from ...compositing.scene_passes import interpret
 
         views, snapshot = list(self.snapshot.still.cameras), self.snapshot
-        sheet = self._sheets.get(Place("SEE_THROUGH", view)) or self._sheets.get(
-            Place("OPAQUE", view)
+        sheet = self._sheets.get(Place(SheetKind.SEE_THROUGH, view)) or self._sheets.get(
+            Place(SheetKind.OPAQUE, view)
         )
         scene = interpret(images, snapshot, snapshot.still.cameras[view], sheet)
         for name in [name for name in images if name.startswith("sheet ")]:

@@ -7,6 +7,7 @@ from typing import Any
 import bpy
 
 from ...compositing.snapshot import SHEET_COLOR, SHEET_LIGHT, SHEET_OPACITY
+from ..stand_ins.kinds import SheetKind
 from .journal import Journal, undo_step
 from .workarounds import extra_layers
 from .workarounds.extra_layers import OPEN, OWN, SHEET
@@ -23,7 +24,7 @@ _CARD_BOUNCES = 255  # and that a ray from glass needs, to pass all cards
 @dataclass
 class LayerSetup:
     passes: set[str]  # of the engine, that have to include the splats
-    sheets: dict[str, list[str]] = field(default_factory=dict)  # the kinds, by the role of a layer
+    sheets: dict[str, list[SheetKind]] = field(default_factory=dict)  # by the role of a layer
     extra_layers: dict[str, str] = field(default_factory=dict)  # their names, by their roles
     has_parts: bool = False  # each capture needs a sheet of its own, for its name or its motion
 
@@ -47,12 +48,14 @@ def set_up(
     elif "EEVEE" in engine and can_have_sheet:
         is_traced = has_others and scene.eevee.use_raytracing
         if (passes or is_saved or is_traced) and not render.use_single_layer:
-            setup.sheets[OWN] = ["SOLID" if passes & _OF_ONE_SURFACE else "LIFELIKE"]
+            setup.sheets[OWN] = [
+                SheetKind.SOLID if passes & _OF_ONE_SURFACE else SheetKind.LIFELIKE
+            ]
             setup.has_parts = bool(passes & {"crypto object", "crypto asset", "vector"})
         if is_read and setup.sheets:
             _add_layer(journal, layer, OPEN, setup)
         if is_read and has_others:
-            setup.sheets[SHEET] = ["OPAQUE"]
+            setup.sheets[SHEET] = [SheetKind.OPAQUE]
             _add_layer(journal, layer, SHEET, setup).aovs.add().name = SHEET_COLOR
     elif engine == "BLENDER_WORKBENCH" and is_read and has_others and not render.film_transparent:
         _add_layer(journal, layer, SHEET, setup)
@@ -69,7 +72,7 @@ def _add_layer(
 
 
 def _measure_in_cycles(journal: Journal, layer: bpy.types.ViewLayer, setup: LayerSetup) -> None:
-    setup.sheets[OWN] = ["SEE_THROUGH", "FOR_GLASS"]
+    setup.sheets[OWN] = [SheetKind.SEE_THROUGH, SheetKind.FOR_GLASS]
     if not (setup.passes & _OF_ONE_SURFACE or layer.use_pass_uv or layer.use_pass_material_index):
         journal.set(layer, "pass_alpha_threshold", 0.98)  # so that depth is found through the sheet
     journal.set(layer, "use_pass_object_index", True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import bpy
 
 from ...core.errors import SplatError
-from .. import compat, registry, storage
+from .. import compat, native_colours, registry, storage
 from ..stand_ins import store
 from . import contents, layer_setup, surroundings
 from .compositor import group, links, pass_scene, splicing, trees
@@ -146,4 +146,4 @@ def _prepare_captures(journal: Journal, scene: bpy.types.Scene) -> None:
 def set_cloud_type(cloud: bpy.types.PointCloud, kind: str) -> None:
     cloud.type = kind
     if storage.holds_splats(cloud):
-        storage.match_type(cloud)
+        native_colours.match_type(cloud)

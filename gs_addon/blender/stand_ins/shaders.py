@@ -10,6 +10,7 @@ from ...compositing.snapshot import SHEET_COLOR, SHEET_HOLDOUT, SHEET_OPACITY
 from ...core.camera import Camera
 from ..objects import node_tree_of
 from ..tools.graph import Graph, Value
+from .kinds import SheetKind
 from .ray_tests import SHEET_ANGLE, RayTests
 from .store import Store
 
@@ -113,31 +114,31 @@ def for_probe(
 
 def for_sheet(
     material: bpy.types.Material,
-    kind: str,
+    kind: SheetKind,
     camera: Camera,
     image: bpy.types.Image,
     eye_distance: float,
     gain: float,
 ) -> None:
-    """For a kind of `sheets`. With an `eye_distance`, only a camera that near sees it."""
+    """With an `eye_distance`, only a camera that near sees it."""
     tests = RayTests(graph := _start(material))
     lookup = {"image": image, "extension": "EXTEND", "interpolation": "Closest"}
     colour, opacity = graph.add("ShaderNodeTexImage", tests.picture_place(camera), **lookup)
     is_seen = tests.is_eye_near_object(eye_distance) if eye_distance else None
-    if kind == "FOR_GLASS":
+    if kind == SheetKind.FOR_GLASS:
         follows = tests.passes_glass(camera, SHEET_ANGLE)
         is_seen = follows * is_seen if is_seen else follows
 
-    if kind == "OPAQUE":
+    if kind == SheetKind.OPAQUE:
         light = graph.add("ShaderNodeEmission", colour, 1 / (1 - SHEET_HOLDOUT) ** 2)[0]
         hole = graph.add("ShaderNodeHoldout")[0]
         shader = graph.add("ShaderNodeMixShader", SHEET_HOLDOUT, light, hole)[0]
-    elif kind in {"LIFELIKE", "SOLID"}:
-        is_kept = opacity.math("GREATER_THAN", 0.5) if kind == "SOLID" else opacity
+    elif kind in {SheetKind.LIFELIKE, SheetKind.SOLID}:
+        is_kept = opacity.math("GREATER_THAN", 0.5) if kind == SheetKind.SOLID else opacity
         shader = _straight(graph, colour, opacity, is_kept)
     else:
         shader = _premultiplied(graph, colour, opacity, gain)
-    if kind in {"SEE_THROUGH", "OPAQUE"}:
+    if kind in {SheetKind.SEE_THROUGH, SheetKind.OPAQUE}:
         # Cycles writes AOVs also where a surface is clear.
         counted = graph.add("ShaderNodeCombineXYZ", opacity, 1)[0]
         for name, value in ((SHEET_COLOR, colour), (SHEET_OPACITY, counted)):

@@ -1,14 +1,4 @@
-"""The sheets that stand in for captures in front of the camera. `compositing.sheet` makes them.
-
-| Kind | Engine | Seen by | For |
-|---|---|---|---|
-| SEE_THROUGH | Cycles | the camera | measuring what lies in front of the splats |
-| FOR_GLASS | Cycles | rays through glass | a sharp picture there |
-| OPAQUE | EEVEE | the camera, in an extra layer | measuring |
-| LIFELIKE, SOLID | EEVEE | the camera | the engine's own passes, and its screen-space tracing |
-| REFLECTED, PROBED | Cycles, EEVEE | shiny objects, light probes | a sharp picture there |
-| OCCLUDER | both | Freestyle | hiding lines |
-"""
+"""The objects of the sheets that stand in for captures. `compositing.sheet` makes the arrays."""
 
 from collections.abc import Hashable, Mapping
 from itertools import combinations
@@ -23,6 +13,7 @@ from ...compositing.snapshot import SHEET_INDEX, SHEET_LIGHT, SPECULAR_RAYS, Ide
 from ...core.arrays import Array
 from ...core.camera import Camera
 from . import shaders, store
+from .kinds import SheetKind
 
 if TYPE_CHECKING:
     from ...compositing.probes import Probe
@@ -32,14 +23,14 @@ _NAME = "Gaussian Splat Sheet"
 
 
 class Place(NamedTuple):
-    kind: str
+    kind: SheetKind
     view: str  # or the number of a probe
 
 
 class _Slot:
     """The picture and the material of one sheet, and an object for each of its parts."""
 
-    def __init__(self, owner: store.Store, kind: str) -> None:
+    def __init__(self, owner: store.Store, kind: SheetKind) -> None:
         self._store, self._kind = owner, kind
         options = {"alpha": True, "float_buffer": True, "is_data": True}
         self.image = owner.new("images", _NAME, 1, 1, **options)
@@ -53,12 +44,12 @@ class _Slot:
     def _add_object(self, identity: Identity | None) -> None:
         obj = self._store.new_object(cryptomatte.alias_of(identity.name) if identity else _NAME)
         store.set_material(obj, self.material)
-        if self._kind == "SEE_THROUGH":
+        if self._kind == SheetKind.SEE_THROUGH:
             obj.lightgroup, obj.pass_index = SHEET_LIGHT, SHEET_INDEX
         if identity and identity.asset != identity.name:
             obj.parent = self._store.parent_named(cryptomatte.alias_of(identity.asset))
         self.objects[identity] = obj
-        if self._kind in {"SEE_THROUGH", "FOR_GLASS", "REFLECTED"}:
+        if self._kind in {SheetKind.SEE_THROUGH, SheetKind.FOR_GLASS, SheetKind.REFLECTED}:
             self._speck = self._store.new_object(_NAME, mesh=obj.data)
             self._speck.scale = (store.SPECK,) * 3
             store.set_rays(self._speck, {"diffuse"})
@@ -75,7 +66,7 @@ class _Slot:
             self._store.set_shown(self._speck, bool(sheet))
         if not sheet:
             return
-        rays = {"transmission" if self._kind == "FOR_GLASS" else "camera"}
+        rays = {"transmission" if self._kind == SheetKind.FOR_GLASS else "camera"}
         for identity, faces in parts.items():
             obj = self.objects[identity]
             store.set_rays(obj, SPECULAR_RAYS if sheet.probe else rays)
@@ -116,7 +107,7 @@ class SheetObjects:
             slot, camera = self._slots[place], sheet.camera
             settings = sheet.probe, camera.orthographic, camera.frame, eye_distance, gain
             if settings != slot.settings and sheet.probe:
-                own_gain = gain if place.kind == "REFLECTED" else None
+                own_gain = gain if place.kind == SheetKind.REFLECTED else None
                 shaders.for_probe(slot.material, sheet.probe, slot.image, own_gain, glass, probes)
             elif settings != slot.settings:
                 shaders.for_sheet(slot.material, place.kind, camera, slot.image, eye_distance, gain)
@@ -126,7 +117,9 @@ class SheetObjects:
 
 
 def glass_camera_of(sheets: Mapping[Place, "Sheet"]) -> Camera | None:
-    return next((each.camera for place, each in sheets.items() if place.kind == "FOR_GLASS"), None)
+    return next(
+        (each.camera for place, each in sheets.items() if place.kind == SheetKind.FOR_GLASS), None
+    )
 
 
 def probes_of(sheets: Mapping[Place, "Sheet"]) -> list["Probe"]:

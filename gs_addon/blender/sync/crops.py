@@ -8,9 +8,8 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..objects import link_beside
+from ..objects import link_beside, world_matrix
 from ..registry import Registry
-from ..settings import world_matrix
 from ..updates import updates_of
 from . import undo
 

@@ -19,10 +19,10 @@ from ...core.instance import GRADE, Appearance, Crop
 from ...core.splats import Splats
 from ...core.transform import transformed
 from ...edit import motion, parts
-from .. import attributes, cloud, fade, sequence, sources, storage, updates
-from ..objects import find_again, link_beside
+from .. import attributes, cloud, fade, native_colours, sequence, sources, storage, updates
+from ..appearance import appearance_from
+from ..objects import find_again, link_beside, world_matrix
 from ..reporting import announce
-from ..settings import appearance_from, world_matrix
 from . import crops
 from .notes import CONTROL_GROUPS, Note
 
@@ -112,8 +112,8 @@ def _unify_opacities(data: bpy.types.PointCloud, moves: list[Move]) -> None:
     if len(factors) == 2:
         for rows, _, note in moves:
             factors[0 if note and note.is_native else 1][rows] = 1
-        storage.from_native(data)
-        storage.match_type(data)
+        native_colours.from_native(data)
+        native_colours.match_type(data)
 
 
 def _merge_controls(obj: bpy.types.Object, main: Note, moves: list[Move]) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 from ...core.arrays import Array, subsample
 from ...core.instance import GRADE
 from .. import attributes, compat, fade, sequence, storage
-from ..objects import animates
-from ..settings import GaussianSplatCrop, world_matrix
+from ..objects import animates, world_matrix
+from ..settings import GaussianSplatCrop
 
 # Controls that can be baked into splats, in groups that can only be baked together.
 CONTROL_GROUPS = (("opacity", "even_fade", "fade_layers"), ("size",), ("degree",), GRADE)

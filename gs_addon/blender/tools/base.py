@@ -14,8 +14,8 @@ from ...core.instance import Crop, Instance
 from ...core.splats import Splats
 from ...core.transform import join, transformed
 from .. import attributes, cloud, levels, selection, sequence, sources, storage
+from ..appearance import appearance_of
 from ..objects import capture_of, find_capture, leave_edit_mode
-from ..settings import appearance_of
 from ..viewport import clipping
 
 
