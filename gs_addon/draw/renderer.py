@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 from gpu.types import GPUFrameBuffer
 
-from ..core.camera import Camera
 from .composite import composite
 from .frame_inputs import FrameInputs
 from .gpu_timer import GpuTimer, seconds_of
 from .lens_blur import LensBlur
-from .light import pixels
 from .light.view import ViewLight
-from .projection import Projection
+from .passes import ViewPasses
 from .quality import DEPTH_ONLY, FULL, QualityLevel
 from .resources import GpuResources
 from .scene_colours import STILL_SECONDS, SceneColours
@@ -48,6 +46,7 @@ class ViewportRenderer:
         self.cached: CachedFrame | None = None
         self.render_count = 0
         self.resources = resources
+        self._passes = ViewPasses(resources, self.sorter, self.light)
         self._timer = GpuTimer()
         self._scene_colours = SceneColours()
         self._targets: dict[tuple[QualityLevel, Blending], RenderTargets] = {}
@@ -126,7 +125,7 @@ class ViewportRenderer:
         if inputs.viewpoint.aperture:  # the engine blurs a sheet itself
             if not self._sharp:
                 self._sharp = RenderTargets(targets.full_size, targets.quality, targets.blending)
-                self._fill(self._sharp, inputs, order, camera=camera)
+                self._passes.fill(self._sharp, inputs, order, camera=camera)
             targets = self._sharp
         return SheetWriter(targets, camera, self.resources.grade_texture(to_light))
 
@@ -168,7 +167,7 @@ class ViewportRenderer:
         """Each sample of a lens gets it by itself."""
         if not self.cached or self.cached.has_pixel_light or self.cached.inputs.viewpoint.aperture:
             return False
-        return pixels.is_needed(self.light.binding_of(self.cached.inputs.draw_list))
+        return self._passes.needs_pixel_light(self.cached.inputs)
 
     @property
     def _lacks_lens_blur(self) -> bool:
@@ -213,9 +212,10 @@ class ViewportRenderer:
         scene_depth = SceneDepth(inputs) if needs_depth else None
 
         def render() -> None:
-            self._fill(targets, inputs, order, depth_targets is targets, scene_depth=scene_depth)
+            has_sums = depth_targets is targets
+            self._passes.fill(targets, inputs, order, has_sums, scene_depth=scene_depth)
             if depth_targets is not targets and not last:
-                self._fill(depth_targets, inputs, order)
+                self._passes.fill(depth_targets, inputs, order)
 
         if self._is_first_of_its_kind(inputs, trial):
             render()
@@ -233,15 +233,15 @@ class ViewportRenderer:
         inputs, order, targets = self.cached[:3]
         if self._lacks_scene_depth:
             self.cached = self.cached._replace(scene_depth=SceneDepth(inputs))
-            self._fill(targets, inputs, order, scene_depth=self.cached.scene_depth)
+            self._passes.fill(targets, inputs, order, scene_depth=self.cached.scene_depth)
         elif self._lacks_pixel_light:
             self.cached = self.cached._replace(has_pixel_light=True)
-            self._light_pixels(self._projection(inputs, order, FULL), targets)
+            self._passes.light_pixels(targets, inputs, order)
             self.render_count += 1
         elif self._lacks_lens_blur and (aperture := inputs.viewpoint.aperture):
             blur = self._lens_blur or LensBlur(targets, inputs.viewpoint.camera, aperture)
-            screen = self.resources.screen
-            blur.advance(screen, lambda each, eye: self._fill(each, inputs, order, camera=eye))
+            screen, fill = self.resources.screen, self._passes.fill
+            blur.advance(screen, lambda each, eye: fill(each, inputs, order, camera=eye))
             self._lens_blur = blur
             if blur.is_done:
                 self.cached = CachedFrame(inputs, order, blur.targets, blur.targets)
@@ -254,7 +254,8 @@ class ViewportRenderer:
         targets = RenderTargets(size, trial.quality, trial.blending)
 
         def render() -> None:
-            self._fill(targets, inputs, order, not _has_coarse_depth(inputs, trial), trial.row_step)
+            has_sums = not _has_coarse_depth(inputs, trial)
+            self._passes.fill(targets, inputs, order, has_sums, trial.row_step)
 
         if self._is_first_of_its_kind(inputs, trial):
             render()
@@ -267,50 +268,6 @@ class ViewportRenderer:
         is_first = kind not in self._compiled
         self._compiled.add(kind)
         return is_first
-
-    def _fill(
-        self,
-        targets: RenderTargets,
-        inputs: FrameInputs,
-        order: SortOrder,
-        has_sums: bool = True,
-        row_step: int = 1,
-        scene_depth: SceneDepth | None = None,
-        camera: Camera | None = None,
-    ) -> None:
-        """Render into targets. `camera` is a point of the lens, to use in place of the whole."""
-        projection = self._projection(inputs, order, targets.quality, camera)
-        has_sums &= inputs.params.has_depth
-        self.resources.render(
-            projection, inputs.occluders, targets, has_sums, row_step, scene_depth
-        )
-        if camera and targets.quality == FULL:
-            self._light_pixels(projection, targets)
-
-    def _projection(
-        self,
-        inputs: FrameInputs,
-        order: SortOrder,
-        quality: QualityLevel,
-        camera: Camera | None = None,
-    ) -> Projection:
-        # Until new clouds are sorted, the old ones stay on show.
-        is_sorted = inputs.draw_list.clouds == order.draw_list.clouds
-        draw_list = inputs.draw_list if is_sorted else order.draw_list
-        return Projection(
-            draw_list,
-            order.pages,
-            camera or inputs.viewpoint.camera,
-            quality,
-            None if camera else inputs.viewpoint.aperture,
-            is_stale=not self.sorter.is_exact,
-            lighting=self.light.binding_of(draw_list),
-        )
-
-    def _light_pixels(self, projection: Projection, targets: RenderTargets) -> None:
-        binding = self.light.binding_of(projection.draw_list)
-        if binding and pixels.is_needed(binding):
-            pixels.light_pixels(binding, projection, targets)
 
     def _targets_for(self, inputs: FrameInputs, trial: Trial) -> RenderTargets:
         """Find or make the targets for a way to render, and drop those that are out of use."""
