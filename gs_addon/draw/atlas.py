@@ -13,6 +13,7 @@ from . import programs, textures
 from .layout import ATLAS_WIDTH, GROUP_SIZE
 
 _STAGING_ROWS = 1024  # 32 MB
+_HEADROOM_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +60,17 @@ class Atlas:
     def size_in_bytes(self) -> int:
         return self._capacity * ATLAS_WIDTH * 16
 
-    def add(self, packed: Mapping[object, Array | Revision]) -> None:
-        """Upload each owner's (rows, ATLAS_WIDTH, 4) float32 array. Other owners may move."""
+    def add(self, packed: Mapping[object, Array | Revision], may_grow: bool = False) -> None:
+        """Upload each owner's (rows, ATLAS_WIDTH, 4) float32 array. Other owners may move.
+
+        `may_grow` leaves room for larger ones, so that a stroke does not move all at each step.
+        """
         waiting = sum(len(rows) for rows in packed.values())
+        headroom = max(2 * waiting, min(self._capacity // 2, _HEADROOM_ROWS)) if may_grow else 0
         for owner, rows in packed.items():
             start = self._find_gap(len(rows))
             if start is None:
-                start = self._rebuild(spare=waiting)
+                start = self._rebuild(spare=waiting + headroom)
             assert self.texture
             parts = self._revised(rows) if isinstance(rows, Revision) else _uploaded(rows)
             for index, part in enumerate(parts):

@@ -53,7 +53,7 @@ class GpuResources:
         `has_sums` and `row_step` are those of `BlendOptions`.
         """
         atlas, marks = self.atlas, projection.draw_list.marks
-        atlas.add({each: pack_mark(each) for each in marks if each not in atlas})
+        atlas.add({each: pack_mark(each) for each in marks if each not in atlas}, may_grow=True)
         atlas.trim()
         self.light_atlas.trim()
         targets.draw_meshes(occluders, projection.camera, projection.clip_range)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from support import look_at, random_splats
 
-from gs_addon.core.instance import Instance
+from gs_addon.core.instance import Instance, Patch
 from gs_addon.core.transform import join
 
 
@@ -33,5 +33,23 @@ def test_an_edit_and_its_undo_upload_only_what_changed(with_gpu, monkeypatch):
                 assert rig.resources.atlas.uploaded_bytes - before < 150 * ball.sum() < whole / 4
                 fresh.renderer.sorter.order = None
                 assert np.array_equal(picture, fresh.draw([Instance(splats)], camera))
+
+    with_gpu(work)
+
+
+def test_a_growing_stroke_does_not_move_the_atlas(with_gpu):
+    splats, camera = random_splats(40_000), look_at()
+    splats = replace(splats, scales=splats.scales / 100)
+
+    def work():
+        from drawing import Rig
+
+        rig = Rig("QUADS")
+        with rig.worker:
+            textures = []
+            for count in (100, 1000, 2000, 4000):
+                rig.draw([Instance(splats, patch=Patch(np.arange(count), splats[:count]))], camera)
+                textures.append(rig.resources.atlas.texture)
+            assert all(texture is textures[0] for texture in textures)
 
     with_gpu(work)
