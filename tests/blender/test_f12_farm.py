@@ -116,6 +116,7 @@ def test_a_numpy_that_numba_refuses_is_named_on_enabling(bpy, version):
 
 COUNT_KERNELS = """
 import gc, os, bpy, f12, gs_addon, numba, support
+from gs_addon.blender import precompile
 from gs_addon.compositing import warmup
 
 def count():
@@ -123,12 +124,26 @@ def count():
     print("kernels", sum(len(kernel.signatures) for kernel in kernels), flush=True)
 
 gs_addon.register()
-warmup.rasterising()
-warmup.compositing()
+for job in precompile.PLAIN:
+    getattr(warmup, job)()
 count()
-f12.stage(bpy, view="AgX")
-f12.add(bpy, support.random_splats(degree=3))
+f12.stage(bpy, view="AgX", world=(1, 1, 1))
+controls = f12.add(bpy, support.random_splats(degree=3)).gaussian_splat
 f12.panel(bpy)
+bpy.ops.render.render()
+count()
+
+for job in precompile.FURTHER:
+    getattr(warmup, job)()
+count()
+controls.scene_light = controls.catch_shadows = 1
+controls.crops.add().object = f12.link(bpy, "Crop", None)
+controls.crops[0].softness = 0.2
+f12.link(bpy, "Lamp", bpy.data.lights.new("Lamp", "POINT"))
+bpy.ops.mesh.primitive_uv_sphere_add(location=(1, -2, 0), radius=0.5)
+bpy.context.object.data.materials.append(chrome := bpy.data.materials.new("Chrome"))
+inputs = f12.nodes_of(bpy, chrome)["Principled BSDF"].inputs
+inputs["Metallic"].default_value, inputs["Roughness"].default_value = 1, 0
 bpy.ops.render.render()
 count()
 os._exit(0)
@@ -136,9 +151,10 @@ os._exit(0)
 
 
 @pytest.mark.slow
-def test_a_plain_render_needs_no_kernel_beyond_those_compiled_ahead(bpy):
-    ahead, in_the_end = re.findall(r"kernels (\d+)", run_script(COUNT_KERNELS))
-    assert int(in_the_end) == int(ahead) > 5
+def test_a_plain_or_lit_render_needs_no_kernel_beyond_those_compiled_ahead(bpy):
+    counts = map(int, re.findall(r"kernels (\d+)", run_script(COUNT_KERNELS)))
+    for_plain, after_plain, for_lit, after_lit = counts
+    assert after_lit == for_lit > after_plain == for_plain > 5
 
 
 @pytest.mark.slow
@@ -150,6 +166,6 @@ def test_another_process_compiles_once_under_the_extensions_name(bpy, tmp_path, 
     monkeypatch.setattr(precompile, "_PACKAGE", name := "bl_ext.user_default.gs_addon.gs_addon")
     monkeypatch.setattr(precompile, "_workers", workers := [])
     for _ in range(2):
-        precompile.start("compositing")
+        precompile.start(["colours"])
     assert [worker.wait() for worker in workers] == [0]
     assert name.encode() in next(tmp_path.rglob("backdrop*.nbc")).read_bytes()

@@ -82,7 +82,7 @@ class RenderSession:
 
         try:
             if overrides.are_needed(self.scene):
-                precompile.start("compositing")  # while this process compiles the rasteriser
+                precompile.start(precompile.PLAIN)
                 self._cleanup.callback(main_thread.call_eventually, self._journal.undo)
                 main_thread.call(change)
             self._unspliced = splicing.unspliced_layers(
