@@ -45,8 +45,24 @@ def _from_world(graph: Graph, direction: Value) -> Value:
     return graph.add("FunctionNodeTransformDirection", direction, to_local)[0]
 
 
-def _noise(graph: Graph, places: Value, scale: Value | float, detail: float) -> list[Value]:
-    return graph.add("ShaderNodeTexNoise", Vector=places, Scale=scale, Detail=detail)
+def _waves(graph: Graph, places: Value, frequency: float) -> Value:
+    """A smooth vector from -1 to 1 that does not visibly repeat.
+
+    Blender's Noise Texture took over half of a frame's time.
+    """
+
+    def sines(vector: Value, turn: tuple[float, float, float]) -> Value:
+        rotation = graph.add("FunctionNodeEulerToRotation", turn)[0]
+        matrix = graph.add("FunctionNodeCombineTransform", None, rotation, frequency)[0]
+        return graph.add("FunctionNodeTransformDirection", vector, matrix)[0].math("SINE")
+
+    bent = sines(places * 1.618, (0.7, 1.9, 0.4)) * (0.9 / frequency) + places
+    return sines(bent, (2.3, 0.6, 1.1))
+
+
+def _noise(graph: Graph, places: Value, frequency: float) -> Value:
+    """A smooth value, mostly between -1 and 1."""
+    return _waves(graph, places, frequency).dot((0.5, 0.5, 0.5))
 
 
 def _random(graph: Graph, seed: int) -> Value:
@@ -134,16 +150,12 @@ def dissolve(graph: Graph) -> None:
         _Layout.of(graph, geometry),
         _from_world(graph, wind).math("NORMALIZE"),
     )
-    ragged = (_noise(graph, layout.places, 2.5, 3)[0] * 3 + _random(graph, 1) * 0.15) * turbulence
+    ragged = (_noise(graph, layout.places, 7) * 0.4 + _random(graph, 1) * 0.15) * turbulence
     gone = _progress(layout, ragged - layout.places.dot(wind), factor, width)
     geometry, gone = graph.capture(geometry, gone)
-    swirl = (
-        _noise(graph, layout.places + wind * gone * 0.5, 2.0, 1)[1].math(
-            "ADD", graph.vector(-0.5, -0.5, -0.5)
-        )
-    ) * turbulence
+    swirl = _waves(graph, layout.places + wind * gone * 0.5, 5) * (turbulence * 0.8)
     way = gone.ramp(0.1, 1).math("POWER", 1.5) * (_random(graph, 2) + 0.5) * distance * layout.size
-    offset = (wind + swirl * 6) * way
+    offset = (wind + swirl) * way
     graph.output("Geometry", "Geometry", _as_particles(graph, geometry, layout, gone, glow, offset))
 
 
@@ -159,7 +171,7 @@ def reveal(graph: Graph) -> None:
     )
     glow, layout = _glow(graph, (0.15, 0.6, 1, 0.8)), _Layout.of(graph, geometry)
     order = layout.places.math("DISTANCE", _from_world(graph, shift) / layout.size)
-    order += _noise(graph, layout.places, 3.0, 2)[0] * 0.25
+    order += _noise(graph, layout.places, 8) * 0.04
     gone = _progress(layout, order, factor, width) * -1 + 1
     geometry, gone = graph.capture(geometry, gone)
     offset = _from_world(graph, graph.vector(0, 0, -1)).math("NORMALIZE") * (
