@@ -639,6 +639,25 @@ def realize_variants_that_shift_d_made(bench):
 
 
 @operation
+def scatter_and_realize_a_collection_of_linked_duplicates(bench):
+    bench.ops.duplicate(linked=True)
+    move = bench.moved(copy := bench.bpy.context.object)
+    copy.gaussian_splat.tint, copy.hide_viewport, copy.hide_render = (1, 1, 1), True, True
+    collection = bench.bpy.data.collections.new("Library")
+    for obj in (copy, bench.obj):
+        collection.objects.link(obj)
+    bench.host(
+        lambda graph, _: graph.add("GeometryNodeCollectionInfo", collection)[0], scatter, REALIZE
+    )
+    white = replace(bench.instance.appearance, tint=(1, 1, 1))
+    own, theirs = (
+        bench.at(*(spot @ place for spot in scattered()))
+        for place in (bench.to_world, move @ bench.to_world)
+    )
+    return [*own, *(replace(each, appearance=white) for each in theirs)]
+
+
+@operation
 def collection_info_realized(bench):
     collection = bench.bpy.data.collections.new("Library")
     collection.objects.link(bench.obj)

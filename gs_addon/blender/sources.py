@@ -3,11 +3,12 @@
 Geometry Nodes hand on a capture's attributes but not its object, which has the crops and controls.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import bpy
 import numpy as np
@@ -17,6 +18,8 @@ from ..core.instance import Appearance, Crop
 from ..edit import parts
 from . import attributes, storage
 from .appearance import appearance_from, crops_of
+
+_Places: TypeAlias = dict[bpy.types.Object, Array]  # with their (4, 4) matrices
 
 
 def parts_of(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> list[tuple[parts.Part, int]]:
@@ -59,20 +62,14 @@ def sources_of(
     if not others:
         return [(owner, part.matrix) for part, _ in found]
     to_owner = np.array(owner.evaluated_get(depsgraph).matrix_world.inverted_safe())
-    candidates = [
-        (
-            obj,
-            storage.cloud_id(obj.data.evaluated_get(depsgraph)),
-            to_owner @ obj.evaluated_get(depsgraph).matrix_world,
-        )
-        for obj in [owner] * storage.holds_splats(owner.data) + others
-    ]
-
-    def source(part: parts.Part, cloud_id: int) -> bpy.types.Object:
-        equal = [(obj, at) for obj, own_id, at in candidates if own_id == cloud_id]
-        # Linked duplicates have one cloud, but Object Info's Relative puts each in its own place.
-        in_place = (obj for obj, at in equal if np.allclose(at, part.matrix, atol=1e-4))
-        return next(in_place, equal[0][0] if equal else owner)
+    users: dict[int, _Places] = defaultdict(dict)  # by the ID of their cloud
+    for obj in [owner] * storage.holds_splats(owner.data) + others:
+        cloud_id = storage.cloud_id(obj.data.evaluated_get(depsgraph))
+        users[cloud_id][obj] = np.array(to_owner @ obj.evaluated_get(depsgraph).matrix_world)
+    sources = {
+        cloud_id: _told_apart(places, [part.matrix for part, of in found if of == cloud_id])
+        for cloud_id, places in users.items()
+    }
 
     @cache
     def matrices_of(capture: bpy.types.Object) -> Iterator[Array]:
@@ -82,8 +79,38 @@ def sources_of(
         own = storage.split(evaluated.data) if has_crops and _has_moved(evaluated) else []
         return cycle([part.matrix for part in own] or [np.eye(4)])
 
-    captures = [(source(part, cloud_id), part) for part, cloud_id in found]
+    captures = [(next(sources[of]) if of in sources else owner, part) for part, of in found]
     return [(obj, p.matrix if obj == owner else next(matrices_of(obj))) for obj, p in captures]
+
+
+def _told_apart(places: _Places, matrices: list[Array]) -> Iterator[bpy.types.Object]:
+    """Which of some linked duplicates each copy of their cloud is, by its (4, 4) matrix.
+
+    Their splats are the same, so only their places tell. Copies may lie to each other as the
+    objects do, like those of a collection, or in the objects' places. Others count as the first.
+    """
+    objects, at = list(places), np.array(list(places.values()), float)
+    inverses = np.linalg.pinv(np.nan_to_num(at))
+
+    def lying_at(matrix: Array, wanted: Array) -> list[int]:
+        limit = 1e-4 + 1e-5 * np.abs(matrix).max()
+        return np.flatnonzero(np.abs(wanted - matrix).max(axis=(1, 2)) < limit).tolist()
+
+    def group(start: int, first: int) -> list[int]:
+        """The objects that follow on, if the copy at `start` is this one."""
+        members, moved = [first], matrices[start] @ inverses[first] @ at
+        for matrix in matrices[start + 1 : start + len(at)]:
+            if not (others := [i for i in lying_at(matrix, moved) if i not in members]):
+                break
+            members.append(others[0])
+        return members
+
+    start = 0
+    while start < len(matrices):
+        likeliest_first = [*lying_at(matrices[start], at), *range(len(at))] if len(at) > 1 else []
+        members = max((group(start, first) for first in likeliest_first), key=len, default=[0])
+        yield from (objects[index] for index in members)
+        start += len(members)
 
 
 def _objects_read_by(owner: bpy.types.Object) -> list[bpy.types.Object]:
