@@ -156,9 +156,13 @@ class Graph:
                 (columns[feeder] + 1 for feeder in feeders.get(node, ())), default=0
             )
         rows: Counter[int] = Counter()
-        for node, column in columns.items():
-            node.location, node.select = (200 * column, -220 * rows[column]), False
+        places = []
+        for column in columns.values():
+            places += [200 * column, -220 * rows[column]]
             rows[column] += 1
+        # Setting them one by one would have Blender update the whole tree for each node.
+        self.tree.nodes.foreach_set("location", places)
+        self.tree.nodes.foreach_set("select", [False] * len(columns))
 
 
 def name_of(tree: bpy.types.NodeTree) -> str | None:

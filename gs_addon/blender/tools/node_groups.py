@@ -93,7 +93,7 @@ def deform_splats(graph: Graph) -> None:
             for n, v in zip("XYZ", UNIT_AXES, strict=True)
         ),
     )
-    geometry = _with_turned_harmonics(graph, geometry, selection, axes)
+    geometry = graph.call(_turn_harmonics(), geometry, selection, *axes)[0]
 
     rotation, lengths = graph.read("rotation", "QUATERNION")[0], graph.read("scale")[0].xyz()
     own = (graph.add("FunctionNodeRotateVector", axis, rotation)[0] for axis in UNIT_AXES)
@@ -168,9 +168,11 @@ def _square_up(graph: Graph) -> None:
     graph.output("Short", "Vector", b * cosine - a * sine)
 
 
-def _with_turned_harmonics(
-    graph: Graph, geometry: Value, selection: Value, axes: list[Value]
-) -> Value:
+@group(".Splats Turn Harmonics")
+def _turn_harmonics(graph: Graph) -> None:
+    """Turn the view-dependent color as the X, Y and Z axes turn."""
+    geometry, selection = graph.input("Geometry", "Geometry"), graph.input("Selection", "Bool")
+    axes = [graph.input(f"{name} Axis", "Vector") for name in "XYZ"]
     # Newton's iteration finds the rotation nearest to the axes. A mirror also flips the odd bands.
     sign = axes[0].cross(axes[1]).dot(axes[2]).math("SIGN")
     x, y, z = (axis * sign for axis in axes)
@@ -194,7 +196,7 @@ def _with_turned_harmonics(
             )
         exists = graph.sample(geometry, originals[indices[-1]][1], 0, "BOOLEAN")
         geometry = graph.switch(exists, geometry, changed, "GEOMETRY")
-    return geometry
+    graph.output("Geometry", "Geometry", geometry)
 
 
 @group(".Splats Harmonics Step")
