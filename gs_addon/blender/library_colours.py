@@ -62,13 +62,12 @@ def _has_working_space(path: str, space: str) -> bool:
 
 
 def _read_elsewhere(path: str, names: list[str]) -> list[np.ndarray]:
-    application = [bpy.app.binary_path, "--background", "--factory-startup"]
-    application += ["--python-exit-code", "1", "--python"]
-    program = application if bpy.app.binary_path else [sys.executable, "-P"]
+    from ..core import child_process  # which the script itself could not import
+
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "request.json").write_text(json.dumps([path, names]))
         subprocess.run(
-            [*program, __file__, "--", folder],
+            [*child_process.blender(), __file__, "--", folder],
             check=True,
             capture_output=True,
             stdin=subprocess.DEVNULL,

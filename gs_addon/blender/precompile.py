@@ -3,16 +3,14 @@
 That takes some twenty seconds of Python, which on a thread would make the interface stutter.
 """
 
-import os
 import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import bpy
 
-from ..core import cache, pool
+from ..core import cache, child_process, pool
 from .registry import Registry
 
 _SCRIPT = Path(__file__).with_name("precompile_worker.py")
@@ -47,12 +45,10 @@ def _claim(job: str) -> bool:
 
 def _worker_for(urgent: str, later: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-P", _SCRIPT, _PACKAGE, cache.root, urgent, later],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        stdin=subprocess.DEVNULL,
+        [*child_process.PYTHON, _SCRIPT, _PACKAGE, cache.root, urgent, later],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        **child_process.python_options(),
     )
 
 

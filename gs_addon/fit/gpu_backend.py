@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import cache, second_blender
+from ..core import cache, child_process
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from .backend import Rearrangement, Report, Step
@@ -46,15 +46,14 @@ class GpuBackend:
 
     def start(self, allow_software: bool) -> None:
         """Start the other process, without waiting for it."""
-        command = second_blender.command()
         if sys.platform == "darwin":
             self._refusal = "Blender gives add-ons too little of Metal"
-        elif not command:
+        elif not child_process.has_blender():
             self._refusal = "that needs Blender; install gs-addon[blender]"
         else:
             self._log = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             self._process = subprocess.Popen(
-                [*command, str(_PACKAGE / "gpu_fit" / "worker.py")],
+                [*child_process.blender(), str(_PACKAGE / "gpu_fit" / "worker.py")],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,

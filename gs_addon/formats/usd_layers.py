@@ -3,15 +3,16 @@
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from pxr import Ar, Sdf, Usd
 
+from ..core import child_process
 from ..core.errors import SplatError
 from . import validation
 
+_PROBE = Path(__file__).with_name("usd_probe.py")
 # The probe gets this long, which allows for a cold start and a slow network drive.
 _PROBE_SECONDS, _PROBE_BYTES_A_SECOND = 20, 5e6
 
@@ -85,13 +86,10 @@ def _probe(identifier: str, size: int) -> None:
     """Read a binary layer in a subprocess first. Damage can make USD abort, hang or fill memory."""
     try:
         probe = subprocess.run(
-            [sys.executable, "-P", Path(__file__).with_name("usd_probe.py"), identifier, str(size)],
-            env=os.environ
-            | {"PYTHONPATH": os.pathsep.join(sys.path), "PXR_WORK_THREAD_LIMIT": "1"},
-            stdin=subprocess.DEVNULL,
+            [*child_process.PYTHON, _PROBE, identifier, str(size)],
             capture_output=True,
             timeout=_PROBE_SECONDS + size / _PROBE_BYTES_A_SECOND,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            **child_process.python_options(PXR_WORK_THREAD_LIMIT="1"),
         )
     except subprocess.TimeoutExpired:
         raise SplatError("the file is damaged (USD does not finish reading it)") from None

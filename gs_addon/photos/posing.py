@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..core import feedback, second_blender
+from ..core import child_process, feedback
 from ..core.errors import SplatError
 from ..formats import images
 from ..formats.validation import listed
@@ -67,7 +67,7 @@ def pose(folder: Path, names: Sequence[str], model: Path, stage: Stage) -> None:
         feedback.progress(done)
 
     with tempfile.TemporaryDirectory(dir=model, ignore_cleanup_errors=True) as temporary:
-        command = [*second_blender.PYTHON, str(Path(__file__).with_name("pose_worker.py"))]
+        command = [*child_process.PYTHON, str(Path(__file__).with_name("pose_worker.py"))]
         workers.run(
             command, Path(temporary), request, "finding the cameras", watch, PYTHONPATH=wheels
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core import feedback, pool, second_blender
+from ..core import child_process, feedback, pool
 from ..core.arrays import Array
 from ..core.errors import SplatError
 from ..formats import images
@@ -58,8 +58,8 @@ def _measure(frame: Path) -> tuple[float, Array]:
 
 
 def _blender() -> tuple[str, ...]:
-    if command := second_blender.command():
-        return command
+    if child_process.has_blender():
+        return child_process.blender()
     raise SplatError(
         "reading a video needs Blender. Install gs-addon[blender], or run "
         "`blender -c gs_addon fit`, or give a folder of its frames"

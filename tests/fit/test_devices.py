@@ -11,7 +11,7 @@ import pytest
 from support import look_at, random_splats
 
 from gs_addon import SplatError, fit, raster
-from gs_addon.core import feedback, second_blender
+from gs_addon.core import child_process, feedback
 from gs_addon.core.instance import Instance
 from gs_addon.fit import densify, gpu_backend
 from gs_addon.fit.checkpoint import Checkpoint
@@ -115,7 +115,8 @@ def test_many_splats_are_sorted_and_survive_the_way_to_the_gpu(gpu_device):
 )
 def test_auto_says_why_it_uses_the_processor_and_gpu_refuses(monkeypatch, command, reason):
     monkeypatch.delenv("GS_ADDON_DEVICE")
-    monkeypatch.setattr(second_blender, "command", lambda: command)
+    monkeypatch.setattr(child_process, "has_blender", lambda: bool(command))
+    monkeypatch.setattr(child_process, "blender", lambda: command)
     with feedback.listening(warn=(warnings := []).append), fit.Device() as device:
         assert trainer_on(device.backend(), steps=1).run() and device.name == "the processor"
     with pytest.raises(SplatError, match=reason) as refusal, fit.Device("gpu") as device:

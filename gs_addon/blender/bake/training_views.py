@@ -5,7 +5,6 @@ Rendering there leaves this one responsive, and none of the user's settings is e
 
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from ...core import feedback
+from ...core import child_process, feedback
 from ...core.arrays import Array
 from ...core.camera import Camera
 from ...core.errors import SplatError
@@ -61,8 +60,7 @@ class TrainingViewRenderer:
         (self._folder / "request.json").write_text(json.dumps(request))
         copy = str(self._folder / "scene.blend")
         bpy.ops.wm.save_as_mainfile(filepath=copy, copy=True, compress=False, relative_remap=True)
-        application = [bpy.app.binary_path, "--background", "--python-exit-code", "1", "--python"]
-        program = application if bpy.app.binary_path else [sys.executable, "-P"]
+        program = child_process.blender(with_preferences=True)
         self._command = [*program, str(_SCRIPT), "--", str(self._folder)]
 
     def render(self) -> Iterator[tuple[Camera, Array, Array]]:
