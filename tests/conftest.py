@@ -1,5 +1,9 @@
-import importlib.util
 import os
+
+# Before numpy loads. Its idle threads would spin after each call, and slow the other tests down.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import importlib.util
 import sys
 from concurrent.futures import Future
 
@@ -65,7 +69,7 @@ def bpy():
     require(importlib.util.find_spec("bpy"), "needs bpy")
     import bpy
 
-    bpy.ops.wm.read_factory_settings(use_empty=True)
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     gs_addon.register()
     yield bpy
     gs_addon.unregister()

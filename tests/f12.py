@@ -36,6 +36,7 @@ def stage(bpy, camera=FRONT, engine="CYCLES", samples=1, world=(0, 0, 0), view="
     scene.view_settings.view_transform = view
     scene.world = scene.world or bpy.data.worlds.new("World")
     scene.world.color = world
+    scene.world.probe_resolution = "128"  # a software driver takes a second to blur the usual one
     nodes = nodes_of(bpy, scene.world)
     nodes["Background"].inputs["Color"].default_value = (*world, 1)
     return scene
