@@ -102,13 +102,65 @@ LIGHTS = {
 }
 
 
-def pictures(bpy, name):
-    """The twins' picture in direct light, and then the splats'. A mesh shades both."""
+def block(bpy, made_of=None, shape="cube", scale=(0.3, 0.4, 0.1)):
+    made_of = made_of or twin.material(bpy, "BsdfDiffuse", Color=(0, 0, 0, 1))
+    return twin.solid(bpy, shape, made_of, (-1.1, -0.7, 0.8), scale)
+
+
+def _tinted(shape):
+    def add(bpy):
+        tint = twin.material(bpy, "BsdfTransparent", Color=(0.9, 0.5, 0.1, 1))
+        return block(bpy, tint, shape, (0.7, 0.7, 0.1))
+
+    return add
+
+
+def _fog(shape, kind, **inputs):
+    def add(bpy):
+        fog = twin.material(bpy, kind, "Volume", Color=(0.2, 0.6, 0.8, 1), **inputs)
+        return block(bpy, fog, shape, (0.9, 0.6, 0.7))
+
+    return add
+
+
+def noisy_fog(bpy):
+    box = _fog("cube", "VolumeScatter")(bpy)
+    tree = box.active_material.node_tree
+    noise, ramp = (tree.nodes.new(f"ShaderNode{kind}") for kind in ("TexNoise", "MapRange"))
+    noise.inputs["Scale"].default_value = 3
+    ramp.inputs["From Min"].default_value, ramp.inputs["To Max"].default_value = 0.5, 20
+    tree.links.new(noise.outputs[0], ramp.inputs[0])
+    tree.links.new(ramp.outputs[0], tree.nodes["Volume Scatter"].inputs["Density"])
+    return box
+
+
+def volume_object(bpy):
+    ring = block(bpy, shape="torus", scale=(0.7, 0.7, 1))
+    ring.hide_render = True
+    cloud = f12.link(bpy, "cloud", bpy.data.volumes.new("cloud"))
+    cloud.scale = 2, 2, 2
+    filling = cloud.modifiers.new("filling", "MESH_TO_VOLUME")
+    filling.object, filling.density = ring, 8
+    return cloud
+
+
+BLOCKERS = {
+    "opaque": block,
+    "tinted pane": _tinted("plane"),
+    "tinted solid": _tinted("cube"),
+    "box of fog": _fog("cube", "VolumeAbsorption", Density=1.5),
+    "ball of fog": _fog("uv_sphere", "VolumePrincipled", Density=2, Absorption_Color=(1, 0, 0, 1)),
+    "noisy fog": noisy_fog,
+    "volume object": volume_object,
+}
+
+
+def pictures(bpy, name, blocker="opaque"):
+    """The twins' picture in direct light, and then the splats'. Something shades both."""
     scene = f12.stage(bpy, CAMERA, samples=32)
     LIGHTS[name](bpy)
     scene.cycles.max_bounces = 0
-    black = twin.material(bpy, "BsdfDiffuse", Color=(0, 0, 0, 1))
-    twin.solid(bpy, "cube", black, (-1.1, -0.7, 0.8), (0.3, 0.4, 0.1)).visible_camera = False
+    BLOCKERS[blocker](bpy).visible_camera = False
     meshes = add_meshes(bpy)
     wanted = f12.render(bpy)[..., :3]
     for each in meshes:

@@ -9,6 +9,8 @@ import numpy as np
 from ..core.arrays import Array
 from .node_values import Inputs, NodeValues, output_node
 
+GridReader = Callable[[str], Array | None]  # a grid's (n, 1) values at the samples, by its name
+
 
 class Medium(NamedTuple):
     """Each is (1, 3) if it is the same everywhere, or else (n, 3), and is given for one metre."""
@@ -24,22 +26,22 @@ class Samples(NamedTuple):
     in_world: Array
     in_object: Array
     generated: Array  # from 0 to 1 over the object's box
-    grid: Callable[[str], Array | None] = lambda _: None  # the (n, 1) values of one, by its name
 
 
 def medium_of(
     owner: bpy.types.Material | bpy.types.World | None,
     target: str = "CYCLES",
     samples: Callable[[], Samples] | None = None,
+    grid: GridReader = lambda _: np.ones((1, 1)),
 ) -> Medium | None:
     """None if it has no volume. `samples` is called only if that varies.
 
-    Without samples, a texture counts as a half and a grid as 1.
+    Without samples, a texture counts as a half.
     """
     output = output_node(owner, target)
     if not (output and output.inputs["Volume"].is_linked):
         return None
-    values = _VolumeValues(samples).value_of(output.inputs["Volume"]) * np.ones(9)
+    values = _VolumeValues(samples, grid).value_of(output.inputs["Volume"]) * np.ones(9)
     return Medium(*np.hsplit(np.nan_to_num(values).clip(0), 3))
 
 
@@ -53,16 +55,14 @@ class _VolumeValues(NodeValues):
 
     ray = "Shadow"
 
-    def __init__(self, samples: Callable[[], Samples] | None) -> None:
-        self._samples = samples
+    def __init__(self, samples: Callable[[], Samples] | None, grid: GridReader) -> None:
+        self._samples, self._read_grid = samples, grid
 
     def places(self) -> Array:
         return self._samples().generated if self._samples else super().places()
 
     def _grid(self, name: str, if_missing: float) -> Array:
-        if not self._samples:
-            return np.ones((1, 1))
-        values = self._samples().grid(name)
+        values = self._read_grid(name)
         return np.full((1, 1), if_missing) if values is None else values
 
     def output_of(self, node: Any, output: Any, given: Inputs) -> Array:

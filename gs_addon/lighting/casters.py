@@ -15,7 +15,7 @@ from ..core.rotations import rotations_of
 from ..core.splats import Splats
 from ..core.transform import transform_points
 from .map_cameras import Extent, extent_of, middle_of
-from .scene import Capture, Link, LitScene, Mesh, MeshCaster
+from .scene import Capture, Link, LitScene, Mesh, MeshCaster, Triple
 
 Role = Literal["SPLATS", "CAUGHT"]
 
@@ -71,17 +71,17 @@ def splat_casters(splats: Splats, appearance: Appearance, budget: int) -> Array:
 class MeshLayer(NamedTuple):
     """Meshes that stop the same share of the light, and so can share maps."""
 
-    opacity: float
+    opacity: Triple
     meshes: Sequence[tuple[Mesh, Array]]  # each with its (n, 4, 4) matrices
     extent: Extent
     key: Hashable  # equal for as long as all that is
 
 
 def mesh_layers(casters: Sequence[MeshCaster], blockers: Link) -> list[MeshLayer]:
-    copies = defaultdict[float, dict[Hashable, list[MeshCaster]]](lambda: defaultdict(list))
+    copies = defaultdict[Triple, dict[Hashable, list[MeshCaster]]](lambda: defaultdict(list))
     for caster in casters:
         if blockers.has(caster.owner) and len(caster.mesh.triangles):
-            copies[caster.mesh.opacity][caster.mesh.digest].append(caster)
+            copies[caster.opacity][caster.mesh.digest].append(caster)
     layers = []
     for opacity, groups in copies.items():
         meshes = [
@@ -121,7 +121,7 @@ def role_of(caster: Capture, receiver: Capture) -> Role | None:
 def in_effect(capture: Capture, scene: LitScene) -> Capture:
     """Without Catch Shadows if there is nothing to catch."""
     response, others = capture.response, scene.captures.values()
-    if not response.catch_shadows or scene.meshes:
+    if not response.catch_shadows or scene.meshes or scene.volumes:
         return capture
     if any(each.is_shown and role_of(each, capture) == "CAUGHT" for each in others):
         return capture

@@ -38,6 +38,10 @@ _TURNS = np.arange(9) * np.pi / 4
 OCTAGON = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]) * (np.pi / 8**0.5) ** 0.5
 SQUARE = np.array([(1.0, 1.0), (-1.0, 1.0), (-1.0, -1.0), (1.0, -1.0), (1.0, 1.0)])
 
+# A volume's shadow. A lamp whose radius is this many radians sends it a ray from each tap.
+SOFT_RADIUS, VOLUME_TAPS = 0.02, _disc(8)
+VOLUME_STRIDE, SOFT_STRIDE = 1.5, 3.0  # voxels between the samples of one ray, and of those
+
 SKY_SUNS = 40
 CATCH_FILL = 0.2  # the least mean radiance that a capture is taken to have had around it
 

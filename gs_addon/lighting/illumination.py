@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,13 @@ from ..core import jit, pool
 from ..core.arrays import Array
 from ..raster.simd_types import WIDTH
 from . import lanes, shading
-from .scene import Colours, Lamp, Response, Viewer
+from .scene import ROWS, Colours, Lamp, Response, Viewer
 from .shading import BLOCKED, DIFFUSE, HIGHLIGHT, LIGHT_COLUMNS, OPEN
-from .shadows import Shadow, visibility
+from .shadows import LIT, Shadow, visibility
 from .sky import catch_fill, most_irradiance
+from .volume_shadows import VolumeShadow, transmittance
 
-Shadows = tuple[Shadow, ...]
+Shadows = tuple[Shadow, ...] | tuple[VolumeShadow, ...]
 BLOCKS_AT_ONCE = 1 << 10
 
 
@@ -23,6 +25,14 @@ class Source(NamedTuple):
     lamp: Lamp
     of_splats: Shadows
     of_objects: Shadows  # those that Catch Shadows shows
+    of_volumes: Shadows = ()  # which it shows too
+
+
+def seen_past(receivers: Array, shadows: Any, of_pixels: bool = False) -> Array:
+    """As `visibility`, for `Shadows` of either kind."""
+    if shadows and isinstance(shadows[0], VolumeShadow):
+        return transmittance(receivers, shadows)
+    return visibility(receivers, shadows, of_pixels)
 
 
 class Captured(NamedTuple):
@@ -58,7 +68,7 @@ class Illumination:
         receivers: Array,
         sky_step: int,
         near: Array,
-        seen: Callable[[Array, Shadows], Array] = visibility,
+        seen: Callable[[Array, Shadows], Array] = seen_past,
     ) -> Callable[[slice], Array]:
         """Make a function that gives the table of light for some blocks of receivers.
 
@@ -92,16 +102,25 @@ class Illumination:
         seen: Callable[[Array, Shadows], Array],
         fill: float,
     ) -> Callable[[slice], Array]:
-        shadows = [*(each for source in sources for each in source[1:]), self.hiding]
-        visibilities = [seen(receivers, each) for each in shadows]
-        table = np.array([source.lamp.packed() for source in sources], np.float64).reshape(-1, 7, 3)
+        past = cache(partial(seen, receivers))
+        found = [[past(each) for each in source[1:]] for source in sources]
+        channels = max((each.shape[1] for own in found for each in own), default=1)
+        in_view = past(self.hiding)
+        table = np.array([source.lamp.packed() for source in sources], float).reshape(-1, ROWS, 3)
         eye = np.array([*self.viewer.place, not self.viewer.is_distant], np.float64)
         ceiling = most_irradiance([each.lamp for each in sources]) if fill else np.full(3, np.inf)
         numbers = float(self.response.roughness), float(self.response.specular), fill, ceiling
 
         def shade(part: slice) -> Array:
-            stacked = np.stack([each[part] for each in visibilities])
-            light = np.empty((stacked.shape[1], LIGHT_COLUMNS, WIDTH), np.float32)
+            size = len(in_view[part]), channels, WIDTH
+            layers = []
+            for source, (splats, objects, volumes) in zip(sources, found, strict=True):
+                both = (
+                    _product(objects[part], volumes[part]) if source.of_volumes else objects[part]
+                )
+                layers += [splats[part], np.broadcast_to(both, size)]
+            stacked = np.concatenate([*layers, in_view[part]], axis=1)
+            light = np.empty((len(stacked), LIGHT_COLUMNS, WIDTH), np.float32)
             shading.shade(receivers[part], table, stacked, eye, *numbers, light)
             return light
 
@@ -121,6 +140,11 @@ class Illumination:
         self.colours.to_display(after)
         _restore(captured.display.ravel(), captured.back.ravel(), after.ravel(), gains.ravel())
         return after, gains
+
+
+def _product(a: Array, b: Array) -> Array:
+    """Of two visibilities."""
+    return ((a.astype(np.uint16) * b + LIT // 2) // LIT).astype(np.uint8)
 
 
 @jit.kernel

@@ -80,3 +80,9 @@ def smooth(t: F32x16) -> F32x16:
 @jit.inline
 def unit(v: Vectors) -> Vectors:
     return scaled(v, 1 / simd.sqrt(dot(v, v) + 1e-37))
+
+
+@jit.inline
+def exp_of_minus(depth: F32x16) -> F32x16:
+    """What is left of light after an optical depth."""
+    return simd.exp2(simd.maximum(depth * (-1 / np.log(2)), -100))

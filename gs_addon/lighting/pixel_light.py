@@ -22,10 +22,9 @@ from ..raster.projection import pinhole_of
 from ..raster.rasterizer import Rasterizer
 from ..raster.rays import is_2dgs
 from ..raster.simd_types import WIDTH
-from .illumination import BLOCKS_AT_ONCE, Captured, Illumination
+from .illumination import BLOCKS_AT_ONCE, Captured, Illumination, seen_past
 from .lanes import RECEIVER_COLUMNS
 from .pixel_surfaces import CAPTURED, COLOUR_COLUMNS, DRAWN, WEIGHT, has_large, walk
-from .shadows import visibility
 
 _LIFT = 0.01  # a display value that is added to colours, so that black has a ratio too
 _MOST_KEPT = 2  # earlier pictures of one projection, which differ in the scene's depth
@@ -37,7 +36,7 @@ class PixelLight:
     illumination: Illumination
     object_to_world: Array  # at which it was lit
     receivers: Array
-    in_view: Array  # (blocks, 16) their visibility of the viewer
+    in_view: Array  # (blocks, 1, 16) their visibility of the viewer
     places: Array  # (n,) int32: which receiver each splat is
     captured: Array  # the (n, k, 3) harmonics before lighting
     # What it has changed, for as long as a rasterizer keeps the projection of a still camera.
@@ -71,7 +70,7 @@ class PixelLight:
         cloud = first, self.places, self.receivers, self.in_view.ravel(), splats.scales, stretch
         colours, view = (splats.sh, self.captured), (pinhole_of(camera), to_world, depth)
         illumination = replace(self.illumination, hiding=())
-        seen = partial(visibility, of_pixels=True)
+        seen = partial(seen_past, of_pixels=True)
 
         def find(tiles: Array) -> tuple[Array, Array]:
             receivers = np.empty((len(tiles) * BLOCKS, RECEIVER_COLUMNS, WIDTH), np.float32)

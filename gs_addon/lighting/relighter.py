@@ -24,13 +24,14 @@ from .casters import (
     role_of,
     splat_casters,
 )
-from .illumination import BLOCKS_AT_ONCE, Illumination, Shadows, Source
+from .illumination import BLOCKS_AT_ONCE, Illumination, Shadows, Source, seen_past
 from .map_cameras import Extent, cameras
 from .pixel_light import PixelLight
 from .recolouring import converted_colours, graded_colours, lit_colours
 from .scene import POINT, SUN, Capture, Colours, Lamp, Link, LitScene, Viewer
-from .shadows import Shadow, visibility
+from .shadows import Shadow
 from .surface import surface_of
+from .volume_shadows import VolumeShadow
 
 Value = TypeVar("Value")
 
@@ -115,7 +116,7 @@ class Relighter:
         def seen(table: Array, shadows: Shadows) -> Array:
             def find() -> Array:
                 parts = pool.split(len(table), BLOCKS_AT_ONCE, per_core=16)
-                return np.concatenate(pool.run(lambda p: visibility(table[p], shadows), parts))
+                return np.concatenate(pool.run(lambda p: seen_past(table[p], shadows), parts))
 
             return self._keep((place, len(table), shadows), find)
 
@@ -147,7 +148,9 @@ class Relighter:
             of_objects = [self._of_meshes(lamp, layer, detail) for layer in layers]
             if round_caught:
                 of_objects += self._of_splats(lamp, caught, round_caught, detail, as_meshes=True)
-            return Source(lamp, of_splats, tuple(of_objects))
+            volumes, is_sky = self._scene.volumes_before(lamp), detail is _FOR_SKY
+            of_volumes = tuple(VolumeShadow(lamp, lamp.geometry, each, is_sky) for each in volumes)
+            return Source(lamp, of_splats, tuple(of_objects), of_volumes)
 
         eye = Lamp(SUN if viewer.is_distant else POINT, (0, 0, 0), viewer.place, viewer.place)
         everything = tuple(each.instance for each in self._scene.captures.values())
@@ -174,10 +177,10 @@ class Relighter:
         extent: Extent,
         detail: _Detail,
         as_meshes: bool = False,
-    ) -> Shadows:
+    ) -> tuple[Shadow, ...]:
         ellipsoids, key = self._clouds_of(instances, detail.budget)
 
-        def make() -> Shadows:
+        def make() -> tuple[Shadow, ...]:
             aimed = cameras(extent, lamp, detail.side, as_meshes)
             maps = pool.run(partial(depth_maps.draw, ellipsoids=ellipsoids), aimed)
             return (Shadow(maps, lamp.radius, as_meshes, tolerance=detail.tolerance),)

@@ -1,7 +1,7 @@
 """What lighting needs to know of a scene, as plain data. Importing this loads no numba."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,12 +9,15 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.instance import Instance
+from . import constants
 from .constants import SKY_SUNS
 
 SUN, POINT, RECTANGLE, ELLIPSE = range(4)  # a spot is a point with a cone
-POWER, POSITION, AXIS, ACROSS, ALONG, SHAPE, CONE = range(7)  # the rows of `Lamp.packed`
+POWER, POSITION, AXIS, ACROSS, ALONG, SHAPE, CONE, FOG, ROWS = range(9)  # of `Lamp.packed`
+EXTINCTION, VOXELS, MARCH, VOLUME_ROWS = range(3, 7)  # of `Volume.packed`, after its matrix
 
 Triple = tuple[float, float, float]
+OPAQUE = 1.0, 1.0, 1.0
 
 
 class Response(NamedTuple):
@@ -59,11 +62,17 @@ class Lamp(NamedTuple):
     blend: float = 0.0  # the share of a spot's cone over which it fades
     receivers: Link = Link()
     blockers: Link = Link()
+    fog: Triple = (0.0, 0.0, 0.0)  # the extinction of the world's volume, for a metre
 
     @property
     def geometry(self) -> Hashable:
         """All of it that its shadows depend on."""
         return self.kind == SUN, self.axis if self.kind == SUN else self.position, self.radius
+
+    @property
+    def place(self) -> tuple[float, float, float, float]:
+        """Homogeneous, so that a sun's is a direction."""
+        return (*self.axis, 0.0) if self.kind == SUN else (*self.position, 1.0)
 
     def packed(self) -> list[Sequence[float]]:
         """As rows of three numbers, for kernels and shaders."""
@@ -71,7 +80,7 @@ class Lamp(NamedTuple):
         tangent = np.tan(min(half, np.pi / 2 - 1e-6))
         shape, cone = (self.kind, self.radius, self.blend), (np.cos(half), tangent, tangent - half)
         vectors = self.power, self.position, self.axis, self.across, self.along
-        return [*vectors, shape, cone]
+        return [*vectors, shape, cone, self.fog]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +88,7 @@ class Mesh:
     vertices: Array  # (n, 3) float32
     triangles: Array  # (m, 3) int32
     digest: Hashable  # equal for equal meshes
-    opacity: float = 1.0  # the share of the light that it stops
+    opacity: Triple = OPAQUE  # the share of each colour that one of its faces stops
 
     @cached_property
     def box(self) -> tuple[Array, Array]:
@@ -88,11 +97,62 @@ class Mesh:
         low, high = np.array([(c.min(), c.max()) if len(c) else (0, 0) for c in columns], float).T
         return (low + high) / 2, (high - low) / 2
 
+    @cached_property
+    def is_clear_solid(self) -> bool:
+        """Whether it lets light through and is closed, so that its faces' areas cancel out."""
+        if self.opacity == OPAQUE:
+            return False
+        with np.errstate(all="ignore"):
+            a, b, c = self.vertices[self.triangles.T]
+            areas = np.cross(b - a, c - a).astype(float)
+            return bool(np.abs(areas.sum(axis=0)).sum() < 0.02 * np.abs(areas).sum())
+
 
 class MeshCaster(NamedTuple):
     mesh: Mesh
     object_to_world: Array
     owner: Hashable
+    sides: int = 1  # that light has to cross
+
+    @property
+    def opacity(self) -> Triple:
+        if self.sides == 1:
+            return self.mesh.opacity
+        red, green, blue = (1 - (1 - share) ** self.sides for share in self.mesh.opacity)
+        return red, green, blue
+
+
+def channels_of(opacities: Iterable[Triple]) -> int:
+    """That a shadow needs: one if it is grey, and else three."""
+    return 1 if all(min(each) == max(each) for each in opacities) else 3
+
+
+@dataclass(frozen=True)
+class Volume:
+    """Fog or smoke in a box."""
+
+    densities: Array = field(compare=False)  # (x, y, z) float32, in the middles of its voxels
+    digest: Hashable  # equal for equal densities
+    extinction: Triple  # for a metre, at a density of 1
+    to_world: tuple[tuple[float, ...], ...]  # (4, 4), from a box from 0 to 1
+    owner: Hashable
+
+    def packed(self, lamp: Lamp, is_sky: bool) -> Array:
+        """As (VOLUME_ROWS, 4) float32, for kernels and shaders. The matrix leads to voxels.
+
+        MARCH has the lamp's radius, the stride and the number of rays. The sky's many suns need
+        only one rough ray each.
+        """
+        to_world, shape = np.array(self.to_world), self.densities.shape
+        away = np.linalg.norm(to_world[:3] @ (0.5, 0.5, 0.5, 1) - lamp.position)
+        is_soft = lamp.radius > constants.SOFT_RADIUS * (1 if lamp.kind == SUN else away)
+        stride = constants.SOFT_STRIDE if is_soft else constants.VOLUME_STRIDE
+        radius, rays = (
+            (lamp.radius, len(constants.VOLUME_TAPS)) if is_soft and not is_sky else (0, 1)
+        )
+        to_voxels = np.linalg.inv(to_world)[:3] * np.array(shape)[:, None]
+        rest = (*self.extinction, 0), (*shape, 0), (radius, stride, rays, 0)
+        return np.array([*to_voxels, *rest], np.float32)
 
 
 class Capture(NamedTuple):
@@ -126,6 +186,11 @@ class LitScene(NamedTuple):
     lamps: Sequence[Lamp] = ()
     sky: Sequence[Lamp] = ()  # the world, as the suns of `sky.suns_of`
     meshes: Sequence[MeshCaster] = ()
+    volumes: Sequence[Volume] = ()
+
+    def volumes_before(self, lamp: Lamp) -> tuple[Volume, ...]:
+        """Those that may shade it."""
+        return tuple(each for each in self.volumes if lamp.blockers.has(each.owner))
 
     def lights_of(self, capture: Capture) -> tuple[list[Lamp], list[Lamp]]:
         """The lamps and the suns of the sky that count for it. A real sun is among the lamps."""

@@ -13,7 +13,7 @@ from ..raster.vectors import combine, cross, dot, row, scaled
 from . import constants, lanes
 from .constants import OCTAGON, SPREAD_STEPS, SQUARE
 from .lanes import Vectors, full3, smooth, unit
-from .scene import ACROSS, ALONG, AXIS, CONE, ELLIPSE, POINT, POSITION, POWER, SHAPE, SUN
+from .scene import ACROSS, ALONG, AXIS, CONE, ELLIPSE, FOG, POINT, POSITION, POWER, SHAPE, SUN
 from .shadows import LIT
 
 # The columns of a table of light: the radiance of a white diffuse surface, the highlight, and
@@ -91,11 +91,11 @@ def _highlight(n: Vectors, view: Vectors, to: Vectors, squared: F32x16, specular
 
 
 @jit.inline
-def _add(sums: F32x16, first: int, power: Vectors, shares: Any, gain: F32x16) -> None:
+def _add(sums: F32x16, first: int, power: Vectors, shares: Any) -> None:
     """To each channel's light on a surface's front and back, and then without a surface."""
     for channel in range(3):
         for side in range(4):
-            sums[first + 4 * channel + side] += shares[side] * gain * power[channel]
+            sums[first + 4 * channel + side] += shares[side] * power[channel]
 
 
 @jit.inline
@@ -103,6 +103,22 @@ def _scattered(cosine: F32x16, strength: F32x16, flat: F32x16) -> F32x16:
     behind = lanes.clamp(cosine / (strength * -constants.WALL_FADE), 0, 1)
     is_wall = lanes.clamp(flat / constants.WALL_FLATNESS, 0, 1)
     return strength * constants.SCATTER * (1 - behind * is_wall)
+
+
+@jit.inline
+def _times(a: Vectors, b: Vectors) -> Vectors:
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2]
+
+
+@jit.inline
+def _seen(seen: Array, block: int, layer: int) -> F32x16:
+    return simd.load_bytes(seen, (block * seen.shape[1] + layer) * WIDTH) * (1 / LIT)
+
+
+@jit.inline
+def _through_fog(lamp: Array, distance: F32x16) -> Vectors:
+    red, green, blue = scaled(full3(row(lamp, FOG)), distance)
+    return lanes.exp_of_minus(red), lanes.exp_of_minus(green), lanes.exp_of_minus(blue)
 
 
 @jit.kernel
@@ -117,48 +133,55 @@ def shade(
     ceiling: Array,
     light: Array,
 ) -> None:
-    """Fill a table of light for a table of receivers, and (n, 7, 3) packed lamps.
+    """Fill a table of light for a table of receivers, and n packed lamps.
 
-    `seen` is (2 n + 1, blocks, 16): each lamp's visibility past splats and past meshes, and then
-    the viewer's. Where that is hidden, the brighter side counts. `eye` is homogeneous. With a
-    `fill` the lamps are the sky, and Catch Shadows adds that to their power and ignores splats.
+    `seen` is (blocks, 2 n + 1 or 4 n + 1, 16): each lamp's visibility past splats and, in grey or
+    in colour, past objects, and then the viewer's. Where that is hidden, the brighter side counts.
+    `eye` is homogeneous. With a `fill` the lamps are the sky, and Catch Shadows adds that to their
+    power and ignores splats.
     Where there is no surface, the diffuse light is at most the (3,) `ceiling`.
     """
-    sums, count, stride = simd.stack(36), len(lamps), len(receivers) * WIDTH
+    sums, count = simd.stack(36), len(lamps)
+    stride = 2 if seen.shape[1] == 2 * count + 1 else 4
     for block in range(len(receivers)):
         p, n = lanes.get3(receivers, block, lanes.POINT), lanes.get3(receivers, block, lanes.NORMAL)
-        flat, start = lanes.get(receivers, block, lanes.FLATNESS), block * WIDTH
+        flat = lanes.get(receivers, block, lanes.FLATNESS)
         view, gloss = unit(combine(full3(eye), 1.0, p, -eye[3])), full3((0, 0, 0))
         for item in range(36):
             sums[item] = simd.full(0)
         for k in range(count if simd.movemask(dot(p, p) < 1e30) else 0):
-            past_splats = simd.load_bytes(seen, 2 * k * stride + start) * (1 / LIT)
-            past_meshes = simd.load_bytes(seen, (2 * k + 1) * stride + start) * (1 / LIT)
+            past_splats, red = _seen(seen, block, stride * k), _seen(seen, block, stride * k + 1)
             if not (fill or simd.movemask(past_splats > 0)):
                 continue
+            past_objects = red, red, red
+            if stride == 4:
+                past_objects = red, _seen(seen, block, 4 * k + 2), _seen(seen, block, 4 * k + 3)
             # The irradiance as a vector, for one watt.
             lamp, size = lamps[k], simd.full(lamps[k, SHAPE, 1])
-            flux = full3(row(lamp, AXIS))
+            flux, power = full3(row(lamp, AXIS)), full3(row(lamp, POWER))
             if lamp[SHAPE, 0] != SUN:
                 offset = combine(row(lamp, POSITION), 1.0, p, -1.0)
                 is_point = lamp[SHAPE, 0] == POINT
                 flux = _from_point(lamp, offset) if is_point else _from_area(lamp, offset)
-                size = size / simd.sqrt(dot(offset, offset))
+                distance = simd.sqrt(dot(offset, offset))
+                size = size / distance
+                if max(row(lamp, FOG)) > 0:
+                    power = _times(power, _through_fog(lamp, distance))
             strength, cosine = lanes.clamp(simd.sqrt(dot(flux, flux)), 0, 1e20), dot(flux, n)
             front, back = lanes.clamp(cosine, 0, strength), lanes.clamp(0 - cosine, 0, strength)
             around = _scattered(cosine, strength, flat), _scattered(0 - cosine, strength, flat)
-            shares, power = (front, back, around[0], around[1]), full3(row(lamp, POWER))
-            _add(sums, 0, power, shares, past_splats * past_meshes)
+            shares = front, back, around[0], around[1]
+            arriving = scaled(_times(power, past_objects), past_splats)
+            _add(sums, 0, arriving, shares)
             filled = combine(power, simd.full(1) if fill else past_splats, (1, 1, 1), fill)
-            _add(sums, 12, filled, shares, simd.full(1))
-            _add(sums, 24, filled, shares, past_meshes)
+            _add(sums, 12, filled, shares)
+            _add(sums, 24, _times(filled, past_objects), shares)
             if specular > 0:
                 squared = simd.minimum(size * size / 4 + (roughness**4 + 1e-3), 1)
                 share = _highlight(n, view, scaled(flux, 1 / strength), squared, specular)
-                share = simd.maximum(share * strength * flat * past_splats * past_meshes, 0)
-                gloss = combine(gloss, 1.0, power, share)
+                gloss = combine(gloss, 1.0, arriving, simd.maximum(share * strength * flat, 0))
         # Near an outline, noise in the normal decides which side shows, so neither is ruled out.
-        facing, in_view = dot(n, view), simd.load_bytes(seen, 2 * count * stride + start) / LIT
+        facing, in_view = dot(n, view), _seen(seen, block, stride * count)
         front = 1 - in_view * smooth((0 - facing - constants.SIDE_MARGIN) / constants.SIDE_FADE)
         back = 1 - in_view * smooth((facing - constants.SIDE_MARGIN) / constants.SIDE_FADE)
         flat = lanes.clamp(flat, 0, 1)

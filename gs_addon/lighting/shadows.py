@@ -18,6 +18,7 @@ from ..raster.vectors import combine, dot, dot_each, scaled
 from . import constants, lanes
 from .constants import FEW_TAPS, MANY_TAPS, SEARCH_TAPS
 from .depth_maps import DepthMap
+from .scene import OPAQUE, Triple, channels_of
 
 LIT = 255  # the visibility of a point that sees the whole lamp
 _PENDING = -1.0
@@ -31,30 +32,34 @@ class Shadow:
     maps: Sequence[DepthMap]
     radius: float  # the lamp's
     of_meshes: bool = False
-    opacity: float = 1.0
+    opacity: Triple = OPAQUE
     tolerance: float = 1.0  # multiplies the bias
 
 
 def visibility(receivers: Array, shadows: Sequence[Shadow], of_pixels: bool = False) -> Array:
-    """(blocks, 16) uint8, up to `LIT`, for a table of receivers."""
-    seen = np.full((len(receivers), WIDTH), LIT, np.uint8)
+    """(blocks, 1 or 3, 16) uint8, up to `LIT`, for a table of receivers."""
+    channels = channels_of(shadow.opacity for shadow in shadows)
+    seen = np.full((len(receivers), channels, WIDTH), LIT, np.uint8)
     for shadow in shadows:
         maps, of_meshes = shadow.maps, shadow.of_meshes
-        blocked = np.full(seen.shape, _PENDING, np.float32)
+        blocked = np.full((len(receivers), WIDTH), _PENDING, np.float32)
         coarsest = len(maps) - (_CUBE if len(maps) >= _CUBE else 1)  # the first of those
         blur = of_pixels * (constants.MESH_BLUR if of_meshes else constants.SPLAT_BLUR)
         rules = float(shadow.radius), shadow.tolerance, blur, of_meshes
         for index, each in enumerate(maps):
             if not _filter(receivers, each, *rules, of_meshes and index < coarsest, blocked):
                 break
-        _dim(seen.ravel(), blocked.ravel(), shadow.opacity)
+        _dim(seen, blocked, np.array(shadow.opacity, np.float32))
     return seen
 
 
 @jit.kernel
-def _dim(seen: Array, blocked: Array, opacity: float) -> None:
-    for i in range(len(seen)):
-        seen[i] = np.int32(seen[i] * (1 - opacity * max(blocked[i], 0)) + 0.5)
+def _dim(seen: Array, blocked: Array, opacity: Array) -> None:
+    for block in range(len(seen)):
+        for c in range(seen.shape[1]):
+            for i in range(WIDTH):
+                passed = 1 - opacity[c] * max(blocked[block, i], 0)
+                seen[block, c, i] = np.int32(seen[block, c, i] * passed + 0.5)
 
 
 @jit.inline

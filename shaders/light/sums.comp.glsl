@@ -17,11 +17,19 @@ float seen_in(float layer)
   return layer < 0.0 ? 1.0 : texelFetch(visibilities, texel, 0).x;
 }
 
+vec3 colours_in(float layer, float is_coloured)
+{
+  float red = seen_in(layer);
+  bool is_grey = layer < 0.0 || is_coloured == 0.0;
+  return is_grey ? vec3(red) : vec3(red, seen_in(layer + 1.0), seen_in(layer + 2.0));
+}
+
 void add_lamp(int lamp, Point point)
 {
   vec3 shadows = lamp_row(lamp, LAMP_SHADOWS);
   float past_splats = seen_in(shadows.x);
-  if (past_splats == 0.0 && shadows.z == 0.0) {
+  float fill = lamp_row(lamp, LAMP_FILL).x;
+  if (past_splats == 0.0 && fill == 0.0) {
     return;
   }
   vec4 flux = irradiance(lamp, point.place);
@@ -29,27 +37,30 @@ void add_lamp(int lamp, Point point)
   if (!(strength > 0.0 && strength < 1e19)) {
     return;
   }
-  float past_meshes = seen_in(shadows.y);
-  vec3 power = lamp_row(lamp, LAMP_POWER);
+  vec3 coloured = lamp_row(lamp, LAMP_COLOURED);
+  vec3 past_objects = colours_in(shadows.y, coloured.y) * colours_in(shadows.z, coloured.z);
+  float way = length(lamp_row(lamp, LAMP_POSITION) - point.place);
+  vec3 power = lamp_row(lamp, LAMP_POWER) * exp(-way * lamp_row(lamp, LAMP_FOG));
+  vec3 arriving = power * past_objects * past_splats;
 #ifdef HIGHLIGHTS
   vec4 eye = table_at(VIEWER_TEXEL);
   vec2 gloss = table_at(GLOSS_TEXEL).xy;
   float squared = min(gloss.x * gloss.x * gloss.x * gloss.x + 0.25 * flux.w * flux.w + 1e-3, 1.0);
   vec3 to_viewer = normalize(eye.xyz - eye.w * point.place);
   float amount = highlight(point.normal, to_viewer, flux.xyz / strength, squared, gloss.y);
-  add(0, power, vec2(amount * strength * point.flatness * past_splats * past_meshes));
+  add(0, arriving, vec2(amount * strength * point.flatness));
 #else
   float cosine = dot(flux.xyz, point.normal);
   vec2 shares = max(vec2(cosine, -cosine), vec2(0.0)) * point.flatness;
-  add(0, power, shares * (past_splats * past_meshes / PI));
+  add(0, arriving, shares / PI);
   vec2 behind = clamp(vec2(-cosine, cosine) / (strength * WALL_FADE), 0.0, 1.0);
   vec2 scattered = strength * SCATTER * (1.0 - behind * min(point.flatness / WALL_FLATNESS, 1.0));
-  all_round.front += power * (scattered.x * past_splats * past_meshes);
-  all_round.back += power * (scattered.y * past_splats * past_meshes);
+  all_round.front += arriving * scattered.x;
+  all_round.back += arriving * scattered.y;
   shares += scattered * (1.0 - point.flatness);
-  vec3 filled = shadows.z > 0.0 ? power + shadows.z : power * past_splats;
+  vec3 filled = fill > 0.0 ? power + fill : power * past_splats;
   add(1, filled, shares / PI);
-  add(2, filled, shares * (past_meshes / PI));
+  add(2, filled * past_objects, shares / PI);
 #endif
 }
 

@@ -123,15 +123,17 @@ void main()
     return;
   }
   Point point = point_at(own_index());
-  float seen = 1.0;
+  vec3 seen = vec3(1.0);
   int layers = is_somewhere(point.place) ? textureSize(maps, 0).z : 0;
   for (int layer = 0; layer < layers; layer++) {
     float blocked = blocked_in(layer, point);
     if (blocked >= 0.0) {
-      vec2 group = table_at(FIRST_MAP + layer * MAP_SIZE + MAP_AIM).zw;
-      seen *= 1.0 - group.x * blocked;
-      layer = int(group.y);
+      vec4 group = table_at(FIRST_MAP + layer * MAP_SIZE + MAP_GROUP);
+      seen *= 1.0 - group.rgb * blocked;
+      layer = int(group.w);
     }
   }
-  imageStore(target, ivec3(ivec2(gl_GlobalInvocationID.xy), target_layer), vec4(seen));
+  for (int c = 0; c < channels; c++) {
+    imageStore(target, ivec3(ivec2(gl_GlobalInvocationID.xy), target_layer + c), vec4(seen[c]));
+  }
 }

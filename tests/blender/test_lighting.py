@@ -20,6 +20,21 @@ def test_splats_are_lit_as_their_diffuse_twins_are(bpy, name):
     assert psnr(*lit_twin.pictures(bpy, name)) > 30
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("light", "blocker"),
+    [
+        ("point", "tinted solid"),
+        ("rectangle", "ball of fog"),
+        pytest.param("world", "box of fog", marks=pytest.mark.exhaustive),
+        pytest.param("sun", "noisy fog", marks=pytest.mark.exhaustive),
+        pytest.param("sun", "volume object", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_tints_and_volumes_shade_splats_as_they_do_their_twins(bpy, light, blocker):
+    assert psnr(*lit_twin.pictures(bpy, light, blocker)) > 32
+
+
 def floor(bpy, captured_light=0, scene_light=1, engine="CYCLES"):
     f12.stage(bpy, ABOVE, engine)
     capture = f12.add(bpy, lit_twin.sheet(40))
@@ -102,13 +117,62 @@ def roof_of(bpy, **inputs):
 
 @pytest.mark.parametrize(
     ("inputs", "passed"),
-    [({"Alpha": 0.5}, 0.5), ({"Transmission_Weight": 1, "Base_Color": (1, 1, 1, 1)}, 0.75)],
+    [({"Alpha": 0.5}, 0.5), ({"Transmission_Weight": 1, "Base_Color": (1, 1, 1, 1)}, 0.92)],
 )
 def test_light_passes_through_glass_and_alpha(bpy, inputs, passed):
     floor(bpy)
     sun(bpy)
     roof_of(bpy, **inputs)
     assert shows(bpy, 0.5 * passed)
+
+
+def test_a_tint_counts_once_for_each_side_that_light_crosses(bpy):
+    floor(bpy)
+    lamp = lit_twin.add_lamp(bpy, "POINT", (0, 0, 10), energy=200 * np.pi**2)
+    tint = np.array([0.9, 0.5, 0.2])
+    twin.solid(bpy, "cube", twin.material(bpy, "BsdfTransparent", Color=(*tint, 1)), (0, 0, 8))
+    assert shows(bpy, 0.5 * tint**2)
+    lamp.location.z, lamp.data.energy = 8, 128 * np.pi**2  # as in a lantern
+    assert shows(bpy, 0.5 * tint)
+
+
+def test_a_shadow_follows_an_animated_material(bpy):
+    floor(bpy)
+    sun(bpy)
+    _, tree = roof_of(bpy)
+    for frame, value in ((1, 1), (2, 0.3)):
+        for shader in (each for each in tree.nodes if each.type == "BSDF_PRINCIPLED"):
+            shader.inputs["Alpha"].default_value = value
+            shader.inputs["Alpha"].keyframe_insert("default_value", frame=frame)
+    bpy.context.scene.frame_set(1)
+    bpy.context.scene.frame_current = 2  # as in an animation, which leaves the originals behind
+    assert shows(bpy, 0.5 * 0.7)
+
+
+@pytest.mark.parametrize(("engine", "depth"), [("CYCLES", 1), ("WORKBENCH", 0)])
+def test_a_volume_dims_a_lamp_where_the_engine_does_so(bpy, engine, depth):
+    floor(bpy, engine=engine)
+    sun(bpy)
+    fog = twin.material(bpy, "VolumeAbsorption", "Volume", Color=(1, 0.5, 0, 1), Density=0.5)
+    twin.solid(bpy, "cube", fog, (0, 0, 8))
+    assert shows(bpy, 0.5 * np.exp(-depth * np.array([0, 0.5, 1])))
+
+
+def test_the_worlds_fog_dims_a_lamp_and_stops_a_sun(bpy):
+    floor(bpy).gaussian_splat.size = 3
+    sun(bpy, energy=np.pi / 4)
+    lit_twin.add_lamp(bpy, "POINT", (0, 0, 10), energy=200 * np.pi**2)
+    world = bpy.context.scene.world
+    twin.shade(bpy, world, "VolumeAbsorption", "Volume", Color=(1, 0.5, 0, 1), Density=0.05)
+    to_floor_and_camera = np.exp(-16 * np.array([0, 0.025, 0.05]))
+    assert shows(bpy, 0.5 * to_floor_and_camera + (0.25, 0, 0))
+
+
+def test_the_nodes_of_a_lamp_count(bpy):
+    floor(bpy)
+    emission = f12.nodes_of(bpy, sun(bpy).data)["Emission"]
+    emission.inputs[0].default_value, emission.inputs[1].default_value = (1, 0.5, 0.1, 1), 1.5
+    assert shows(bpy, 0.75 * np.array([1, 0.5, 0.1]))
 
 
 def test_a_cut_out_casts_the_shadow_of_its_image(bpy):

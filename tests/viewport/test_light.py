@@ -29,6 +29,7 @@ from gs_addon.lighting.scene import (
     MeshCaster,
     Response,
     Viewer,
+    Volume,
 )
 from gs_addon.raster.rasterizer import Rasterizer
 
@@ -46,7 +47,7 @@ LIT = Response(0.1, 1, 0.4, 0.5)
 AREA = {"across": (0.5, 0, 0), "along": (0, 0.3, 0), "radius": 0.4}
 LAMPS = [
     Lamp(SUN, (0.5, 0.4, 0.3), axis=(-0.6, 0, 0.8), radius=0.05),
-    Lamp(POINT, (5, 10, 20), (-0.5, -0.5, 0.5), radius=0.02),
+    Lamp(POINT, (5, 10, 20), (-0.5, -0.5, 0.5), radius=0.02, fog=(0.5, 0.2, 0)),
     Lamp(POINT, (90, 40, 10), (1, 1, 3), cone=0.9, blend=0.3),
     Lamp(RECTANGLE, (5, 15, 5), (-1, 1, 2), **AREA),
     Lamp(ELLIPSE, (9, 9, 9), (2, -1, 1.5), cone=1.5, **AREA),
@@ -67,9 +68,13 @@ def scene_of(response, lamps=LAMPS, height=0.8):
     captures = {n: Capture(replace(instances[n], light_key=n), responses[n], n) for n in (0, 1)}
     meshes = [
         MeshCaster(SQUARE, placed(0.8, -0.7, height, 0.4), "solid"),
-        MeshCaster(replace(SQUARE, digest=1, opacity=0.5), placed(0.5, 1, 1, 0.6), "glass"),
+        MeshCaster(
+            replace(SQUARE, digest=1, opacity=(0.5, 0.2, 0.9)), placed(0.5, 1, 1, 0.6), "glass"
+        ),
     ]
-    return LitScene(captures, lamps, SKY, meshes)
+    box = tuple(map(tuple, placed(-1.5, -0.5, 0.3, 1.5)))
+    smoke = Volume(np.random.default_rng(0).random((5, 4, 3), "f"), 0, (2, 1, 0.5), box, "smoke")
+    return LitScene(captures, lamps, SKY, meshes, [smoke])
 
 
 def inputs_of(scene, camera=CAMERA):
@@ -183,8 +188,8 @@ def test_only_the_shadows_that_have_changed_are_found_again(on_gpu, monkeypatch)
         (scene_of(LIT, [first, moved]), CAMERA),
         (scene_of(LIT, [first, moved], height=1), CAMERA),
     ]
-    # For each of two captures: a lamp's visibility past splats and meshes, or all past meshes.
-    assert on_gpu(work)[1:] == [0, 2 * 2, 2 * (2 + len(SKY))]
+    # For each of two captures: a lamp's visibility past splats, meshes and volumes, or all meshes'.
+    assert on_gpu(work)[1:] == [0, 2 * 3, 2 * (2 + len(SKY))]
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import f12
 import lit_twin
 import pytest
+import twin
 
 
 def summary(scene):
@@ -13,7 +14,8 @@ def summary(scene):
         ],
         list(scene.lamps),
         list(scene.sky),
-        [(each.mesh.digest, each.object_to_world.tolist()) for each in scene.meshes],
+        [(m.mesh.digest, m.object_to_world.tolist(), m.opacity) for m in scene.meshes],
+        list(scene.volumes),
     )
 
 
@@ -49,10 +51,23 @@ def test_every_change_is_followed(bpy, kept):
         capture.gaussian_splat.keyframe_insert("scene_light", frame=frame)
     scene.frame_set(1)
     colour = scene.world.node_tree.nodes["Background"].inputs[0]
+    fog, glass = (lit_twin.BLOCKERS[name](bpy) for name in ("box of fog", "tinted solid"))
+    density = fog.active_material.node_tree.nodes["Volume Absorption"].inputs["Density"]
+    for frame in (2, 3):
+        density.default_value = frame
+        density.keyframe_insert("default_value", frame=frame)
+    emission = f12.nodes_of(bpy, lamp.data)["Emission"].inputs["Strength"]
     changes = [
         lambda: scene.frame_set(2),
         lambda: setattr(lamp.location, "x", 1),
         lambda: setattr(lamp.data, "energy", 3),
+        lambda: setattr(emission, "default_value", 2),
+        lambda: setattr(lamp, "location", glass.location),
+        lambda: scene.frame_set(3),
+        lambda: setattr(density, "default_value", 5),
+        lambda: setattr(fog.location, "x", 1),
+        lambda: setattr(fog.data.vertices[0].co, "x", 0),
+        lambda: setattr(scene.render, "engine", "BLENDER_WORKBENCH"),
         lambda: setattr(lamp.data, "use_shadow", False),
         lambda: lamp.hide_set(True),
         lambda: setattr(mesh.location, "z", 1),
@@ -60,7 +75,8 @@ def test_every_change_is_followed(bpy, kept):
         lambda: setattr(mesh, "visible_shadow", False),
         lambda: setattr(capture.location, "y", 1),
         lambda: setattr(capture.gaussian_splat, "specular", 1),
-        lambda: setattr(colour, "default_value", (1, 0, 0, 1)),
+        lambda: setattr(colour, "default_value", (1, 1, 0, 1)),
+        lambda: twin.shade(bpy, scene.world, "VolumeScatter", "Volume", Color=(1, 0, 0, 1)),
         lambda: setattr(scene, "world", None),
         lambda: scene.frame_set(1),
     ]

@@ -1,4 +1,4 @@
-"""Reads the meshes and the hair that cast shadows on captures."""
+"""Reads the meshes, the hair and the volumes that cast shadows on captures."""
 
 import hashlib
 from collections import Counter
@@ -12,12 +12,14 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...lighting import thin_meshes
-from ...lighting.scene import Mesh, MeshCaster
+from ...lighting.scene import OPAQUE, Mesh, MeshCaster, Triple, Volume
 from .. import attributes
 from ..evaluated import GeometryCache
-from ..meshes import triangles_of
+from ..render.surroundings import has_output
 from ..stand_ins import store
-from .opacity import Mask, Opacity, opacity_of
+from .faces import data_of, faces_of
+from .opacity import Mask, Opacity, fewer, opacity_of
+from .volume_casters import VolumeReader
 
 _SEGMENTS, _PARTICLE_POINTS = 100_000, 30_000  # of an object's hair. Fewer strands are wider.
 _CUT_ROWS, _CUT_CELLS = 100_000, 4_000_000  # of a cut-out: for all its copies, and for one
@@ -35,17 +37,25 @@ class _Shape:
 class MeshReader(GeometryCache[_Shape]):
     def __init__(self) -> None:
         super().__init__(lambda obj: _hair_of(obj.data) if obj.type == "CURVES" else _shape_of(obj))
+        self.volumes = VolumeReader()
+
+    def forget_updated(self, depsgraph: bpy.types.Depsgraph) -> None:
+        super().forget_updated(depsgraph)
+        self.volumes.forget_updated(depsgraph)
 
 
 def owner_of(placed: bpy.types.DepsgraphObjectInstance) -> int:
     return (placed.parent or placed.object).original.session_uid
 
 
-def casters_of(depsgraph: bpy.types.Depsgraph, reader: MeshReader) -> list[MeshCaster]:
+def blockers_of(
+    depsgraph: bpy.types.Depsgraph, reader: MeshReader, with_volumes: bool
+) -> tuple[list[MeshCaster], list[Volume]]:
     found, casters, opacities = [], [], cache(opacity_of)
+    has_volume = cache(lambda material: with_volumes and has_output(material, "Volume"))
     for placed in depsgraph.object_instances:
         obj, owner = placed.object, placed.parent or placed.object
-        if obj.type not in {"MESH", "CURVES"} or store.is_ours(obj.original):
+        if obj.type not in {"MESH", "CURVES", "VOLUME"} or store.is_ours(obj.original):
             continue
         # A helper such as a proxy shows in viewports only, and must not shade them.
         if owner.hide_render or not (obj.visible_shadow and owner.visible_shadow):
@@ -53,51 +63,55 @@ def casters_of(depsgraph: bpy.types.Depsgraph, reader: MeshReader) -> list[MeshC
         matrix = np.array(placed.matrix_world)
         for hair in _particle_hair(obj, depsgraph) if placed.show_particles else ():
             casters.append(MeshCaster(hair, matrix, owner_of(placed)))
-        slots = [opacities(slot.material and slot.material.original) for slot in obj.material_slots]
-        if placed.show_self and any(each.share for each in slots or [Opacity()]):
+        if not placed.show_self:
+            continue
+        materials = [slot.material for slot in obj.material_slots]
+        if obj.type == "VOLUME":
+            if with_volumes:
+                reader.volumes.add(
+                    obj, materials[0] if materials else None, matrix, owner_of(placed)
+                )
+            continue
+        for material in filter(has_volume, dict.fromkeys(materials)) if obj.type == "MESH" else ():
+            reader.volumes.add(obj, material, matrix, owner_of(placed))
+        slots = [*map(opacities, materials)] or [Opacity()]
+        if any(any(each.share) for each in slots):
             shape = reader.get(obj)
             for name in {each.mask.uv_map for each in slots if each.mask} - shape.uvs.keys():
                 shape.uvs[name] = _uvs_of(obj, name, len(shape.slots))
-            found.append((shape, tuple(slots or [Opacity()]), matrix, owner_of(placed)))
+            found.append((shape, tuple(slots), matrix, owner_of(placed)))
     reader.drop_unused()
     counts = Counter((shape, slots) for shape, slots, *_ in found)
-    parts = {pair: _parts_of(*pair, copies) for pair, copies in counts.items()}
+    merged = fewer({each for _, slots in counts for each in slots})
+    parts = {
+        (shape, slots): _parts_of(shape, tuple(merged[each] for each in slots), copies)
+        for (shape, slots), copies in counts.items()
+    }
     for shape, looks, matrix, uid in found:
         casters += [MeshCaster(mesh, matrix, uid) for mesh in parts[shape, looks]]
-    return casters
+    return casters, reader.volumes.take()
 
 
-def _mesh(vertices: Array, triangles: Array, opacity: float = 1.0) -> Mesh:
+def _mesh(vertices: Array, triangles: Array, opacity: Triple = OPAQUE) -> Mesh:
     digest = hashlib.sha256(vertices.data)
     digest.update(triangles.data)
     return Mesh(vertices, triangles, digest.digest(), opacity)
 
 
-def _loose_mesh(corners: Array, opacity: float = 1.0) -> Mesh:
+def _loose_mesh(corners: Array, opacity: Triple = OPAQUE) -> Mesh:
     vertices = np.ascontiguousarray(corners.reshape(-1, 3), np.float32)
     return _mesh(vertices, np.arange(len(vertices), dtype=np.int32).reshape(-1, 3), opacity)
 
 
-def _data_of(obj: bpy.types.Object) -> Any:
-    """In Edit Mode the evaluated mesh only wraps the one being edited."""
-    return obj.to_mesh() if obj.mode == "EDIT" else obj.data
-
-
 def _shape_of(obj: bpy.types.Object) -> _Shape:
-    data = _data_of(obj)
-    vertices, triangles = triangles_of(data)
-    slots = np.zeros(len(triangles), np.int32)
-    if len(triangles) and "material_index" in data.attributes:
-        data.loop_triangle_polygons.foreach_get("value", slots)
-        slots = attributes.read(data, "material_index").ravel()[slots]
-    obj.to_mesh_clear()
+    vertices, triangles, slots = faces_of(obj)
     return _Shape(_mesh(vertices, triangles), slots)
 
 
 def _uvs_of(obj: bpy.types.Object, name: str, count: int) -> Array:
     uvs = np.zeros((count, 3, 2), np.float32)
     if obj.type == "MESH":
-        data, loops = _data_of(obj), np.empty((count, 3), np.int32)
+        data, loops = data_of(obj), np.empty((count, 3), np.int32)
         layers = (each for each in data.uv_layers if each.active_render)
         if count and (layer := data.uv_layers.get(name) or next(layers, None)):
             values = np.empty((len(data.loops), 2), np.float32)
@@ -121,7 +135,7 @@ def _parts_of(shape: _Shape, slots: tuple[Opacity, ...], copies: int) -> list[Me
         return _mesh(whole.vertices, whole.triangles[is_own], opacity.share)
 
     if (key := (slots, copies)) not in shape.parts:
-        shape.parts = {key: [part(each) for each in dict.fromkeys(slots) if each.share]}
+        shape.parts = {key: [part(each) for each in dict.fromkeys(slots) if any(each.share)]}
     return shape.parts[key]
 
 

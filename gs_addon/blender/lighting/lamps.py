@@ -7,16 +7,54 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...core import feedback
+from ...core.arrays import Array
 from ...lighting.scene import ELLIPSE, POINT, RECTANGLE, SUN, Lamp, Link
+from ..node_values import Inputs, NodeValues, output_node
+from . import world
 
 
-def lamp_of(placed: bpy.types.DepsgraphObjectInstance) -> Lamp | None:
+def lamps_of(depsgraph: bpy.types.Depsgraph) -> list[Lamp]:
+    """As the scene's engine has them. Only Cycles reads their nodes, and dims them in fog."""
+    fog, is_cycles = world.fog_of(world.shown_in(depsgraph)), is_for_cycles(depsgraph)
+    lamps = []
+    for placed in depsgraph.object_instances:
+        if placed.object.type == "LIGHT":
+            light: Any = placed.object.data
+            gain = _of_nodes(light) if is_cycles else np.ones(3)
+            if lamp := _lamp_of(placed, gain * fog.from_afar if light.type == "SUN" else gain):
+                is_dimmed = is_cycles and lamp.kind != SUN
+                lamps.append(lamp._replace(fog=_triple(fog.extinction)) if is_dimmed else lamp)
+    return lamps
+
+
+def is_for_cycles(depsgraph: bpy.types.Depsgraph) -> bool:
+    return depsgraph.scene.render.engine == "CYCLES"
+
+
+class _LampValues(NodeValues):
+    def guess(self, node: Any, given: Inputs) -> Array:
+        is_plain = node.type == "LIGHT_FALLOFF" and not any(s.is_linked for s in node.outputs[1:])
+        if not is_plain:
+            feedback.warn(f'Captures are lit by a rough guess at a lamp\'s node "{node.name}"')
+        is_profile = node.type in {"LIGHT_FALLOFF", "TEX_IES"}
+        return given("Strength") if is_profile else super().guess(node, given)
+
+
+def _of_nodes(light: Any) -> Array:
+    """The (3,) factor of its emission."""
+    if not (output := output_node(light)):
+        return np.ones(3)
+    return np.nan_to_num(_LampValues().value_of(output.inputs["Surface"])[0]) * np.ones(3)
+
+
+def _lamp_of(placed: bpy.types.DepsgraphObjectInstance, gain: Array) -> Lamp | None:
     """None if it gives no light."""
     obj = placed.object
     light: Any = obj.data
     matrix = np.array(placed.matrix_world)
     across, along, axis, position = matrix[:3].T
-    power = np.array(light.color) * light.energy * 2**light.exposure
+    power = gain * light.color * light.energy * 2**light.exposure
     if light.use_temperature:
         power *= light.temperature_color
     is_sound = np.isfinite(matrix).all() and np.linalg.det(matrix)

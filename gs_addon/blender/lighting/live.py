@@ -9,6 +9,7 @@ import bpy
 from ...core import feedback
 from ...core.instance import Instance
 from ...lighting.scene import LitScene
+from ...lighting.solids import with_sides
 from ..evaluated import Reader
 from ..render.view_transform import ViewSettings
 from ..updates import updates_of
@@ -38,6 +39,8 @@ class LightReader:
     def note_updates(self, depsgraph: bpy.types.Depsgraph) -> None:
         self._meshes.forget_updated(depsgraph)
         for _geometry, _transform, block in updates_of(depsgraph, with_shading=True):
+            if isinstance(block, bpy.types.Material | bpy.types.NodeTree):
+                self._meshes.volumes.forget_materials()
             if isinstance(getattr(block, "data", block), bpy.types.Light):
                 self._stale.add("lamps")
             elif isinstance(block, bpy.types.World | bpy.types.NodeTree | bpy.types.Image):
@@ -65,10 +68,8 @@ class LightReader:
                 with feedback.listening(warn=lambda _: None):  # a render says it once
                     self._scene = reading.scene_of(depsgraph, captures, self._meshes, sky)
         elif stale and last and any(each.response.needs_lamps for each in last.captures.values()):
-            found = (
-                lamps.lamp_of(e) for e in depsgraph.object_instances if e.object.type == "LIGHT"
-            )
-            self._scene = last._replace(lamps=list(filter(None, found)))
+            with feedback.listening(warn=lambda _: None):
+                self._scene = with_sides(last._replace(lamps=lamps.lamps_of(depsgraph)))
         return self._scene
 
 

@@ -1,5 +1,7 @@
 """Works out from a material's nodes how much of a lamp's light it stops."""
 
+import math
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import bpy
@@ -7,12 +9,14 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.constants import DISPLAY_GAMMA
+from ...lighting.scene import OPAQUE, Triple
 from ..render.surroundings import traits_of
 from ..transparency import CLEAR_ROW, Reading, source_of
 from . import images
 
-_STEPS = 4  # of opacity, since each needs shadow maps of its own
-_GLASS = 0.8  # the share of the light that it passes
+_MOST_TINTS = 8  # in a scene, since each needs shadow maps of its own
+_GLASS = 0.92  # the share of the light that a face passes
+_CLEAR = 0.0, 0.0, 0.0
 _MASK_SIDE = 1024
 _FILTERS = {"MATH", "VALTORGB", "MAP_RANGE", "CLAMP", "INVERT"}  # that may follow a mask
 
@@ -34,33 +38,49 @@ class Mask(NamedTuple):
 
 
 class Opacity(NamedTuple):
-    share: float = 1.0
+    share: Triple = OPAQUE  # of each colour, that one face stops
     mask: Mask | None = None
 
 
 def opacity_of(material: bpy.types.Material | None) -> Opacity:
     if "surface" not in traits_of(material):
-        return Opacity(0.0)
+        return Opacity(_CLEAR)
     tree: Any = material and material.node_tree
     if not (tree and (output := tree.get_output_node("CYCLES"))):
         return Opacity()
     readings = [Reading(assumed, has_glass=True, ray="Shadow") for assumed in (0, 1)]
     low, high = (_stopped(each.through(output.inputs["Surface"], ())) for each in readings)
     share, mask = (low + high) / 2, None
-    if low != high and (mask := _mask_of(readings[0].unknown[0], is_inverted=low > high)):
-        values = mask.values()[::4, ::4]
-        if min(low, high) < 0.2 and (np.abs(values - 0.5) < 0.3).mean() < 0.3:
-            share = max(low, high)
+    is_inverted = bool(low.sum() > high.sum())
+    if (low != high).any() and (mask := _mask_of(readings[0].unknown[0], is_inverted)):
+        values, (least, most) = mask.values()[::4, ::4], (high, low) if is_inverted else (low, high)
+        if least.max() < 0.2 and (np.abs(values - 0.5) < 0.3).mean() < 0.3:
+            share = most
         else:  # a veil, and no cut-out
-            share, mask = min(low, high) + abs(high - low) * float(values.mean()), None
-    return Opacity(round(share * _STEPS) / _STEPS, mask)
+            share, mask = least + (most - least) * float(values.mean()), None
+    red, green, blue = share.round(2).tolist()
+    return Opacity((red, green, blue), mask)
 
 
-def _stopped(through: Array) -> float:
+def fewer(opacities: Collection[Opacity]) -> dict[Opacity, Opacity]:
+    """What stands for each. Where there are too many, the most distinct stand for the rest."""
+    shares = sorted({each.share for each in opacities} - {_CLEAR, OPAQUE})
+    if len(shares) <= _MOST_TINTS:
+        return {each: each for each in opacities}
+    chosen = [_CLEAR, OPAQUE]
+
+    def nearest(share: Triple) -> Triple:
+        return min(chosen, key=lambda other: math.dist(share, other))
+
+    for _ in range(_MOST_TINTS):
+        chosen.append(max(shares, key=lambda share: math.dist(share, nearest(share))))
+    return {each: each._replace(share=nearest(each.share)) for each in opacities}
+
+
+def _stopped(through: Array) -> Array:
     shares = through[:, 3]
     tints = (through[:, :3] / np.maximum(shares[:, None], 1e-6)) ** DISPLAY_GAMMA
-    passed = shares * tints.mean(axis=1) * np.where(np.arange(2) == CLEAR_ROW, 1, _GLASS)
-    return float(np.clip(1 - passed.sum(), 0, 1))
+    return np.clip(1 - shares * np.where(np.arange(2) == CLEAR_ROW, 1, _GLASS) @ tints, 0, 1)
 
 
 def _mask_of(output: Any, is_inverted: bool) -> Mask | None:

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import bpy
 
 from ...lighting.scene import Capture, Colours, Lamp, LitScene, Response
+from ...lighting.solids import with_sides
 from .. import ownership
 from ..evaluated import Found
 from ..render import view_transform
 from . import lamps, world
-from .blockers import MeshReader, casters_of, owner_of
+from .blockers import MeshReader, blockers_of, owner_of
 
 
 class Key(NamedTuple):
@@ -65,7 +66,6 @@ def scene_of(
     """
     if not any(capture.response.needs_lamps for capture in captures.values()):
         return LitScene(captures)
-    placed = (each for each in depsgraph.object_instances if each.object.type == "LIGHT")
-    found, casters = list(filter(None, map(lamps.lamp_of, placed))), casters_of(depsgraph, meshes)
-    shown = depsgraph.view_layer_eval.world_override or depsgraph.scene_eval.world
-    return LitScene(captures, found, world.suns_of(shown) if sky is None else sky, casters)
+    sky = world.suns_of(world.shown_in(depsgraph)) if sky is None else sky
+    blockers = blockers_of(depsgraph, meshes, with_volumes=lamps.is_for_cycles(depsgraph))
+    return with_sides(LitScene(captures, lamps.lamps_of(depsgraph), sky, *blockers))

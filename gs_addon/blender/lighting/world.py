@@ -1,7 +1,7 @@
-"""Works out a world's light from its nodes."""
+"""Works out a world's light and fog from its nodes."""
 
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -13,13 +13,41 @@ from ...lighting.atmosphere import MULTIPLE_SCATTERING, SINGLE_SCATTERING, Atmos
 from ...lighting.scene import Lamp
 from .. import compat
 from ..node_values import Inputs, NodeValues, output_node
+from ..volumes import Samples, medium_of
 from . import images
 
 _HEIGHT = 64  # of the copy of an environment texture
 _DIRECTIONS = 1 << 15  # several for each of its pixels, so that a small sun is not missed
+_ABOVE = np.geomspace(0.1, 1e9, 64)  # metres: the heights at which fog is looked at
 _OLD_SKIES = {"PREETHAM": 0.33, "HOSEK_WILKIE": 0.055}  # their light, as a share of today's
 
 _directions = cache(lambda: sky.even_directions(_DIRECTIONS))
+
+
+def shown_in(depsgraph: bpy.types.Depsgraph) -> bpy.types.World | None:
+    return depsgraph.view_layer_eval.world_override or depsgraph.scene_eval.world
+
+
+class Fog(NamedTuple):
+    """What a world's volume does to light. Each is (3,)."""
+
+    extinction: Array  # for a metre, round the origin
+    from_afar: Array  # the share that it leaves of suns and of the world. Even fog leaves none.
+
+
+def fog_of(world: bpy.types.World | None) -> Fog:
+    """Of an evaluated world."""
+    if not (medium := medium_of(world, samples=_fog_samples, grid=lambda _: None)):
+        return Fog(np.zeros(3), np.ones(3))
+    near, above = np.split(np.broadcast_to(medium.extinction, (2 * len(_ABOVE), 3)), 2)
+    return Fog(near.mean(axis=0), np.exp(-np.gradient(_ABOVE) @ above))
+
+
+def _fog_samples() -> Samples:
+    near = 3 * sky.even_directions(len(_ABOVE))
+    near[:, 2] = np.abs(near[:, 2])
+    points = np.vstack([near, np.outer(_ABOVE, (0, 0, 1))])
+    return Samples(points, points, points)
 
 
 def suns_of(world: bpy.types.World | None) -> list[Lamp]:
@@ -30,7 +58,7 @@ def suns_of(world: bpy.types.World | None) -> list[Lamp]:
     if world.node_tree and (not compat.NEEDS_USE_NODES or world.use_nodes):
         output = output_node(world)
         radiance = _WorldValues().value_of(output.inputs["Surface"]) if output else 0 * radiance
-    return _suns_of(np.broadcast_to(radiance, (len(radiance), 3)).astype("f").tobytes())
+    return _suns_of((radiance * fog_of(world).from_afar).astype("f").tobytes())
 
 
 @lru_cache(2)

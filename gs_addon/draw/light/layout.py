@@ -9,7 +9,7 @@ LEAST_HALF = 2.0**-17  # added to a half float that is the upper half of a word
 # A table of lamps or maps starts with these lists of (x, y), at NAME_FIRST and NAME_COUNT long.
 _LISTS = {
     name: getattr(constants, name)
-    for name in ("SEARCH_TAPS", "FEW_TAPS", "MANY_TAPS", "OCTAGON", "SQUARE")
+    for name in ("SEARCH_TAPS", "FEW_TAPS", "MANY_TAPS", "VOLUME_TAPS", "OCTAGON", "SQUARE")
 }
 LISTED = np.pad(np.vstack(list(_LISTS.values())), ((0, 0), (0, 2)))
 
@@ -17,8 +17,13 @@ LISTED = np.pad(np.vstack(list(_LISTS.values())), ((0, 0), (0, 2)))
 FIRST_MAP = len(LISTED)
 MAP_LENS = 3  # focal length, near, side, is orthographic
 MAP_FILTER = 4  # the lamp's radius, is of meshes, leaves wide shadows to a coarser one
-MAP_AIM = 5  # a typical depth and its spread; the opacity, and the last map of the same casters
-MAP_SIZE = 6
+MAP_AIM = 5  # a typical depth and its spread
+MAP_GROUP = 6  # the casters' opacity for each colour, and their last map
+MAP_SIZE = 7
+
+# A table of volumes has the lamp's homogeneous place, and then the rows of `Volume.packed`.
+SOURCE_TEXEL = len(LISTED)
+FIRST_VOLUME = SOURCE_TEXEL + 1
 
 # The texels of a table of lamps.
 VIEWER_TEXEL = len(LISTED)  # homogeneous
@@ -27,8 +32,10 @@ COUNTS_TEXEL = VIEWER_TEXEL + 2  # of lamps, and of points that have the world's
 NEAR_TEXEL = VIEWER_TEXEL + 3  # a `Sharing`
 CEILING_TEXEL = VIEWER_TEXEL + 4  # the most irradiance where there is no surface
 FIRST_LAMP = VIEWER_TEXEL + 5
-LAMP_SHADOWS = 7  # after `Lamp.packed`: the layers of its two visibilities or -1, and the fill
-LAMP_SIZE = 8
+LAMP_SHADOWS = scene.ROWS  # after `Lamp.packed`: the first layers of its three visibilities, or -1
+LAMP_COLOURED = LAMP_SHADOWS + 1  # for each of those, 1 if it has a layer for each colour
+LAMP_FILL = LAMP_SHADOWS + 2
+LAMP_SIZE = LAMP_SHADOWS + 3
 
 # The texels of an instance in the table that projection reads, after the view's axes in the world.
 FIRST_LIGHT = 3

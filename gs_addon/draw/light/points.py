@@ -1,8 +1,9 @@
 """Works out the light on a set of points: a capture's splats, or the pixels that show it.
 
 A point is two texels: its place and thickness, and its normal and flatness. Each keeps a byte for
-its visibility of each lamp past splats, and one past meshes. Its sums are one texel of the diffuse
-light on its two sides. For Catch Shadows, that light without meshes and with them follows.
+its visibility of each lamp past splats, and one past meshes, or three if those are tinted. Volumes
+take three more. Its sums are one texel of the diffuse light on its two sides. For Catch Shadows,
+that light without objects and with them follows.
 """
 
 import time
@@ -22,6 +23,7 @@ from ..layout import ATLAS_WIDTH, ENDLESS, GROUP_SIZE
 from ..textures import largest_array, new_table, new_texture
 from . import layout, programs
 from .shadow_maps import MapDrawer, ShadowMaps
+from .volumes import VolumeShadow
 
 
 class Rows(NamedTuple):
@@ -64,12 +66,14 @@ def run(program: GPUShader, count: int) -> None:
 class Shadow(NamedTuple):
     key: Hashable  # equal for as long as the maps are
     draw: Callable[[], ShadowMaps]
+    channels: int = 1
 
 
 class Source(NamedTuple):
     lamp: Lamp
     of_splats: Shadow | None
     of_objects: Shadow | None  # those that Catch Shadows shows
+    of_volumes: VolumeShadow | None
 
 
 class Sharing(NamedTuple):
@@ -99,44 +103,53 @@ class _Lamps:
         self.version = 0  # rises whenever the sums may change
         self._drawer, self._count, self._is_sky = drawer, count, is_sky
         self._texture: GPUTexture | None = None
-        self._shadows: dict[tuple[int, int], Shadow] = {}  # by lamp and kind, one for each layer
+        self._layers = 0
+        self._shadows: dict[tuple[int, int, int], Shadow | VolumeShadow] = {}
         self._found: dict[int, tuple[Hashable, Hashable, float]] = {}  # place, maps and time
 
     def set(self, sources: Sequence[Source]) -> None:
-        shadows = {
-            (index, kind): shadow
-            for index, source in enumerate(sources)
-            for kind, shadow in enumerate(source[1:])
-            if shadow
-        }
-        if [*shadows] != [*self._shadows] or not self._texture:
+        shadows, layers = {}, 0  # by lamp, kind and first layer
+        for index, source in enumerate(sources):
+            for kind, shadow in enumerate(source[1:]):
+                if shadow:
+                    shadows[index, kind, layers] = shadow
+                    layers += shadow.channels
+        if [*shadows] != [*self._shadows] or layers != self._layers or not self._texture:
             size = min(self._count, ATLAS_WIDTH), rows_for(self._count)
-            self._texture = new_texture(
-                *size if shadows else (1, 1), "R8", layers=len(shadows) or 1
-            )
+            self._texture = new_texture(*size if shadows else (1, 1), "R8", layers=layers or 1)
+            self._layers = layers
             self._found, self.version = {}, self.version + 1
         self.version += [each.lamp for each in sources] != [each.lamp for each in self.sources]
         self.sources, self._shadows = sources, shadows
 
     def steps(self, place: Hashable) -> Iterator[Step]:
         """`place` is equal for as long as the points are."""
-        for layer, shadow in enumerate(self._shadows.values()):
+        for (_, _, layer), shadow in self._shadows.items():
             *found, when = self._found.get(layer, (None, None, 0.0))
             if found != [place, shadow.key]:
                 find = partial(self._find, layer, shadow, place)
                 yield Step(when > 0, self._is_sky, when, self._count, find)
 
-    def _find(self, layer: int, shadow: Shadow, place: Hashable, points: Points) -> None:
+    def _find(
+        self, layer: int, shadow: Shadow | VolumeShadow, place: Hashable, points: Points
+    ) -> None:
         if layer in self._found and self._found[layer][1] != shadow.key:
             self._drawer.forget(self._found[layer][1])
-        maps, program = self._drawer.get(*shadow), programs.visibility()
+        if isinstance(shadow, VolumeShadow):
+            program, textures = programs.volumes(), shadow.textures()
+            numbers = {"volume_count": len(shadow.volumes)}
+        else:
+            maps, program = self._drawer.get(shadow.key, shadow.draw), programs.visibility()
+            textures = {name: getattr(maps, name) for name in ("table", "maps", "nearest")}
+            numbers = {"are_pixels": points.are_pixels, "channels": shadow.channels}
         points.bind(program)
-        for name in ("table", "maps", "nearest"):
-            program.uniform_sampler(name, getattr(maps, name))
+        for name, texture in textures.items():
+            program.uniform_sampler(name, texture)
+        for name, number in numbers.items():
+            program.uniform_int(name, number)
         assert self._texture
         program.image("target", self._texture)
         program.uniform_int("target_layer", layer)
-        program.uniform_int("are_pixels", points.are_pixels)
         run(program, points.length)
         self._found[layer] = place, shadow.key, time.perf_counter()
         self.version += 1
@@ -161,9 +174,10 @@ class _Lamps:
         lamps = np.zeros((len(self.sources), layout.LAMP_SIZE, 4))
         fill = catch_fill(suns) if suns else 0
         for texels, source in zip(lamps, self.sources, strict=True):
-            texels[:, :3] = [*source.lamp.packed(), (-1, -1, fill)]
-        for layer, (index, kind) in enumerate(self._shadows):
+            texels[:, :3] = [*source.lamp.packed(), (-1, -1, -1), (0, 0, 0), (fill, 0, 0)]
+        for (index, kind, layer), shadow in self._shadows.items():
             lamps[index, layout.LAMP_SHADOWS, kind] = layer if layer in self._found else -1
+            lamps[index, layout.LAMP_COLOURED, kind] = shadow.channels > 1
 
         program, table = programs.sums(bool(viewer)), new_table(np.vstack([head, *lamps]))
         points.bind(program)

@@ -55,11 +55,20 @@ def nearest() -> GPUShader:
 @glsl.kept
 def visibility() -> GPUShader:
     """The compute program that filters a lamp's maps for each point."""
-    info = _on_points("target_layer are_pixels")
+    info = _on_points("target_layer channels are_pixels")
     info.sampler(2, "INT_2D_ARRAY", "maps")
     info.sampler(3, "INT_2D_ARRAY", "nearest")
     info.image(0, "R8", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
     return glsl.compute(info, *_files("visibility", "points", "maps"))
+
+
+@glsl.kept
+def volumes() -> GPUShader:
+    """The compute program that finds how much of a lamp's light volumes leave each point."""
+    info = _on_points("target_layer volume_count")
+    info.sampler(2, "FLOAT_2D", "densities")
+    info.image(0, "R8", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
+    return glsl.compute(info, *_files("volumes", "points"))
 
 
 @glsl.kept

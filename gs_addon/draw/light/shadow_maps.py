@@ -11,7 +11,7 @@ from gpu.types import GPUBatch, GPUFrameBuffer, GPUShader, GPUTexture
 
 from ...core.arrays import Array
 from ...lighting.map_cameras import Extent, cameras
-from ...lighting.scene import Lamp, Mesh
+from ...lighting.scene import OPAQUE, Lamp, Mesh, Triple
 from .. import tile_check
 from ..layout import ENDLESS, GROUP_SIZE
 from ..occluders import triangle_batch
@@ -58,7 +58,7 @@ class Group(NamedTuple):
 
     extent: Extent  # at which those are aimed
     is_object: bool  # its shadow is treated as a mesh's
-    opacity: float = 1.0
+    opacity: Triple = OPAQUE
     clouds: Clouds = ()
     meshes: Meshes = ()
 
@@ -193,5 +193,6 @@ def _records(lamp: Lamp, side: int, group: Group, first: int) -> list[Array]:
         record[layout.MAP_LENS] = camera.fx, camera.near, side, camera.orthographic
         record[layout.MAP_FILTER, :3] = lamp.radius, is_object, is_object and index < coarsest
         middle = camera.world_to_view[2] @ (*extent.middle, 1)
-        record[layout.MAP_AIM] = middle, extent.outer, opacity, first + len(aimed) - 1
+        record[layout.MAP_AIM, :2] = middle, extent.outer
+        record[layout.MAP_GROUP] = *opacity, first + len(aimed) - 1
     return list(records)

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from ...lighting import constants
 from ...lighting.casters import MeshLayer, Role, extent_of_caught, mesh_layers, role_of
 from ...lighting.map_cameras import Extent
-from ...lighting.scene import Capture, Lamp, Link, LitScene, MeshCaster
+from ...lighting.scene import Capture, Lamp, Link, LitScene, MeshCaster, channels_of
 from .points import Shadow, Source
 from .preparing import Needs, caster_needs, casters_key
 from .shadow_maps import Clouds, Group, MapDrawer
+from .volumes import VolumeShadow, densities_of
 
 
 def _casting(scene: LitScene) -> Iterator[Capture]:
@@ -55,11 +56,15 @@ class SourceFinder:
     ) -> None:
         self._scene, self._ready, self._drawer, self._layers = scene, ready, drawer, layers
         self._clouds: dict[Hashable, _Clouds] = {}
+        self._densities = densities_of(scene.volumes)
 
     def sources(self, capture: Capture, extent: Extent) -> tuple[list[Source], list[Source]]:
         """Those of its lamps, and those of the world. `extent` is its own."""
 
-        def source(lamp: Lamp, side: int, budget: int, is_blocked: bool) -> Source:
+        def source(lamp: Lamp, is_sky: bool) -> Source:
+            side = constants.SKY_SIDE if is_sky else constants.LAMP_SIDE
+            budget = constants.SKY_CASTERS if is_sky else constants.LAMP_CASTERS
+            is_blocked = not is_sky or (capture.response.scene_light and any(lamp.power))
             own = self._clouds_for(capture, lamp.blockers, "SPLATS", budget)
             splats = {(extent, own.key): Group(extent, False, clouds=own.clouds)}
             objects: dict[Hashable, Group] = {
@@ -70,18 +75,18 @@ class SourceFinder:
             if caught.extent:
                 objects[caught.key] = Group(caught.extent, True, clouds=caught.clouds)
             of_splats = self._shadow(lamp, side, splats) if is_blocked and own.clouds else None
-            return Source(lamp, of_splats, self._shadow(lamp, side, objects) if objects else None)
+            of_objects = self._shadow(lamp, side, objects) if objects else None
+            volumes = self._scene.volumes_before(lamp)
+            of_volumes = VolumeShadow(lamp, volumes, is_sky, self._densities) if volumes else None
+            return Source(lamp, of_splats, of_objects, of_volumes)
 
-        (lamps, sky), is_lit = self._scene.lights_of(capture), bool(capture.response.scene_light)
-        for_sky = constants.SKY_SIDE, constants.SKY_CASTERS
-        return (
-            [source(lamp, constants.LAMP_SIDE, constants.LAMP_CASTERS, True) for lamp in lamps],
-            [source(sun, *for_sky, is_lit and any(sun.power)) for sun in sky],
-        )
+        lamps, sky = self._scene.lights_of(capture)
+        return [source(lamp, False) for lamp in lamps], [source(sun, True) for sun in sky]
 
     def _shadow(self, lamp: Lamp, side: int, groups: Mapping[Any, Group]) -> Shadow:
         draw = partial(self._drawer.draw, lamp, side, list(groups.values()))
-        return Shadow((lamp.geometry, side, *groups), draw)
+        channels = channels_of(each.opacity for each in groups.values())
+        return Shadow((lamp.geometry, side, *groups), draw, channels)
 
     def _clouds_for(self, receiver: Capture, blockers: Link, role: Role, budget: int) -> _Clouds:
         if (asked := (receiver.response, blockers, role, budget)) not in self._clouds:
