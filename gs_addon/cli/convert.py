@@ -13,7 +13,7 @@ from ..core.splats import Splats
 from ..core.transform import join, with_up_axis
 from ..export import writing
 from ..export.options import Options
-from ..export.presets import CUSTOM, PRESETS
+from ..export.presets import CUSTOM, PRESETS, with_one_filter
 from ..formats import validation
 from ..formats.stream import Stream
 from . import console, edits, options
@@ -121,6 +121,5 @@ def _read_all(arguments: Namespace) -> Splats:
             _opened(path, arguments, up_axis, guesses) as stream,
         ):
             parts.append(stream.splats())
-    if len({part.antialiased for part in parts}) > 1:
-        feedback.warn("only some of the files are anti-aliased; the result follows the first")
-    return join(parts)
+    streams = with_one_filter([Stream.of(part) for part in parts])
+    return join([stream.decode(slice(0, stream.count)) for stream in streams])

@@ -1,12 +1,15 @@
 """What other programs expect of a file."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from ..core import feedback
 from ..core.arrays import Array, subsample
 from ..core.constants import CLASSIC_FILTER, MAX_DEGREE
 from ..core.splats import Splats
+from ..formats.stream import Stream
 
 _PIXEL = 0.6  # of a capture's typical width: the nearest view in which it still looks sharp
 
@@ -82,11 +85,15 @@ PRESETS = {
 CUSTOM = Preset("Custom", "Choose the format and the axes yourself", "")
 
 
-def for_classic_filter(splats: Splats) -> Splats:
-    """Fade the thin splats of a Mip capture, which the classic filter widens and does not fade."""
+def for_classic_filter(splats: Splats, sample: Splats | None = None) -> Splats:
+    """Fade the thin splats of a Mip capture, which the classic filter widens and does not fade.
+
+    Give a `sample` of the whole capture where these splats are only a block of it.
+    """
     if not splats.antialiased:
         return splats
-    pixel = _PIXEL * float(np.median(np.median(subsample(splats.scales, 4096), axis=1))) or 1.0
+    scales = subsample((splats if sample is None else sample).scales, 4096)
+    pixel = _PIXEL * float(np.median(np.median(scales, axis=1))) or 1.0
     variances = np.square(splats.scales.T / np.float32(pixel), dtype=float)
 
     def area(x: Array, y: Array, z: Array) -> Array:
@@ -94,3 +101,17 @@ def for_classic_filter(splats: Splats) -> Splats:
 
     fading = area(*variances) / area(*(variances + CLASSIC_FILTER))
     return replace(splats, opacities=splats.opacities * fading, antialiased=False)
+
+
+def with_one_filter(streams: list[Stream]) -> list[Stream]:
+    """Ready captures for one file, which names one filter. Only Mip captures can be converted."""
+    are_mip = [stream.empty().antialiased for stream in streams]
+    if len(set(are_mip)) < 2:
+        return streams
+    feedback.warn("a file has one filter, so the thin splats of anti-aliased captures were faded")
+    return [
+        stream.changed(partial(for_classic_filter, sample=stream.sample(64, 64)))
+        if is_mip and stream.count
+        else stream.tagged(antialiased=False)
+        for stream, is_mip in zip(streams, are_mip, strict=True)
+    ]

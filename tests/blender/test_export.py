@@ -11,6 +11,7 @@ import gs_addon
 from gs_addon.core import axes
 from gs_addon.core.instance import Instance
 from gs_addon.core.transform import transformed, with_up_axis
+from gs_addon.export.presets import for_classic_filter
 
 
 @pytest.fixture
@@ -202,6 +203,17 @@ def test_presets(bpy, imported, tmp_path, preset, name, up_axis, degree, antiali
     assert (bool(read.extras), any(read.origin)) == (extras, preset == "ARCHIVE")
     turned = with_up_axis(read, "X")
     np.testing.assert_allclose(in_order_of(splats, turned).means, splats.means, atol=1e-3)
+
+
+def test_captures_with_two_filters_share_the_classic_one(imported, exported):
+    classic, mip = random_splats(50), replace(random_splats(300, seed=1), antialiased=True)
+    first = imported(classic, "classic.ply")
+    imported(mip, "mip.ply")
+    first.select_set(True)
+    read = exported()
+    assert not read.antialiased
+    np.testing.assert_allclose(read.opacities[:300], for_classic_filter(mip).opacities, rtol=1e-4)
+    np.testing.assert_allclose(read.opacities[300:], classic.opacities, rtol=1e-4)
 
 
 def test_game_engines_get_the_original_rows_and_the_look_of_a_mip_capture(imported, exported):

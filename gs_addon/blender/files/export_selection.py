@@ -8,12 +8,13 @@ from functools import partial
 import bpy
 import numpy as np
 
-from ...core import axes, feedback
+from ...core import axes
 from ...core.appearance import apply_appearance, apply_crops, left_by_crops
 from ...core.arrays import Array
 from ...core.errors import SplatError
 from ...core.splats import Splats
 from ...core.transform import transformed, with_up_axis
+from ...export.presets import with_one_filter
 from ...formats.stream import Stream
 from .. import cloud, sequence, sources, storage, up_axis
 from ..lighting.final import lit_now
@@ -77,12 +78,10 @@ class Selection:
             parts += [(is_inactive, stream, to_world @ own) for stream, own in found]
         if not any(stream.count for _, stream, _ in parts):
             return None
-        if len({stream.empty().antialiased for _, stream, _ in parts}) > 1:
-            feedback.warn("The objects use different filters, and a file can name only one")
-        parts.sort(key=lambda part: part[0])  # the active object sets the axes and the filter
+        parts.sort(key=lambda part: part[0])  # the active object sets the axes
         file_up_axis = parts[0][1].empty().up_axis if file_up_axis == "AUTO" else file_up_axis
         streams = [_in_file_axes(stream, matrix, file_up_axis) for _, stream, matrix in parts]
-        return Stream.joined(streams)
+        return Stream.joined(with_one_filter(streams))
 
 
 def _owner(placed: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:
