@@ -64,7 +64,7 @@ class SampleSchedule:
         place = float(np.interp(time, times, range(len(times))))
         before, after = (samples[times[rounded(place)]] for rounded in (math.floor, math.ceil))
         a, b, share = before.cameras[self._view], after.cameras[self._view], place % 1
-        to_world = _between(np.linalg.inv(a.world_to_view), np.linalg.inv(b.world_to_view), share)
+        to_world = between(np.linalg.inv(a.world_to_view), np.linalg.inv(b.world_to_view), share)
         fx, fy = a.fx + (b.fx - a.fx) * share, a.fy + (b.fy - a.fy) * share
         camera = replace(self.still.camera, world_to_view=np.linalg.inv(to_world), fx=fx, fy=fy)
         instances = [
@@ -98,11 +98,11 @@ def _moved(still: Instance, a: Instance, b: Instance, share: float) -> Instance:
         if a.splats is not b.splats:
             means = a.splats.means + (b.splats.means - a.splats.means) * np.float32(share)
             splats = replace(splats, means=means)
-    matrix = _between(a.object_to_world, b.object_to_world, share)
+    matrix = between(a.object_to_world, b.object_to_world, share)
     return replace(still, splats=splats, object_to_world=matrix)
 
 
-def _between(a: Array, b: Array, share: float) -> Array:
+def between(a: Array, b: Array, share: float) -> Array:
     """Blends two transforms, with their rotations along the arc so that nothing shrinks."""
     blended = a + (b - a) * share
     if np.array_equal(a[:3, :3], b[:3, :3]) or not np.isfinite(blended).all():

@@ -14,6 +14,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
+from ..lighting.pixel_light import light_pixels
 from ..raster.rasterizer import Rasterized, Rasterizer
 from . import grids
 from .bounds import bounds_of
@@ -160,8 +161,14 @@ class SheetMaker:
         behind = np.array([self._snapshot.surroundings.background], np.float32)
         light_behind = behind.copy()
         self._transform.to_display(behind)
-        clear = 1 - self._rgba.reshape(-1, 4)[:, 3]
-        light = self._rgba.reshape(-1, 4)[:, :3] + clear[:, None] * behind
+        rgba = self._rgba.reshape(-1, 4).copy()
+        if not least_alpha:
+            pictures = [(rgba, np.full(self._size, np.inf, np.float32))]
+            light_pixels(
+                self._instances, self._camera, snapshot.per_pixel, self._rasterizer, pictures
+            )
+        clear = 1 - rgba[:, 3]
+        light = rgba[:, :3] + clear[:, None] * behind
         self._transform.to_linear(light)
         for channel, brightness in zip(light.T, light_behind[0], strict=True):
             clear = np.minimum(clear, channel / brightness) if brightness > 0 else clear

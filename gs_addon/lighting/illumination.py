@@ -17,8 +17,17 @@ from .shadows import LIT, Shadow, visibility
 from .sky import catch_fill, most_irradiance
 from .volume_shadows import VolumeShadow, transmittance
 
-Shadows = tuple[Shadow, ...] | tuple[VolumeShadow, ...]
 BLOCKS_AT_ONCE = 1 << 10
+
+
+@dataclass(frozen=True)
+class Blurred:
+    """The shadows of moving things at several times, whose mean counts."""
+
+    times: tuple[tuple[Shadow, ...], ...]
+
+
+Shadows = tuple[Shadow | Blurred | VolumeShadow, ...]
 
 
 class Source(NamedTuple):
@@ -28,11 +37,15 @@ class Source(NamedTuple):
     of_volumes: Shadows = ()  # which it shows too
 
 
-def seen_past(receivers: Array, shadows: Any, of_pixels: bool = False) -> Array:
-    """As `visibility`, for `Shadows` of either kind."""
-    if shadows and isinstance(shadows[0], VolumeShadow):
-        return transmittance(receivers, shadows)
-    return visibility(receivers, shadows, of_pixels)
+def seen_past(receivers: Array, shadows: Shadows, of_pixels: bool = False) -> Array:
+    """As `visibility`, for shadows of any kind."""
+    seen = visibility(receivers, [each for each in shadows if isinstance(each, Shadow)], of_pixels)
+    for times in (each.times for each in shadows if isinstance(each, Blurred)):
+        total: Any = sum(visibility(receivers, own, of_pixels).astype(np.uint16) for own in times)
+        seen = _product(seen, (total + len(times) // 2) // len(times))
+    if volumes := [each for each in shadows if isinstance(each, VolumeShadow)]:
+        seen = _product(seen, transmittance(receivers, volumes))
+    return seen
 
 
 class Captured(NamedTuple):

@@ -16,15 +16,17 @@ from ..core import jit, pool
 from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
-from ..raster import Picture, Projected, TileLists, blend, draw, pixels, project, tile_lists
+from ..raster import Picture, Projected, TileLists, blend, pixels, project, tile_lists
 from ..raster.pixels import BLOCKS
 from ..raster.projection import pinhole_of
 from ..raster.rasterizer import Rasterizer
 from ..raster.rays import is_2dgs
 from ..raster.simd_types import WIDTH
+from .cube_faces import faces_of
 from .illumination import BLOCKS_AT_ONCE, Captured, Illumination, seen_past
 from .lanes import RECEIVER_COLUMNS
 from .pixel_surfaces import CAPTURED, COLOUR_COLUMNS, DRAWN, WEIGHT, has_large, walk
+from .scene import Viewer
 
 _LIFT = 0.01  # a display value that is added to colours, so that black has a ratio too
 _MOST_KEPT = 2  # earlier pictures of one projection, which differ in the scene's depth
@@ -69,7 +71,8 @@ class PixelLight:
         stretch = np.linalg.norm(matrix[:3, :3], 2) * instance.appearance.size
         cloud = first, self.places, self.receivers, self.in_view.ravel(), splats.scales, stretch
         colours, view = (splats.sh, self.captured), (pinhole_of(camera), to_world, depth)
-        illumination = replace(self.illumination, hiding=())
+        viewer = Viewer.of(to_world * (1, -1, -1, 1), camera.orthographic)  # or a mirror's
+        illumination = replace(self.illumination, viewer=viewer, hiding=())
         seen = partial(seen_past, of_pixels=True)
 
         def find(tiles: Array) -> tuple[Array, Array]:
@@ -98,11 +101,10 @@ def light_pixels(
     pictures: Sequence[tuple[Array, Array]],
 ) -> None:
     """Correct what a rasterizer has drawn: (pixels, 4) colours, each with its scene depth."""
-    if camera.rays is not None or not any(each.pixel_light for each in instances):
+    if not any(each.pixel_light for each in instances):
         return
-    if per_pixel or any(is_2dgs(each.splats) for each in instances):
-        for rgba, depth in pictures:
-            _light_rays(instances, camera, per_pixel, rgba.reshape(*depth.shape, 4), depth)
+    if per_pixel or camera.rays is not None or any(is_2dgs(each.splats) for each in instances):
+        _light_rays(instances, camera, per_pixel, pictures)
         return
     projected, runs, _ = rasterizer.sort(instances, camera, per_pixel)
     for lists in runs:
@@ -119,7 +121,10 @@ def _correct_each(
 
 
 def _light_rays(
-    instances: Sequence[Instance], camera: Camera, per_pixel: bool, rgba: Array, depth: Array
+    instances: Sequence[Instance],
+    camera: Camera,
+    per_pixel: bool,
+    pictures: Sequence[tuple[Array, Array]],
 ) -> None:
     """For the path of `raster.rays`: its unlit picture, times what light does to a flat one."""
     unlit = [
@@ -129,21 +134,39 @@ def _light_rays(
         for each in instances
     ]
 
-    def flat(shown: Sequence[Instance]) -> Array:
-        projected, picture = project(shown, camera), Picture.blank(camera)
-        for lists in tile_lists(projected):
-            blend(projected, lists, picture, depth)
-            _correct_each(shown, projected, lists, depth, picture.rgba)
-        return picture.rgba
+    def raised(rgba: Array) -> Array:
+        return rgba[:, :3] + _LIFT * rgba[:, 3:]
 
-    def raised(image: Array) -> Array:
-        return image[..., :3] + _LIFT * image[..., 3:]
+    def correct(rgba: Array, exact: Array, rows: Any, after: Array, before: Array) -> None:
+        drawn, exact = rgba[rows], raised(exact[rows])
+        # Where the flat picture has no splats, those that were drawn keep their light.
+        gains = (raised(after) + _LIFT * raised(drawn)) / (raised(before) + _LIFT * exact + 1e-12)
+        lit = (exact * gains - _LIFT * drawn[:, 3:]).clip(0)
+        # So they do where it shows a surface that a mesh hides.
+        trust = (drawn[:, 3:] / (after[:, 3:] + 1e-6) * 4 - 2).clip(0, 1)
+        rgba[rows, :3] = drawn[:, :3] + trust * (lit - drawn[:, :3])
 
-    exact = raised(draw(unlit, camera, depth, per_pixel=per_pixel).rgba)
-    # Where the flat picture has no splats, those that were drawn keep their light.
-    after = raised(flat(instances)) + _LIFT * raised(rgba)
-    gains = after / (raised(flat(unlit)) + _LIFT * exact + 1e-12)
-    rgba[..., :3] = (exact * gains - _LIFT * rgba[..., 3:]).clip(0)
+    drawn = Rasterizer().rasterize(unlit, camera, [d for _, d in pictures], per_pixel=per_pixel)
+    pairs = [(rgba.reshape(-1, 4), e.rgba) for (rgba, _), e in zip(pictures, drawn, strict=True)]
+    if camera.rays is None:
+        for pair, (_, depth) in zip(pairs, pictures, strict=True):
+            flat = (_flat(shown, camera, depth).reshape(-1, 4) for shown in (instances, unlit))
+            correct(*pair, np.s_[:], *flat)
+        return
+    for face in faces_of(camera):
+        depth = np.full((face.camera.height, face.camera.width), np.inf, np.float32)
+        after, before = (face.resampled(_flat(s, face.camera, depth)) for s in (instances, unlit))
+        for pair in pairs:
+            correct(*pair, face.pixels, after, before)
+
+
+def _flat(instances: Sequence[Instance], camera: Camera, depth: Array) -> Array:
+    """The flat rasteriser's (height, width, 4) picture, with the light of its pixels."""
+    projected, picture = project(instances, camera), Picture.blank(camera)
+    for lists in tile_lists(projected):
+        blend(projected, lists, picture, depth)
+        _correct_each(instances, projected, lists, depth, picture.rgba)
+    return picture.rgba
 
 
 @jit.kernel

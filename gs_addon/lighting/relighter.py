@@ -24,7 +24,7 @@ from .casters import (
     role_of,
     splat_casters,
 )
-from .illumination import BLOCKS_AT_ONCE, Illumination, Shadows, Source, seen_past
+from .illumination import BLOCKS_AT_ONCE, Blurred, Illumination, Shadows, Source, seen_past
 from .map_cameras import Extent, cameras
 from .pixel_light import PixelLight
 from .recolouring import converted_colours, graded_colours, lit_colours
@@ -34,6 +34,8 @@ from .surface import surface_of
 from .volume_shadows import VolumeShadow
 
 Value = TypeVar("Value")
+# What casts shadows on a capture: all that stands still, and what moves at each of some times.
+Casting = tuple[LitScene, Sequence[LitScene]]
 
 
 class _Detail(NamedTuple):
@@ -45,6 +47,8 @@ class _Detail(NamedTuple):
 _FOR_LAMPS = _Detail(constants.LAMP_SIDE, constants.LAMP_CASTERS)
 _FOR_SKY = _Detail(constants.SKY_SIDE, constants.SKY_CASTERS)
 _FOR_VIEWER = _Detail(384, constants.SKY_CASTERS, 3.0)  # splats a little under a surface still show
+
+_ShadowFinder = Callable[[Lamp, _Detail], tuple[tuple[Shadow, ...], ...]]  # of splats and objects
 
 
 class _Placed(NamedTuple):
@@ -72,8 +76,17 @@ class Relighter:
         self._layers_for = cache(lambda link: mesh_layers(self._scene.meshes, link))
         self._clouds_of = cache(self._find_clouds)
 
-    def relit(self, scene: LitScene, viewer: Viewer, colours: Colours) -> dict[Hashable, Instance]:
-        """The captures that light changes, row for row. Their grade is now in their colours."""
+    def relit(
+        self,
+        scene: LitScene,
+        viewer: Viewer,
+        colours: Colours,
+        casting: Callable[[Hashable], Casting] | None = None,
+    ) -> dict[Hashable, Instance]:
+        """The captures that light changes, row for row. Their grade is now in their colours.
+
+        With motion blur, `casting` takes a capture's key.
+        """
         shown = {key: each for key, each in scene.captures.items() if each.is_shown}
         self._scene, self._used = scene._replace(captures=shown), set()
         self._layers_for.cache_clear()
@@ -81,7 +94,8 @@ class Relighter:
         results = {}
         for key, each in shown.items():
             if not (capture := in_effect(each, scene)).response.changes_nothing:
-                light = self._illumination(capture, viewer, colours)
+                casters = casting(key) if casting else (scene, ())
+                light = self._illumination(capture, viewer, colours, casters)
                 results[key] = self._relit(capture.instance, light)
         self._kept = {key: self._kept[key] for key in self._used}
         return results
@@ -129,46 +143,65 @@ class Relighter:
 
         return replace(self._keep((look, place, light), make), appearance=instance.appearance)
 
-    def _illumination(self, capture: Capture, viewer: Viewer, colours: Colours) -> Illumination:
+    def _illumination(
+        self, capture: Capture, viewer: Viewer, colours: Colours, casting: Casting
+    ) -> Illumination:
         response, (lamps, sky) = capture.response, self._scene.lights_of(capture)
         if not (lamps or sky):
             return Illumination(response, colours)
         extent = extent_of_cloud(capture.instance)
+        still, *moments = (
+            self._shadow_finder(s, capture, extent) for s in (casting[0], *casting[1])
+        )
 
-        @cache
-        def casters(link: Link) -> tuple[tuple[Instance, ...], tuple[Instance, ...], Extent | None]:
-            caught = self._casters(link, capture, "CAUGHT")
-            return self._casters(link, capture, "SPLATS"), caught, extent_of_caught(caught)
-
-        def source(lamp: Lamp, detail: _Detail) -> Source:
-            own, caught, round_caught = casters(lamp.blockers)
-            is_blocked = detail is _FOR_LAMPS or (response.scene_light and any(lamp.power))
-            of_splats = self._of_splats(lamp, own if is_blocked else (), extent, detail)
-            layers = self._layers_for(lamp.blockers)
-            of_objects = [self._of_meshes(lamp, layer, detail) for layer in layers]
-            if round_caught:
-                of_objects += self._of_splats(lamp, caught, round_caught, detail, as_meshes=True)
+        def source(lamp: Lamp, detail: _Detail, times: Sequence[_ShadowFinder]) -> Source:
+            kinds: list[Shadows] = [*still(lamp, detail)]
+            for kind, moving in enumerate(
+                zip(*(each(lamp, detail) for each in times), strict=True)
+            ):
+                kinds[kind] += (Blurred(moving),) * any(moving)
             volumes, is_sky = self._scene.volumes_before(lamp), detail is _FOR_SKY
             of_volumes = tuple(VolumeShadow(lamp, lamp.geometry, each, is_sky) for each in volumes)
-            return Source(lamp, of_splats, tuple(of_objects), of_volumes)
+            return Source(lamp, kinds[0], kinds[1], of_volumes)
 
         eye = Lamp(SUN if viewer.is_distant else POINT, (0, 0, 0), viewer.place, viewer.place)
         everything = tuple(each.instance for each in self._scene.captures.values())
+        # The sky's suns are many, so each looks at one time.
+        turns = [moments[int(n * 2**0.5 % 1 * len(moments)) :][:1] for n in range(len(sky))]
         return Illumination(
             response,
             colours,
-            tuple(source(lamp, _FOR_LAMPS) for lamp in lamps),
-            tuple(source(sun, _FOR_SKY) for sun in sky),
+            tuple(source(lamp, _FOR_LAMPS, moments) for lamp in lamps),
+            tuple(source(sun, _FOR_SKY, turn) for sun, turn in zip(sky, turns, strict=True)),
             viewer,
             self._of_splats(eye, everything, extent, _FOR_VIEWER),
         )
 
-    def _casters(self, blockers: Link, receiver: Capture, role: Role) -> tuple[Instance, ...]:
-        return tuple(
-            each.instance
-            for each in self._scene.captures.values()
-            if blockers.has(each.owner) and role_of(each, receiver) == role
-        )
+    def _shadow_finder(self, scene: LitScene, capture: Capture, extent: Extent) -> _ShadowFinder:
+        """For the shadows that a scene casts on a capture with this extent."""
+
+        def with_role(link: Link, role: Role) -> tuple[Instance, ...]:
+            linked = (c for c in scene.captures.values() if c.is_shown and link.has(c.owner))
+            return tuple(each.instance for each in linked if role_of(each, capture) == role)
+
+        @cache
+        def casters(link: Link) -> tuple[tuple[Instance, ...], tuple[Instance, ...], Extent | None]:
+            caught = with_role(link, "CAUGHT")
+            return with_role(link, "SPLATS"), caught, extent_of_caught(caught)
+
+        is_whole = scene.meshes is self._scene.meshes
+        layers_for = self._layers_for if is_whole else cache(partial(mesh_layers, scene.meshes))
+
+        def find(lamp: Lamp, detail: _Detail) -> tuple[tuple[Shadow, ...], tuple[Shadow, ...]]:
+            own, caught, round_caught = casters(lamp.blockers)
+            is_blocked = detail is _FOR_LAMPS or (capture.response.scene_light and any(lamp.power))
+            of_splats = self._of_splats(lamp, own if is_blocked else (), extent, detail)
+            of_objects = [self._of_meshes(lamp, each, detail) for each in layers_for(lamp.blockers)]
+            if round_caught:
+                of_objects += self._of_splats(lamp, caught, round_caught, detail, as_meshes=True)
+            return of_splats, tuple(of_objects)
+
+        return find
 
     def _of_splats(
         self,

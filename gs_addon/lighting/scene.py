@@ -112,6 +112,7 @@ class MeshCaster(NamedTuple):
     mesh: Mesh
     object_to_world: Array
     owner: Hashable
+    name: Hashable = None  # which it has at all times
     sides: int = 1  # that light has to cross
 
     @property

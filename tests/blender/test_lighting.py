@@ -110,6 +110,59 @@ def test_a_shadow_is_sharp_on_large_splats(bpy):
             assert np.allclose(line, np.arange(4, 28) < 16 + (x - 2) / 0.12, atol=0.03)
 
 
+def edge_of_shade(bpy):
+    """Large splats, with a sharp shadow on those to the right."""
+    floor(bpy).gaussian_splat.size = 6
+    sun(bpy).data.angle = 0
+    return twin.solid(bpy, "plane", twin.material(bpy, "BsdfDiffuse"), (2, 0, 7), (2, 4, 1))
+
+
+def light_along(bpy, row=16):
+    return f12.linear(f12.render(bpy)[row, :, 0]) / (0.5 * COLOUR[0])
+
+
+def test_a_shadow_is_sharp_in_a_panorama(bpy):
+    edge_of_shade(bpy)
+    lens = bpy.context.scene.camera.data
+    lens.type, lens.panorama_type, lens.fisheye_fov = "PANO", "FISHEYE_EQUIDISTANT", 0.6
+    assert np.allclose(light_along(bpy)[[10, 14, 17, 21]], (1, 1, 0, 0), atol=0.03)
+
+
+def test_a_shadow_is_sharp_in_a_mirror(bpy):
+    edge_of_shade(bpy)
+    f12.stage(bpy, look_at(eye=(0, -3, 3), target=(0, 0, 2), width=32, height=32, focal=50.0))
+    metal = twin.material(bpy, "BsdfAnisotropic", Color=(1, 1, 1, 1), Roughness=0)
+    mirror = twin.solid(bpy, "plane", metal, (0, 0, 2), rotation=(np.pi / 2 + 0.5, 0, 0))
+    mirror.visible_shadow = False
+    assert np.allclose(light_along(bpy)[[10, 14, 17, 21]], (1, 1, 0, 0), atol=0.05)
+
+
+@pytest.mark.parametrize("kind", ["mesh", "shape key", "capture"])
+def test_motion_blur_smears_a_shadow(bpy, kind):
+    shade, scene = edge_of_shade(bpy), bpy.context.scene
+    if kind == "capture":
+        bpy.data.objects.remove(shade)
+        shade = f12.add(bpy, lit_twin.sheet(100))
+        shade.rotation_euler, shade.location.z = (0, 0, 0), 7
+    middle = lit_twin.HALF if kind == "capture" else 2
+    if kind == "shape key":
+        shade.location.x = middle - 2
+        moved = [shade.shape_key_add() for _ in range(2)][1]
+        for point in moved.data:
+            point.co.x += 2
+    for frame in (0, 1, 2):
+        if kind == "shape key":
+            moved.value = frame / 2
+            moved.keyframe_insert("value", frame=frame)
+        else:
+            shade.location.x = middle + 2 * (frame - 1)
+            shade.keyframe_insert("location", frame=frame)
+    scene.frame_set(1)
+    scene.render.use_motion_blur, scene.render.motion_blur_shutter = True, 0.5
+    places = (np.arange(6, 26) - 15.5) * 0.12
+    assert np.allclose(light_along(bpy)[6:26], (0.5 - places / 1.3).clip(0, 1), atol=0.1)
+
+
 def roof_of(bpy, **inputs):
     paint = twin.material(bpy, "BsdfPrincipled", **inputs)
     return twin.solid(bpy, "plane", paint, (0, 0, 7), (2, 2, 2)), paint.node_tree

@@ -61,25 +61,24 @@ def blockers_of(
         if owner.hide_render or not (obj.visible_shadow and owner.visible_shadow):
             continue
         matrix = np.array(placed.matrix_world)
-        for hair in _particle_hair(obj, depsgraph) if placed.show_particles else ():
-            casters.append(MeshCaster(hair, matrix, owner_of(placed)))
+        uid, path = owner_of(placed), placed.persistent_id[:] if placed.is_instance else ()
+        for n, hair in enumerate(_particle_hair(obj, depsgraph) if placed.show_particles else ()):
+            casters.append(MeshCaster(hair, matrix, uid, (uid, path, "hair", n)))
         if not placed.show_self:
             continue
         materials = [slot.material for slot in obj.material_slots]
         if obj.type == "VOLUME":
             if with_volumes:
-                reader.volumes.add(
-                    obj, materials[0] if materials else None, matrix, owner_of(placed)
-                )
+                reader.volumes.add(obj, materials[0] if materials else None, matrix, uid)
             continue
         for material in filter(has_volume, dict.fromkeys(materials)) if obj.type == "MESH" else ():
-            reader.volumes.add(obj, material, matrix, owner_of(placed))
+            reader.volumes.add(obj, material, matrix, uid)
         slots = [*map(opacities, materials)] or [Opacity()]
         if any(any(each.share) for each in slots):
             shape = reader.get(obj)
             for name in {each.mask.uv_map for each in slots if each.mask} - shape.uvs.keys():
                 shape.uvs[name] = _uvs_of(obj, name, len(shape.slots))
-            found.append((shape, tuple(slots), matrix, owner_of(placed)))
+            found.append((shape, tuple(slots), matrix, uid, path))
     reader.drop_unused()
     counts = Counter((shape, slots) for shape, slots, *_ in found)
     merged = fewer({each for _, slots in counts for each in slots})
@@ -87,8 +86,9 @@ def blockers_of(
         (shape, slots): _parts_of(shape, tuple(merged[each] for each in slots), copies)
         for (shape, slots), copies in counts.items()
     }
-    for shape, looks, matrix, uid in found:
-        casters += [MeshCaster(mesh, matrix, uid) for mesh in parts[shape, looks]]
+    for shape, looks, matrix, uid, path in found:
+        for n, mesh in enumerate(parts[shape, looks]):
+            casters.append(MeshCaster(mesh, matrix, uid, (uid, path, n)))
     return casters, reader.volumes.take()
 
 

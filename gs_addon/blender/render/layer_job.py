@@ -15,6 +15,7 @@ from ...compositing import cryptomatte
 from ...compositing.snapshot import SPECULAR_RAYS, LayerSnapshot, TimeSample
 from ...core import feedback, pool
 from ...core.arrays import Array
+from ..lighting.final import LayerLighting
 from ..stand_ins import cards, store
 from ..stand_ins.kinds import SheetKind
 from ..stand_ins.sheets import Place, SheetObjects, glass_camera_of, probes_of
@@ -51,11 +52,12 @@ class LayerJob:
         setup: LayerSetup,
         transform: ViewTransform,
         rasterizers: dict[str, Rasterizer],
+        lighting: LayerLighting,
     ) -> None:
         """`rasterizers`, by view, are kept from frame to frame."""
         self.snapshot, self.setup = snapshot, setup
         self.finished: dict[str, dict[Hashable, Array]] = {}  # our own passes, by view
-        self._transform, self._rasterizers = transform, rasterizers
+        self._transform, self._rasterizers, self._lighting = transform, rasterizers, lighting
         self._sheets: dict[Place, Sheet | None] = {}
         self._of_probes: dict[Place, Sheet] = {}
         self._groups: list[cards.Group] | None = None
@@ -194,7 +196,7 @@ class LayerJob:
         from ...compositing.composite import composite_splats
         from ...compositing.scene_passes import interpret
 
-        views, snapshot = list(self.snapshot.still.cameras), self.snapshot
+        views, snapshot = list(self.snapshot.still.cameras), self._lighting.blurred(self.snapshot)
         sheet = self._sheets.get(Place(SheetKind.SEE_THROUGH, view)) or self._sheets.get(
             Place(SheetKind.OPAQUE, view)
         )

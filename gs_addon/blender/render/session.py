@@ -157,11 +157,13 @@ class RenderSession:
             )
             lighting.update(depsgraph, camera, reader, frame.view_settings)
             frame.jobs[layer] = LayerJob(
-                snapshot.take(*inputs), self.plan.setups[layer], transform, kept
+                snapshot.take(*inputs), self.plan.setups[layer], transform, kept, lighting
             )
         job = frame.jobs[layer]
         if time not in job.snapshot.samples and role == extra_layers.OWN:
             job.add_motion(time, snapshot.motion_step(job.snapshot, *inputs))
+            if job.snapshot.shutter:
+                lighting.add_motion(time, depsgraph)
         # Freestyle comes last, with a depsgraph of its own.
         graph = frame.graphs.setdefault(
             (layer[0], depsgraph.view_layer.name), depsgraph.as_pointer()
