@@ -115,6 +115,18 @@ def _tinted(shape):
     return add
 
 
+def stained_glass(bpy):
+    pane = _tinted("plane")(bpy)
+    tree, pixels = pane.active_material.node_tree, np.ones((64, 64, 4), "f")
+    pixels[:32, :, :3], pixels[32:, :40, :3] = (0.9, 0.1, 0.1), (0.1, 0.3, 0.9)
+    pixels[8:24, 8:24, :3], pixels[:, 44:50, :3] = (0.2, 0.8, 0.1), 0
+    node = tree.nodes.new("ShaderNodeTexImage")
+    node.image = bpy.data.images.new("window", 64, 64, float_buffer=True)
+    node.image.pixels.foreach_set(pixels.ravel())
+    tree.links.new(node.outputs["Color"], tree.nodes["Transparent BSDF"].inputs["Color"])
+    return pane
+
+
 def _fog(shape, kind, **inputs):
     def add(bpy):
         fog = twin.material(bpy, kind, "Volume", Color=(0.2, 0.6, 0.8, 1), **inputs)
@@ -148,6 +160,7 @@ BLOCKERS = {
     "opaque": block,
     "tinted pane": _tinted("plane"),
     "tinted solid": _tinted("cube"),
+    "stained glass": stained_glass,
     "box of fog": _fog("cube", "VolumeAbsorption", Density=1.5),
     "ball of fog": _fog("uv_sphere", "VolumePrincipled", Density=2, Absorption_Color=(1, 0, 0, 1)),
     "noisy fog": noisy_fog,

@@ -1,5 +1,6 @@
 """Works out from shader nodes how much they let through."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,17 @@ Groups = tuple[Any, ...]  # the group nodes that lead to a node's tree
 class Reading:
     """Evaluates shader nodes, with one value in place of all that vary over the surface."""
 
-    def __init__(self, assumed: float, has_glass: bool, ray: str = "Camera") -> None:
+    def __init__(
+        self,
+        assumed: float,
+        has_glass: bool,
+        ray: str = "Camera",
+        colour_of: Callable[[Any, Groups], Array] = lambda *_: np.ones(3),
+    ) -> None:
+        """`colour_of` gives the (3,) colour of an input that other nodes work out."""
         self.unknown: list[Any] = []  # the outputs that it has stood in for
         self._assumed, self._has_glass, self._ray = assumed, has_glass, ray
+        self._colour_of = colour_of
 
     def through(self, socket: Any, groups: Groups) -> Array:
         """(2, 4): the tint and the share that a shader lets through clear, and refracted."""
@@ -33,16 +42,16 @@ class Reading:
         if node.type == "ADD_SHADER":
             return self.through(inputs[0], groups) + self.through(inputs[1], groups)
         if node.type == "BSDF_TRANSPARENT":
-            result[CLEAR_ROW] = _tint(inputs["Color"], groups)
+            result[CLEAR_ROW] = self._tint(inputs["Color"], groups)
         elif node.type in {"BSDF_GLASS", "BSDF_REFRACTION"}:
-            result[REFRACTED_ROW] = self._has_glass * _tint(inputs["Color"], groups)
+            result[REFRACTED_ROW] = self._has_glass * self._tint(inputs["Color"], groups)
         elif node.type == "BSDF_PRINCIPLED":
             alpha = self._factor(inputs["Alpha"], groups)
             result[CLEAR_ROW] = 1 - alpha
             if self._has_glass and (glass := self._factor(inputs["Transmission Weight"], groups)):
                 glass *= alpha * (1 - self._factor(inputs["Metallic"], groups))
                 # Blender gives each of a solid's two sides the root of the colour.
-                result[REFRACTED_ROW] = glass * np.sqrt(_tint(inputs["Base Color"], groups))
+                result[REFRACTED_ROW] = glass * np.sqrt(self._tint(inputs["Base Color"], groups))
         return result
 
     def _factor(self, socket: Any, groups: Groups) -> float:
@@ -56,13 +65,12 @@ class Reading:
         self.unknown.append(source)
         return self._assumed
 
-
-def _tint(socket: Any, groups: Groups) -> Array:
-    """A colour as a factor on display values, and then 1. A texture counts as white."""
-    source, _ = source_of(socket, groups)
-    is_known = source.type == "RGBA" and (not source.is_output or source.node.type == "RGB")
-    colour = np.clip(source.default_value[:3], 0, 1) if is_known else np.ones(3)
-    return np.append(colour ** (1 / DISPLAY_GAMMA), 1)
+    def _tint(self, socket: Any, groups: Groups) -> Array:
+        """A colour as a factor on display values, and then 1."""
+        source, _ = source_of(socket, groups)
+        is_known = source.type == "RGBA" and (not source.is_output or source.node.type == "RGB")
+        colour = source.default_value[:3] if is_known else self._colour_of(socket, groups)
+        return np.append(np.clip(colour, 0, 1) ** (1 / DISPLAY_GAMMA), 1)
 
 
 def source_of(socket: Any, groups: Groups) -> tuple[Any, Groups]:

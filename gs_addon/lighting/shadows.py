@@ -40,6 +40,7 @@ def visibility(receivers: Array, shadows: Sequence[Shadow], of_pixels: bool = Fa
     """(blocks, 1 or 3, 16) uint8, up to `LIT`, for a table of receivers."""
     channels = channels_of(shadow.opacity for shadow in shadows)
     seen = np.full((len(receivers), channels, WIDTH), LIT, np.uint8)
+    clear = np.ones((len(receivers), WIDTH) if shadows else 0, np.float32)
     for shadow in shadows:
         maps, of_meshes = shadow.maps, shadow.of_meshes
         blocked = np.full((len(receivers), WIDTH), _PENDING, np.float32)
@@ -49,17 +50,28 @@ def visibility(receivers: Array, shadows: Sequence[Shadow], of_pixels: bool = Fa
         for index, each in enumerate(maps):
             if not _filter(receivers, each, *rules, of_meshes and index < coarsest, blocked):
                 break
-        _dim(seen, blocked, np.array(shadow.opacity, np.float32))
+        _dim(seen, clear, blocked, np.array(shadow.opacity, np.float32))
     return seen
 
 
 @jit.kernel
-def _dim(seen: Array, blocked: Array, opacity: Array) -> None:
+def _dim(seen: Array, clear: Array, blocked: Array, opacity: Array) -> None:
+    """Casters first cover what is still `clear` of the lamp, or those that abut would leak."""
+    passed = simd.stack(1)
     for block in range(len(seen)):
+        at = block * WIDTH
+        covers, free = simd.maximum(simd.load(blocked, at), 0), simd.load(clear, at)
+        if not simd.movemask(covers > 0):
+            continue
+        beside = simd.minimum(covers, free)
+        behind = (covers - beside) / simd.maximum(1 - free, 1e-6)
+        simd.store(clear, at, free - beside)
         for c in range(seen.shape[1]):
+            old = simd.load_bytes(seen, (block * seen.shape[1] + c) * WIDTH)
+            lost = opacity[c] * (beside * LIT + behind * (old - free * LIT))
+            passed[0] = lanes.clamp(old - lost + 0.5, 0, LIT)
             for i in range(WIDTH):
-                passed = 1 - opacity[c] * max(blocked[block, i], 0)
-                seen[block, c, i] = np.int32(seen[block, c, i] * passed + 0.5)
+                seen[block, c, i] = np.int32(simd.scalars(passed)[i])
 
 
 @jit.inline

@@ -124,12 +124,16 @@ void main()
   }
   Point point = point_at(own_index());
   vec3 seen = vec3(1.0);
+  float uncovered = 1.0; /* casters cover that share of the lamp first */
   int layers = is_somewhere(point.place) ? textureSize(maps, 0).z : 0;
   for (int layer = 0; layer < layers; layer++) {
     float blocked = blocked_in(layer, point);
     if (blocked >= 0.0) {
       vec4 group = table_at(FIRST_MAP + layer * MAP_SIZE + MAP_GROUP);
-      seen *= 1.0 - group.rgb * blocked;
+      float beside = min(blocked, uncovered);
+      float behind = (blocked - beside) / max(1.0 - uncovered, 1e-6);
+      seen -= group.rgb * (beside + behind * (seen - uncovered));
+      uncovered -= beside;
       layer = int(group.w);
     }
   }

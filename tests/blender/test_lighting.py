@@ -25,6 +25,7 @@ def test_splats_are_lit_as_their_diffuse_twins_are(bpy, name):
     ("light", "blocker"),
     [
         ("point", "tinted solid"),
+        ("sun", "stained glass"),
         ("rectangle", "ball of fog"),
         pytest.param("world", "box of fog", marks=pytest.mark.exhaustive),
         pytest.param("sun", "noisy fog", marks=pytest.mark.exhaustive),
@@ -187,6 +188,16 @@ def test_a_tint_counts_once_for_each_side_that_light_crosses(bpy):
     assert shows(bpy, 0.5 * tint**2)
     lamp.location.z, lamp.data.energy = 8, 128 * np.pi**2  # as in a lantern
     assert shows(bpy, 0.5 * tint)
+
+
+def test_no_white_light_gets_between_two_tints(bpy):
+    floor(bpy)
+    sun(bpy).data.angle = 0.2
+    for x, colour in ((-3, (1, 0, 0, 1)), (3, (0, 0, 1, 1))):
+        tint = twin.material(bpy, "BsdfTransparent", Color=colour)
+        twin.solid(bpy, "plane", tint, (x, 0, 7), (3, 3, 1))
+    red, green, blue = (f12.linear(f12.render(bpy)[16, 10:22, :3]) / (0.5 * COLOUR)).T
+    assert green.max() < 0.05 and np.allclose(red + blue, 1, atol=0.05) and 0.3 < red[6] < 0.7
 
 
 def test_a_shadow_follows_an_animated_material(bpy):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import bpy
@@ -18,7 +19,7 @@ from ..evaluated import GeometryCache
 from ..render.surroundings import has_output
 from ..stand_ins import store
 from .faces import data_of, faces_of
-from .opacity import Mask, Opacity, fewer, opacity_of
+from .opacity import Mask, Opacity, fewer, opacities_of
 from .volume_casters import VolumeReader
 
 _SEGMENTS, _PARTICLE_POINTS = 100_000, 30_000  # of an object's hair. Fewer strands are wider.
@@ -51,7 +52,7 @@ def owner_of(placed: bpy.types.DepsgraphObjectInstance) -> int:
 def blockers_of(
     depsgraph: bpy.types.Depsgraph, reader: MeshReader, with_volumes: bool
 ) -> tuple[list[MeshCaster], list[Volume]]:
-    found, casters, opacities = [], [], cache(opacity_of)
+    found, casters, opacities = [], [], cache(opacities_of)
     has_volume = cache(lambda material: with_volumes and has_output(material, "Volume"))
     for placed in depsgraph.object_instances:
         obj, owner = placed.object, placed.parent or placed.object
@@ -73,17 +74,20 @@ def blockers_of(
             continue
         for material in filter(has_volume, dict.fromkeys(materials)) if obj.type == "MESH" else ():
             reader.volumes.add(obj, material, matrix, uid)
-        slots = [*map(opacities, materials)] or [Opacity()]
-        if any(any(each.share) for each in slots):
+        slots = [*map(opacities, materials)] or [(Opacity(),)]
+        if any(slots):
             shape = reader.get(obj)
-            for name in {each.mask.uv_map for each in slots if each.mask} - shape.uvs.keys():
+            masks = (each.mask for own in slots for each in own if each.mask)
+            for name in {mask.uv_map for mask in masks} - shape.uvs.keys():
                 shape.uvs[name] = _uvs_of(obj, name, len(shape.slots))
             found.append((shape, tuple(slots), matrix, uid, path))
     reader.drop_unused()
     counts = Counter((shape, slots) for shape, slots, *_ in found)
-    merged = fewer({each for _, slots in counts for each in slots})
+    merged = fewer({each for _, slots in counts for own in slots for each in own})
     parts = {
-        (shape, slots): _parts_of(shape, tuple(merged[each] for each in slots), copies)
+        (shape, slots): _parts_of(
+            shape, tuple(tuple(merged[e] for e in own) for own in slots), copies
+        )
         for (shape, slots), copies in counts.items()
     }
     for shape, looks, matrix, uid, path in found:
@@ -122,12 +126,12 @@ def _uvs_of(obj: bpy.types.Object, name: str, count: int) -> Array:
     return uvs
 
 
-def _parts_of(shape: _Shape, slots: tuple[Opacity, ...], copies: int) -> list[Mesh]:
+def _parts_of(shape: _Shape, slots: tuple[tuple[Opacity, ...], ...], copies: int) -> list[Mesh]:
     """A mesh for each opacity."""
     whole = shape.mesh
 
     def part(opacity: Opacity) -> Mesh:
-        is_own = np.array([each == opacity for each in slots]).take(shape.slots, mode="clip")
+        is_own = np.array([opacity in own for own in slots]).take(shape.slots, mode="clip")
         if opacity.mask and is_own.any():
             return _loose_mesh(_cut(shape, is_own, opacity.mask, copies), opacity.share)
         if is_own.all():
@@ -135,7 +139,7 @@ def _parts_of(shape: _Shape, slots: tuple[Opacity, ...], copies: int) -> list[Me
         return _mesh(whole.vertices, whole.triangles[is_own], opacity.share)
 
     if (key := (slots, copies)) not in shape.parts:
-        shape.parts = {key: [part(each) for each in dict.fromkeys(slots) if any(each.share)]}
+        shape.parts = {key: [part(each) for each in dict.fromkeys(chain(*slots))]}
     return shape.parts[key]
 
 

@@ -1,7 +1,6 @@
 """Works out from a material's nodes how much of a lamp's light it stops."""
 
-import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import bpy
@@ -10,28 +9,31 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.constants import DISPLAY_GAMMA
 from ...lighting.scene import OPAQUE, Triple
+from ..node_values import Inputs, NodeValues, output_node
 from ..render.surroundings import traits_of
-from ..transparency import CLEAR_ROW, Reading, source_of
-from . import images
+from ..transparency import CLEAR_ROW, Groups, Reading, source_of
+from . import images, palettes
 
-_MOST_TINTS = 8  # in a scene, since each needs shadow maps of its own
+_MOST_TINTS = 10  # in a scene, since each needs shadow maps of its own
 _GLASS = 0.92  # the share of the light that a face passes
-_CLEAR = 0.0, 0.0, 0.0
 _MASK_SIDE = 1024
 _FILTERS = {"MATH", "VALTORGB", "MAP_RANGE", "CLAMP", "INVERT"}  # that may follow a mask
 
 
 class Mask(NamedTuple):
-    """An image whose bright parts are solid."""
+    """The bright parts of an image, or those of one colour."""
 
     image: images.Key
     is_alpha: bool
     is_inverted: bool
     uv_map: str  # or "" for the one that renders use
     mapping: tuple[tuple[float, ...], ...]  # (2, 3), from u, v and 1
+    colour: int | None = None  # in `palettes.of_image`
 
     def values(self) -> Array:
         """(height, width) from 0 to 1, bottom row first."""
+        if self.colour is not None:
+            return palettes.of_image(self.image)[1] == self.colour
         pixels = images.small_copy(self.image, _MASK_SIDE, _MASK_SIDE)
         values = pixels[..., 3] if self.is_alpha else pixels[..., :3].mean(axis=2)
         return 1 - values if self.is_inverted else values
@@ -42,39 +44,60 @@ class Opacity(NamedTuple):
     mask: Mask | None = None
 
 
-def opacity_of(material: bpy.types.Material | None) -> Opacity:
+class _MeanValues(NodeValues):
+    """With each image's mean colour."""
+
+    def output_of(self, node: Any, output: Any, given: Inputs) -> Array:
+        if node.type == "TEX_IMAGE" and node.image:
+            mean = images.small_copy(images.key_of(node.image), 1, 1)[0]
+            return mean[:, 3:] if output.name == "Alpha" else mean[:, :3]
+        return super().output_of(node, output, given)
+
+
+def opacities_of(material: bpy.types.Material | None) -> tuple[Opacity, ...]:
+    """One, or one for each main colour of an image that tints it."""
     if "surface" not in traits_of(material):
-        return Opacity(_CLEAR)
-    tree: Any = material and material.node_tree
-    if not (tree and (output := tree.get_output_node("CYCLES"))):
-        return Opacity()
-    readings = [Reading(assumed, has_glass=True, ray="Shadow") for assumed in (0, 1)]
-    low, high = (_stopped(each.through(output.inputs["Surface"], ())) for each in readings)
-    share, mask = (low + high) / 2, None
-    is_inverted = bool(low.sum() > high.sum())
+        return ()
+    if not (output := output_node(material)):
+        return (Opacity(),)
+    surface, tints = output.inputs["Surface"], []
+
+    def mean_colour(socket: Any, groups: Groups) -> Array:
+        tints.append(source_of(socket, groups)[0])
+        return np.nan_to_num(_MeanValues().value_of(socket, groups)[0])
+
+    def stopped_in(colour: Array) -> Array:
+        return _stopped(Reading(0.5, True, "Shadow", lambda *_: colour).through(surface, ()))
+
+    readings = [Reading(assumed, True, "Shadow", mean_colour) for assumed in (0, 1)]
+    low, high = (_stopped(each.through(surface, ())) for each in readings)
+    share, is_inverted = (low + high) / 2, bool(low.sum() > high.sum())
     if (low != high).any() and (mask := _mask_of(readings[0].unknown[0], is_inverted)):
         values, (least, most) = mask.values()[::4, ::4], (high, low) if is_inverted else (low, high)
         if least.max() < 0.2 and (np.abs(values - 0.5) < 0.3).mean() < 0.3:
-            share = most
-        else:  # a veil, and no cut-out
-            share, mask = least + (most - least) * float(values.mean()), None
-    red, green, blue = share.round(2).tolist()
-    return Opacity((red, green, blue), mask)
+            return _kept([(most, mask)])
+        share = least + (most - least) * float(values.mean())  # a veil, and no cut-out
+    elif tints and tints[0].node.type == "TEX_IMAGE" and (mask := _mask_of(tints[0], False)):
+        palette, _ = palettes.of_image(mask.image)
+        if len(palette) > 1 and not mask.is_alpha:
+            return _kept([(stopped_in(c), mask._replace(colour=n)) for n, c in enumerate(palette)])
+    return _kept([(share, None)])
+
+
+def _kept(parts: Sequence[tuple[Array, Mask | None]]) -> tuple[Opacity, ...]:
+    """Without those that stop nothing."""
+    rounded = ((tuple(share.round(2).tolist()), mask) for share, mask in parts)
+    return tuple(Opacity(share, mask) for share, mask in rounded if any(share))
 
 
 def fewer(opacities: Collection[Opacity]) -> dict[Opacity, Opacity]:
-    """What stands for each. Where there are too many, the most distinct stand for the rest."""
-    shares = sorted({each.share for each in opacities} - {_CLEAR, OPAQUE})
-    if len(shares) <= _MOST_TINTS:
+    """What stands for each. Where there are too many tints, the most distinct stand for all."""
+    if len(shares := sorted({each.share for each in opacities} - {OPAQUE})) <= _MOST_TINTS:
         return {each: each for each in opacities}
-    chosen = [_CLEAR, OPAQUE]
-
-    def nearest(share: Triple) -> Triple:
-        return min(chosen, key=lambda other: math.dist(share, other))
-
-    for _ in range(_MOST_TINTS):
-        chosen.append(max(shares, key=lambda share: math.dist(share, nearest(share))))
-    return {each: each._replace(share=nearest(each.share)) for each in opacities}
+    palette = palettes.most_distinct(np.array(shares), np.array([OPAQUE]), _MOST_TINTS)
+    chosen = palette[palettes.nearest(np.array([each.share for each in opacities]), palette)]
+    pairs = zip(opacities, chosen.tolist(), strict=True)
+    return {each: each._replace(share=tuple(share)) for each, share in pairs}
 
 
 def _stopped(through: Array) -> Array:
