@@ -160,6 +160,27 @@ def test_a_busy_main_thread_still_makes_every_change_itself(shot, tmp_path):
         shot.run("journal.set = own_set")
 
 
+@pytest.mark.parametrize(
+    "engine", ["CYCLES", pytest.param("BLENDER_EEVEE", marks=pytest.mark.exhaustive)]
+)
+def test_redrawing_during_the_steps_of_motion_blur_does_not_hang(shot, engine):
+    """EEVEE and Grease Pencil hold the GPU while they step, and the main thread waits for that."""
+    shot.run(
+        """
+        bpy.ops.mesh.primitive_plane_add()
+        bpy.ops.object.grease_pencil_add(type="STROKE")
+        capture.driver_add("location", 0).driver.expression = "frame / 10"
+        scene.render.engine, scene.render.use_motion_blur = engine, True
+        scene.eevee.taa_render_samples = 1
+        bpy.app.timers.register(lambda: None if ends else area().tag_redraw() or 0.01)
+        """,
+        engine=engine,
+    )
+    shot.xdotool("key", "F12")
+    assert wait_for_end(shot) == "complete"
+    assert "could not render" not in shot.console
+
+
 def test_a_render_without_captures_does_not_wait_for_the_main_thread(shot):
     shot.run("bpy.data.objects.remove(capture); bpy.context.view_layer.update()")
     shot.run(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,7 +21,6 @@ from ..stand_ins.kinds import SheetKind
 from ..stand_ins.sheets import Place, SheetObjects, glass_camera_of, probes_of
 from . import passes, progress
 from .layer_setup import LayerSetup
-from .workarounds import main_thread
 
 if TYPE_CHECKING:
     from ...compositing.composite import Composite
@@ -91,8 +90,8 @@ class LayerJob:
             if sheet and place.kind == SheetKind.SEE_THROUGH:
                 self._sheets[place] = following(sheet, then, snapshot.per_pixel)
 
-    def set_stage(self, stage: Stage, role: str, time: float, exposure: float) -> None:
-        """Have the stand-ins be what a render of this role needs at this time."""
+    def staging(self, stage: Stage, role: str, time: float, exposure: float) -> Callable[[], None]:
+        """Work for the main thread, which gives a render of this role its stand-ins at a time."""
         snapshot, still = self.snapshot, self.snapshot.still
         kinds = [SheetKind.OCCLUDER] if role == FREESTYLE else self.setup.sheets.get(role, [])
         places = [Place(kind, view) for kind in kinds for view in still.cameras]
@@ -122,7 +121,7 @@ class LayerJob:
             stage.cards.show(groups, matrices, self._transform, camera, probes=probes)
             stage.sheets.show(sheets, moves, exposure)
 
-        main_thread.call(show)
+        return show
 
     def _make_shared(self) -> None:
         """The cards and the probes' sheets, which serve every role and view."""

@@ -19,11 +19,15 @@ class _CancelledError(Exception):
 
 @contextmanager
 def shown_by(engine: bpy.types.RenderEngine) -> Iterator[None]:
+    shown = ""
+
     def show(done: float) -> None:
+        nonlocal shown
         if engine.test_break():
             raise _CancelledError
         engine.update_progress(done)
-        engine.update_stats("", f"Gaussian splats, {done:.0%}")
+        if (status := f"Gaussian splats, {done:.0%}") != shown:  # each is a line in a farm's log
+            engine.update_stats("", shown := status)
 
     with suppress(_CancelledError), feedback.listening(progress=show):
         yield

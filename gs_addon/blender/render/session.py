@@ -1,6 +1,7 @@
 """One render, of a still or of an animation. The methods are in the order in which they run."""
 
 import traceback
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -125,20 +126,27 @@ class RenderSession:
         if self._has_late_changes:
             late_changes.evaluate(layer[0], depsgraph)
         visibility.hide_clouds(depsgraph, depsgraph.ids)
+        # Only the steps of motion blur evaluate a depsgraph again.
+        rendered, graphs = (layer[0], depsgraph.view_layer.name), self._frame.graphs
+        is_step = graphs.get(rendered) == depsgraph.as_pointer()
+        graphs.setdefault(rendered, depsgraph.as_pointer())
+        call = main_thread.call_in_step if is_step else main_thread.call
         try:
             if layer in self.plan.setups and not self.error:
-                self._record(depsgraph, layer, role)
+                self._record(depsgraph, layer, role, call)
             else:  # such as another scene that the compositor reads
                 for stage in self.plan.stages.values():
-                    main_thread.call(stage.clear)
+                    call(stage.clear)
         except Exception as error:  # noqa: BLE001
             self.error = error
         is_served = layer in self.plan.setups and layer[0].render.engine == "CYCLES"
         if layer in self._unspliced and not is_served and snapshot.shows_splats(depsgraph):
             self._frame.undelivered.add(layer)
 
-    def _record(self, depsgraph: bpy.types.Depsgraph, layer: Layer, role: str) -> None:
-        """Copy the splats out of a view layer, and have its stand-ins follow them."""
+    def _record(
+        self, depsgraph: bpy.types.Depsgraph, layer: Layer, role: str, call: Callable[..., None]
+    ) -> None:
+        """Copy the splats out of a view layer, and `call` for its stand-ins to follow them."""
         frame, camera = self._frame, cameras.used(layer[0], self._outer_scenes)
         if not camera:
             raise SplatError(f'The scene "{layer[0].name}" has no camera')
@@ -165,18 +173,12 @@ class RenderSession:
             if job.snapshot.shutter:
                 lighting.add_motion(time, depsgraph)
         # Freestyle comes last, with a depsgraph of its own.
-        graph = frame.graphs.setdefault(
-            (layer[0], depsgraph.view_layer.name), depsgraph.as_pointer()
-        )
+        graph = frame.graphs[layer[0], depsgraph.view_layer.name]
         if scene.render.use_freestyle and (job.finished or graph != depsgraph.as_pointer()):
             role = FREESTYLE
         if stage := self.plan.stages.get(layer[0]):
-            job.set_stage(
-                stage,
-                role,
-                time,
-                scene.cycles.film_exposure if scene.render.engine == "CYCLES" else 1,
-            )
+            exposure = scene.cycles.film_exposure if scene.render.engine == "CYCLES" else 1
+            call(job.staging(stage, role, time, exposure))
         elif role == extra_layers.SHEET:
             scene.render.film_transparent = True  # each layer is rendered from a copy of the scene
         if is_new and (

@@ -16,9 +16,11 @@ from ...registry import Registry
 
 _POLL_SECONDS, _POLL_SECONDS_IN_RENDERS = 0.05, 0.002
 _PATIENCE_SECONDS, _SHORT_PATIENCE_SECONDS = 60, 3
+_STEP_PATIENCE_SECONDS = 0.3
 
 _waiting: SimpleQueue[tuple[Callable[[], object], Future[None]]] = SimpleQueue()
 _is_leaving = threading.Event()  # the file, or Blender
+_is_blocked = threading.Event()  # the main thread has not answered since a step gave up on it
 
 
 def is_current() -> bool:
@@ -35,6 +37,24 @@ def call(work: Callable[[], object]) -> None:
     if done.cancelled():
         raise TimeoutError("Blender's main thread did not answer")
     done.result()
+
+
+def call_in_step(work: Callable[[], object]) -> None:
+    """In a step of motion blur: do the work on this thread, if the main thread does not take it.
+
+    EEVEE and Grease Pencil hold the GPU while they step. A main thread that wants to draw then
+    waits until they have finished, and meanwhile touches no data.
+    """
+    done = _submit(work)
+    try:
+        _wait(done, 0 if _is_blocked.is_set() else _STEP_PATIENCE_SECONDS)
+    finally:
+        done.cancel()
+    if done.cancelled():
+        _is_blocked.set()
+        work()
+    else:
+        done.result()
 
 
 def call_eventually(work: Callable[[], object]) -> None:
@@ -72,6 +92,7 @@ def _before_leaving(*_: object) -> None:
 
 def _serve() -> float:
     _is_leaving.clear()
+    _is_blocked.clear()
     while not _waiting.empty():
         work, done = _waiting.get()
         if done.set_running_or_notify_cancel():
