@@ -1,8 +1,11 @@
 """Things that users do, for the stress test. This runs inside the application."""
 
+import ctypes
+import gc
 import os
 import random
 import shutil
+from collections import Counter
 
 import bpy
 import numpy as np
@@ -14,6 +17,7 @@ import gs_addon
 # A software driver takes a minute to compile EEVEE's shaders, so only long runs have it.
 HAS_EEVEE = "GS_STRESS_ACTIONS" in os.environ
 events = []  # of the latest render
+finished = Counter()  # the tools that did not decline
 _deck = []  # the actions that are still to come, before any comes again
 
 
@@ -86,7 +90,8 @@ def edit_mode(rng, _folder):
 def _try(tool, **options):
     """A tool may decline, with a message."""
     try:
-        getattr(bpy.ops.object, f"gaussian_splat_{tool}")(**options)
+        result = getattr(bpy.ops.object, f"gaussian_splat_{tool}")(**options)
+        finished[tool] += "FINISHED" in result
     except RuntimeError as error:
         assert "Traceback" not in str(error), error
 
@@ -100,12 +105,61 @@ def _select_some(rng):
 
 def use_a_tool(rng, _folder):
     _choose(rng)
-    _try(rng.choice(["crop_add", "crop_apply", "remove_floaters", "level", "apply_lighting"]))
+    _try(rng.choice(["crop_apply", "remove_floaters", "level", "flip"]))
+
+
+def crop(rng, _folder):
+    obj = _choose(rng)
+    shape, keep = rng.choice(["BOX", "SPHERE"]), rng.choice(["INSIDE", "OUTSIDE", "GRADE"])
+    if len(obj.gaussian_splat.crops) > 2:
+        _try("crop_remove", index=rng.randrange(3))
+    _try("crop_add", shape=shape, keep=keep, softness=rng.choice([0, 0.05, 1]))
+    bpy.context.object.scale *= rng.uniform(0.6, 1)
+
+
+def align(rng, _folder):
+    """Puts a copy back on its capture."""
+    obj = _choose(rng)
+    if len(_captures()) < 6:
+        bpy.ops.object.duplicate()
+        obj.select_set(True)
+        obj.location.x += 0.05
+        bpy.context.view_layer.update()
+        _try("align", blend=rng.random() < 0.5)
+
+
+def add_node_group(rng, _folder):
+    """Or takes the modifiers off, as many tools decline while there are any."""
+    from gs_addon.blender.tools import graph, node_menu
+
+    obj = _choose(rng)
+    if obj.modifiers:
+        obj.modifiers.clear()
+    elif rng.random() < 0.5:
+        _try("add_effect", group=rng.choice(["DISSOLVE", "REVEAL"]))
+        for modifier in obj.modifiers:
+            graph.set_input(modifier, "Factor", rng.choice([0.0, 1.0, rng.random()]))
+    else:
+        groups = [group for key, group in node_menu.GROUPS.items() if key != "INFO"]
+        graph.add_modifier(obj, rng.choice(groups)())
+
+
+def fill_hole(rng, _folder):
+    from gs_addon.blender import cloud, selection
+
+    obj = _choose(rng)
+    selection.put(obj, np.hypot(*cloud.splats_of(obj).means[:, :2].T) < rng.uniform(0.2, 0.4))
+    _try("fill_hole")
+
+
+def use_keys(rng, _folder):
+    """Selects splats. The test presses G, R, S, Shift D or H."""
+    _select_some(rng)
 
 
 def repair(rng, _folder):
     _select_some(rng)
-    tool = rng.choice(["separate", "delete", "recolor", "fill_hole", "transform"])
+    tool = rng.choice(["separate", "delete", "recolor", "transform"])
     turn = {"rotation": (1, 0, 0), "duplicate": rng.random() < 0.5}
     _try(tool, **(turn if tool == "transform" else {}))
 
@@ -116,17 +170,17 @@ def hide_splats(rng, _folder):
 
 
 def brush(rng, _folder):
-    _choose(rng)
-    place = [rng.uniform(-1, 1) for _ in range(3)]
+    obj = _choose(rng)
+    place = obj.matrix_world @ rng.choice(obj.data.points).co if obj.data.points else (0, 0, 0)
     dabs = [{"name": "", "location": place, "radius": rng.uniform(0, 1)}]
     shift = np.eye(4) + np.eye(4, k=-3) * 0.3
     _try("brush", mode=rng.choice(["ERASE", "PAINT", "CLONE"]), dabs=dabs, move=shift.tolist())
 
 
 def stroke(rng, _folder):
-    """Takes up the brush. The test drags the mouse."""
+    """Takes up the brush. The test picks a source and drags the mouse."""
     _choose(rng)
-    bpy.context.window_manager.gaussian_splat_brush.mode = rng.choice(["ERASE", "PAINT"])
+    bpy.context.window_manager.gaussian_splat_brush.mode = rng.choice(["ERASE", "PAINT", "CLONE"])
     bpy.ops.wm.tool_set_by_id(name="gaussian_splat.repair")
 
 
@@ -141,8 +195,11 @@ def relight(rng, _folder):
     obj = _choose(rng)
     settings = obj.gaussian_splat
     settings.scene_light, settings.catch_shadows = rng.randrange(2), rng.randrange(2)
+    settings.captured_light, settings.specular = rng.choice([0, 0.3, 1]), rng.randrange(2)
     obj.visible_shadow, obj.visible_glossy = rng.random() < 0.8, rng.random() < 0.8
     bpy.context.scene.gaussian_splat_view.light_in_solid = rng.random() < 0.5
+    if rng.random() < 0.3:
+        _try("apply_lighting")
 
 
 def _props():
@@ -155,18 +212,26 @@ def add_prop(rng, _folder):
     if len(_props()) > 3:
         bpy.data.objects.remove(rng.choice(_props()))
     place = [rng.uniform(-2, 2) for _ in range(3)]
-    kind = rng.choice(["lamp", "points", "BsdfGlass", "BsdfMetallic", "BsdfTransparent", "fog"])
+    surfaces = ["BsdfGlass", "BsdfMetallic", "BsdfTransparent"]
+    volumes = ["VolumeAbsorption", "VolumeScatter"]
+    kind = rng.choice(["lamp", "lamp", "points", "strokes", *surfaces, *volumes])
     if kind == "lamp":
         bpy.ops.object.light_add(type=rng.choice(["POINT", "SUN", "SPOT", "AREA"]), location=place)
+    elif kind == "strokes":
+        bpy.ops.object.grease_pencil_add(type="STROKE", location=place)
     elif kind == "points":
         bpy.ops.mesh.primitive_cube_add(location=place)
         node_modifier(bpy.context.object, "GeometryNodeMeshToPoints")
     else:
-        bpy.ops.mesh.primitive_cube_add(location=place)
+        is_fog = kind in volumes
+        if is_fog or rng.random() < 0.5:
+            bpy.ops.mesh.primitive_cube_add(location=place, size=rng.choice([2, 2, 40]))
+        else:
+            bpy.ops.mesh.primitive_plane_add(location=place, rotation=(1.5, 0, rng.uniform(0, 3)))
         bpy.context.object.data.materials.append(material := bpy.data.materials.new(kind))
-        tree, is_fog = material.node_tree, kind == "fog"
+        tree = material.node_tree
         tree.links.clear()
-        shader = tree.nodes.new("ShaderNodeVolumeAbsorption" if is_fog else f"ShaderNode{kind}")
+        shader = tree.nodes.new(f"ShaderNode{kind}")
         tree.links.new(shader.outputs[0], tree.nodes["Material Output"].inputs[is_fog])
     bpy.context.object["prop"] = True
 
@@ -174,6 +239,8 @@ def add_prop(rng, _folder):
 def move_prop(rng, _folder):
     for obj in _props()[:1]:
         obj.location.y = rng.uniform(-2, 2)
+        if obj.type == "LIGHT":
+            obj.data.energy, obj.data.use_shadow = rng.choice([0, 5, 500]), rng.random() < 0.8
 
 
 def export(_rng, folder):
@@ -218,7 +285,7 @@ def redo(_rng, _folder):
 def render(rng, _folder, samples=1):
     scene = bpy.context.scene
     scene.render.engine = rng.choice(["CYCLES", "BLENDER_WORKBENCH"]) if samples == 1 else "CYCLES"
-    scene.cycles.samples = samples
+    scene.cycles.samples, scene.render.use_motion_blur = samples, rng.random() < 0.3
     events.clear()
     layer = bpy.context.view_layer.name if rng.random() < 0.2 else ""
     bpy.ops.render.render("INVOKE_DEFAULT", layer=layer, animation=rng.random() < 0.2)
@@ -245,7 +312,8 @@ def enable(_rng, _folder):
     gs_addon.register()
 
 
-TOOLS = [adjust, use_a_tool, repair, hide_splats, brush, stroke, grade, relight]
+TOOLS = [adjust, use_a_tool, crop, align, add_node_group, grade, relight]
+TOOLS += [repair, fill_hole, use_keys, hide_splats, brush, stroke]
 ON_A_CAPTURE = [duplicate, delete, move, hide, edit_mode, *TOOLS]
 WITH_A_STEP = [import_one, import_one, add_prop, add_prop, move_prop, *ON_A_CAPTURE]
 OF_THE_VIEW = [orbit, change_shading, change_shading, change_blending, scrub, rest, rest]
@@ -305,6 +373,15 @@ def start_again(folder):
         gs_addon.register()
     save(None, folder)
     shutil.copy(folder / "start.blend", folder / "saved.blend")
+
+
+def release_free_memory():
+    """The allocators keep hundreds of megabytes that have been freed, which look like a leak."""
+    gc.collect()
+    process = ctypes.CDLL(None)
+    if hasattr(process, "scalable_allocation_command"):  # TBB's, which Blender may use
+        process.scalable_allocation_command(0, None)  # TBBMALLOC_CLEAN_ALL_BUFFERS
+    process.malloc_trim(0)
 
 
 def start_last_render(folder):

@@ -4,6 +4,7 @@ import os
 import random
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from processes import usage
@@ -17,6 +18,7 @@ EXPECTED = {
     *("import_one", "delete", "undo", "redo", "edit_mode", "change_shading", "scrub"),
     *("render", "cancel", "save", "load", "disable", "enable"),
     *("add_prop", "relight", "grade", "brush", "stroke", "hide_splats", "export", "rest"),
+    *("crop", "align", "add_node_group", "fill_hole", "use_keys"),
 }
 IS_RENDERING = "bpy.app.is_job_running('RENDER')"
 
@@ -36,8 +38,15 @@ def act(app, rng):
     action = app.get("actions.do_one(seed, folder)", seed=rng.randrange(1 << 30))
     if action == "load":
         load(app)
+    places = [(rng.randrange(100, 220), rng.randrange(80, 160)) for _ in range(4)]
     if action == "stroke":
-        app.drag(*((rng.randrange(100, 220), rng.randrange(80, 160)) for _ in range(3)))
+        app.xdotool("mousemove", *places[0], "keydown", "ctrl", "click", 1, "keyup", "ctrl")
+        app.drag(*places[1:])
+    if action == "use_keys":
+        key = rng.choice(["g", "r", "s", "shift+d", "h", "shift+h", "alt+h"])
+        app.xdotool("mousemove", *places[0], "key", key)
+        app.xdotool("mousemove", *places[1])
+        app.press(rng.choice(["Return", "Return", "Escape"]), "Escape")  # or a report stays open
     if action == "rest":
         time.sleep(0.3)
         app.settle()
@@ -58,6 +67,8 @@ def act(app, rng):
 def test_random_actions_neither_crash_nor_leak(launch, tmp_path):
     for count, degree in [(1, 0), (300, 3), (2000, 1)]:
         gs_addon.write(random_splats(count, degree, size=0.03), tmp_path / f"{count}.ply")
+    floor = random_splats(3000, 0, size=0.02)
+    gs_addon.write(replace(floor, means=floor.means * (1, 1, 0)), tmp_path / "floor.ply")
     app = launch("opengl", (320, 240))
     app.run("fill_window(); sys.path.append(here)", here=str(Path(__file__).parent))
     app.run("import random_actions as actions, os; folder = Path(path)", path=str(tmp_path))
@@ -73,8 +84,9 @@ def test_random_actions_neither_crash_nor_leak(launch, tmp_path):
             assert "Traceback" not in app.console, app.console[-3000:]
         app.run("space().shading.type = 'SOLID'")
         app.settle()
+        app.run("actions.release_free_memory()")
         measures.append(usage(app.get("os.getpid()")))
-    print(done, "MB and threads after each half:", measures)
+    print(done, app.get("actions.finished"), "MB and threads after each half:", measures)
     assert done.keys() >= EXPECTED
     (memory, threads), (final_memory, final_threads) = measures
     assert final_memory < memory + 200
