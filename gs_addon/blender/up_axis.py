@@ -6,7 +6,6 @@ from bpy.props import EnumProperty
 from mathutils import Matrix
 
 from ..core import axes
-from ..core.arrays import Array
 from . import cloud
 
 ITEMS = [(a, axes.label(a), f"{axes.label(a)} is up in the file") for a in axes.UP_AXES]
@@ -37,11 +36,6 @@ def choose(obj: bpy.types.Object, up_axis: str) -> None:
     """Turn an object to the up axis that the user has asked for, which Level then keeps to."""
     stand_upright(obj, up_axis, before=of(obj))
     obj[IS_CHOSEN] = True
-
-
-def chosen_up(obj: bpy.types.Object) -> Array | None:
-    """The (3,) direction in the object's own axes that the user has said is up, if any."""
-    return axes.direction(of(obj)) if obj.get(IS_CHOSEN) else None
 
 
 def draw_buttons(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:

@@ -17,37 +17,36 @@ _THICKNESS = 0.004  # of the ground, as a share of the capture's size
 _MIN_SHARE, _MIN_SHARE_IF_STEEP = 0.03, 0.12
 _STEEP = 0.5  # the cosine of the turn beyond which a capture is tipped over
 _STANDS = 0.5  # the `up_evidence` from which a capture counts as upright
+_UP = np.array([0.0, 0.0, 1.0])
 
 
 def levelling(
-    splats: Splats, to_world: Array, ground: Array | None = None, up: Array | None = None
+    splats: Splats, to_world: Array, ground: Array | None = None, is_upright: bool = False
 ) -> Array:
     """The (4, 4) move in the world that lays the ground level at z = 0, with the capture above it.
 
     The ground is looked for among the splats of the (n,) bool `ground`, or among all. The capture
-    keeps its heading, and the middle of the ground keeps its x and y. `up` is a (3,) direction in
-    the splats' own axes that is known to point upward, and still does afterwards.
+    keeps its heading, and the middle of the ground keeps its x and y. One that `is_upright`,
+    roughly, is never turned over, and is tipped only onto a `ground` that is given.
     """
     everything = _sample(splats, to_world)
     candidates = everything if ground is None else _sample(splats[ground], to_world)
-    up = None if up is None else to_world[:3, :3] @ up / np.linalg.norm(to_world[:3, :3] @ up)
-    normal, centre = _ground(candidates, everything.means, ground is not None, up)
-    present = np.array([0.0, 0.0, 1.0]) if up is None else up
+    normal, centre = _ground(candidates, everything.means, ground is not None, is_upright)
     # The back of a guitar is as flat as any floor, so see first whether it stands already.
-    is_tipped = ground is None and normal @ present < _STEEP
-    if is_tipped and _uprightness(everything, present) > max(
+    is_tipped = ground is None and normal @ _UP < _STEEP
+    if is_tipped and _uprightness(everything, _UP) > max(
         _uprightness(everything, normal) / 2, _STANDS
     ):
-        normal, centre = _ground(candidates, everything.means, False, present, may_tip=False)
+        normal, centre = _ground(candidates, everything.means, is_given=False, is_upright=True)
     move = np.eye(4)
-    move[:3, :3] = rotation_between(normal, np.array([0.0, 0.0, 1.0]))
+    move[:3, :3] = rotation_between(normal, _UP)
     move[:3, 3] = centre * (1, 1, 0) - move[:3, :3] @ centre
     return move
 
 
 def _uprightness(splats: Splats, up: Array) -> float:
     turn = np.eye(4)
-    turn[:3, :3] = rotation_between(up, np.array([0.0, 0.0, 1.0]))
+    turn[:3, :3] = rotation_between(up, _UP)
     return float(up_evidence(transformed(splats, turn))[2])
 
 
@@ -61,11 +60,11 @@ def _sample(splats: Splats, to_world: Array) -> Splats:
 
 
 def _ground(
-    splats: Splats, everything: Array, is_given: bool, known_up: Array | None, may_tip: bool = True
+    splats: Splats, everything: Array, is_given: bool, is_upright: bool
 ) -> tuple[Array, Array]:
     """The upward normal and the middle of the plane that is most like a floor."""
     points = splats.means.astype(np.float64)
-    up = np.array([0.0, 0.0, 1.0]) if known_up is None else known_up
+    may_tip = is_given or not is_upright
     low, high = percentile_box(points)
     thickness = _THICKNESS * np.linalg.norm(high - low)
     # A floor is plain, so it has few splats for its area.
@@ -85,13 +84,13 @@ def _ground(
         support = weights[::step] @ (np.abs(points[::step] @ normal - anchor @ normal) < thickness)
         heights = everything[::step] @ normal - anchor @ normal
         # Things stand on a floor. With nothing on either side, up stays where it was.
-        above = np.mean(heights > 2 * thickness) + 0.01 * normal @ up
-        below = np.mean(heights < -2 * thickness) - 0.01 * normal @ up
-        if below > above if known_up is None else normal @ up < 0:
+        above = np.mean(heights > 2 * thickness) + 0.01 * normal @ _UP
+        below = np.mean(heights < -2 * thickness) - 0.01 * normal @ _UP
+        if normal @ _UP < 0 if is_upright else below > above:
             normal, below = -normal, above
         # Walls and ceilings pass the other tests too, so lean towards the present up.
-        support *= may_tip or normal @ up > _STEEP
-        return support * (1 - below) ** 4 * (1.5 + normal @ up), normal
+        support *= may_tip or normal @ _UP > _STEEP
+        return support * (1 - below) ** 4 * (1.5 + normal @ _UP), normal
 
     step = len(points) // 2000 + 1
     scores = [rate(normals[i], anchors[i], step)[0] for i in range(len(normals))]
@@ -99,7 +98,7 @@ def _ground(
     planes = [_refined(points, weights, normals[i], anchors[i], thickness) for i in best]
     normal, centre = max(planes, key=lambda plane: rate(*plane)[0])
     normal = rate(normal, centre)[1]
-    needed = _MIN_SHARE if normal @ up > _STEEP else _MIN_SHARE_IF_STEEP if may_tip else np.inf
+    needed = _MIN_SHARE if normal @ _UP > _STEEP else _MIN_SHARE_IF_STEEP if may_tip else np.inf
     if not is_given and weights @ (np.abs((points - centre) @ normal) < thickness) < needed:
         raise SplatError("Found no flat ground. Select a piece of it and try again")
     return normal, centre

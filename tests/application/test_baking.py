@@ -1,5 +1,7 @@
 """Bake to Splats from the interface: in the background, with a preview, and stopped by Esc."""
 
+import math
+
 import pytest
 from photo_shoot import COUNT, write_photos
 from support import random_splats
@@ -133,6 +135,9 @@ def test_photos_become_a_capture_in_the_background(app, tmp_path):
     )
     app.wait_for("len(running) == 1")
     app.wait_for("'photos' in bpy.data.objects")
+    eyes = "[o.matrix_world.translation[:] for o in bpy.data.objects['photos Cameras'].children]"
+    eye = app.get("space().region_3d.view_matrix.inverted().translation[:]")
+    assert any(math.dist(eye, each) < 1e-3 for each in app.get(eyes))
     app.xdotool("mousemove", 482, 272)
     app.xdotool("key", "Escape")
     app.wait_for("not running")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -119,6 +120,16 @@ def test_tiles_share_a_guess_and_level_keeps_to_a_flip(bpy, tmp_path):
     bpy.ops.object.gaussian_splat_flip()
     bpy.ops.object.gaussian_splat_level()
     assert all(obj.matrix_world[2][2] < -0.99 for obj in bpy.context.selected_objects)
+
+
+def test_level_does_not_take_the_wall_of_a_fitted_capture_for_its_ground(bpy, tmp_path):
+    splats = random_splats(3000, size=0.01)
+    wall = replace(splats, means=splats.means * (0, 1, 1), up_axis="Z")
+    gs_addon.write(wall, tmp_path / "wall.ply")
+    obj = imported(bpy, tmp_path / "wall.ply")
+    with suppress(RuntimeError):
+        bpy.ops.object.gaussian_splat_level()
+    assert obj.matrix_world[2][2] > 0.99
 
 
 def test_applying_a_transform_turns_normals(bpy, tmp_path):

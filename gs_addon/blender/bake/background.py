@@ -142,14 +142,14 @@ class BackgroundFit:
         if event.type != "TIMER":
             return {"PASS_THROUGH"}
         _show_status(context, f"{job.title}: {job.done:.0%}. {job.detail}. Press Esc to stop")
+        self._report_warnings()  # at once, as a user may rather stop than wait for a poor fit
         # Replacing a cloud's data would pull it from under a render or an edit.
         if bpy.app.is_job_running("RENDER") or context.mode == "EDIT_POINTCLOUD":
             return {"PASS_THROUGH"}
         try:
             if job.result.done():
                 self.cancel(context)
-                for warning in job.warnings:
-                    self.report({"WARNING"}, warning)
+                self._report_warnings()
                 self.finish(context, job.result.result())
                 return {"FINISHED"}
             if job.preview is not None:
@@ -170,6 +170,10 @@ class BackgroundFit:
             self._job.end()
             context.window_manager.event_timer_remove(self._timer)
             _show_status(context, None)
+
+    def _report_warnings(self) -> None:
+        while self._job.warnings:
+            self.report({"WARNING"}, self._job.warnings.pop(0))
 
     def _show_preview(self, context: bpy.types.Context, splats: Splats) -> None:
         began = time.monotonic()

@@ -130,8 +130,10 @@ class IMPORT_SCENE_OT_gaussian_splat_photos(BackgroundFit, bpy.types.Operator):
         if scene == context.scene and context.mode == "OBJECT":
             select_only(context, [capture])
             if self.options.is_invoke:
+                # From a side that no photo shows, a capture is only a smear.
+                first = self._datasets[0].views[:1]
                 with feedback.listening(warn=lambda text: self.report({"WARNING"}, text)):
-                    arrival.show(context, capture, (), is_guessed=False)
+                    arrival.show(context, capture, first, is_guessed=False)
 
     def finish(self, context: bpy.types.Context, result: Splats) -> None:
         self.show(context, result)

@@ -10,6 +10,7 @@ from ...core import axes
 from ...core.errors import SplatError
 from ...edit.level import levelling
 from .. import storage, up_axis
+from ..files.cameras import PRODUCER
 from ..objects import capture_of
 from ..registry import Registry
 from ..reporting import reporting
@@ -64,7 +65,9 @@ class OBJECT_OT_gaussian_splat_level(base.Tool, bpy.types.Operator):
         ground = base.selected_among(obj, shown)
         kept = base.uncropped(shown) if shown.appearance.crops else slice(None)
         ground = None if ground is None else ground[kept]
-        move = levelling(shown.splats[kept], shown.object_to_world, ground, up_axis.chosen_up(obj))
+        # The producers that we can tell have taken the up axis from the photos, or from a user.
+        is_upright = bool(obj.get(up_axis.IS_CHOSEN) or obj.get(PRODUCER))
+        move = levelling(shown.splats[kept], shown.object_to_world, ground, is_upright)
         obj.matrix_world = Matrix(move) @ obj.matrix_world
         self.report({"INFO"}, f"Turned by {np.degrees(np.arccos(move[2, 2].clip(-1, 1))):.1f}°")
         return {"FINISHED"}

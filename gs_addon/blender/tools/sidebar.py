@@ -35,7 +35,9 @@ def _draw_progress(layout: bpy.types.UILayout) -> None:
     for job in running:
         box = layout.box()
         box.progress(factor=job.done, text=f"{job.title}: {job.done:.0%}")
-        box.label(text=job.detail)
+        column = box.column(align=True)
+        for part in job.detail.split(", "):  # which would not fit on one line
+            column.label(text=part[:1].upper() + part[1:])
         box.operator("wm.gaussian_splat_stop_fit", icon="CANCEL")
 
 
