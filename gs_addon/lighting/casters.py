@@ -1,7 +1,7 @@
 """What casts shadows, in the form in which maps draw it. Importing this loads no numba."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -14,8 +14,9 @@ from ..core.instance import Appearance, Instance
 from ..core.rotations import rotations_of
 from ..core.splats import Splats
 from ..core.transform import transform_points
+from .constants import SKY_RADIUS
 from .map_cameras import Extent, extent_of, middle_of
-from .scene import Capture, Link, LitScene, Mesh, MeshCaster, Triple
+from .scene import Capture, Lamp, Link, LitScene, Mesh, MeshCaster, Triple
 
 Role = Literal["SPLATS", "CAUGHT"]
 
@@ -27,9 +28,9 @@ def splat_casters(splats: Splats, appearance: Appearance, budget: int) -> Array:
     """About `budget` opaque ellipsoids that stop as much light as the splats do.
 
     Gives (n, 4, 3) float32: a centre and three half axes, in the cloud's frame. Large splats are
-    all there. Of the small ones some are left out, and the rest grow.
+    all there. Of the small ones some are left out, and the rest grow along their surface.
     """
-    splats = replace(splats, extras={})
+    cloud, splats = splats, replace(splats, extras={})
     if appearance.crops:
         splats = apply_crops(splats, appearance.ungraded())
     middle, distances = middle_of(splats.means)
@@ -51,6 +52,7 @@ def splat_casters(splats: Splats, appearance: Appearance, budget: int) -> Array:
     for _ in range(16):
         gain *= budget / len(splats) / max(np.minimum(gain * some, 1).mean(), 1e-6)
         gain = min(gain, 1e30)
+    planes_of = _plane_finder(cloud) if len(splats) > budget else None
 
     def choose(rows: slice) -> Array:
         part = splats[rows]
@@ -63,9 +65,22 @@ def splat_casters(splats: Splats, appearance: Appearance, budget: int) -> Array:
         growth = np.minimum(shares[kept, None] ** -0.5, _MOST_GROWTH)
         scales *= np.where(np.arange(3) == scales.argmin(axis=1)[:, None], 1, growth)
         axes = rotations_of(part.quats[kept]).transpose(0, 2, 1) * scales[:, :, None]
+        if planes_of:  # what grew out of a surface would cast spots on it
+            normals, flatness = planes_of(rows.start + kept)
+            heights = np.einsum("nij,nj->ni", axes, normals) * flatness * (1 - 1 / growth)
+            axes -= heights[:, :, None] * normals[:, None]
         return np.concatenate([part.means[kept, None], axes], axis=1, dtype=np.float32)
 
     return np.concatenate(blocks.run(choose, len(splats), 1 << 16))
+
+
+def _plane_finder(splats: Splats) -> Callable[[Array], tuple[Array, Array]]:
+    """Make a function that gives the (n, 3) normals and the (n, 1) flatness of some rows."""
+    from .surface import surface_of
+
+    surface, places = surface_of(splats), np.empty(len(splats), np.int32)
+    places[surface.rows] = np.arange(len(splats), dtype=np.int32)
+    return lambda rows: (surface.normals[places[rows]], surface.flatness[places[rows], None])
 
 
 class MeshLayer(NamedTuple):
@@ -126,6 +141,11 @@ def in_effect(capture: Capture, scene: LitScene) -> Capture:
     if any(each.is_shown and role_of(each, capture) == "CAUGHT" for each in others):
         return capture
     return capture._replace(response=response._replace(catch_shadows=0.0))
+
+
+def past_splats(sun: Lamp) -> Lamp:
+    """One of the world's suns, as soft as it may be in the maps of a capture's own shadows."""
+    return sun._replace(radius=min(sun.radius, SKY_RADIUS))
 
 
 def extent_of_cloud(instance: Instance) -> Extent:

@@ -13,6 +13,7 @@ def _disc(count: int) -> Array:
 # The texels along the side of a shadow map, and how many splats of each cloud are drawn into it.
 LAMP_SIDE, LAMP_CASTERS = 768, 600_000
 SKY_SIDE, SKY_CASTERS = 192, 80_000
+SKY_RADIUS = 0.18  # the softest that its suns are past splats, or the filter would reach past walls
 SKY_RECEIVERS = 300_000  # the world's light is smooth, so neighbours share it beyond this many
 MAP_MARGIN = 0.08  # of a map's side, left for the filter at each edge
 
@@ -28,11 +29,17 @@ SUN_SEARCH, LAMP_SEARCH = 0.4, 1.5
 # A blocker begins to count at this height over a surface, and counts fully at twice that.
 THICKNESS_BIAS, MESH_THICKNESS_BIAS, TEXEL_BIAS = 1.5, 0.25, 0.7
 STRAY_SHARE = 0.06  # of a filter. Splats that block or pass less are taken for floaters or gaps.
+# The foot of a wall is under that height, so a second point is tried, this many biases and texels
+# over the surface. What blocks it counts up to CORNER_HEIGHT biases, and ends at twice that.
+CORNER_BIASES, CORNER_TEXELS, CORNER_HEIGHT = 1.25, 0.5, 6.0
+# A wall counts from this many texels behind that point: the first for a hard lamp, and up to the
+# second for one as soft as the world's suns, whose corners had better be dark than bright.
+CORNER_HARD_DEPTH, CORNER_SOFT_DEPTH = 0.5, 2.5
 
 SCATTER = 0.5  # stands for the cosine where there is no surface, as in foliage
 # From this flatness on, that fades out over these cosines behind the plane, or a wall would leak.
 WALL_FLATNESS, WALL_FADE = 0.5, 0.4
-SIDE_MARGIN, SIDE_FADE = 0.02, 0.15  # cosines over which the side that faces away is ruled out
+SIDE_MARGIN, SIDE_FADE = 0.02, 0.08  # cosines over which the side that faces away is ruled out
 SPREAD_STEPS = 8  # along each side of an area with a narrowed spread
 _TURNS = np.arange(9) * np.pi / 4
 OCTAGON = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]) * (np.pi / 8**0.5) ** 0.5
@@ -54,6 +61,7 @@ SURFACE_START, SURFACE_END = 0.85, 0.35  # the transmittances between which a pi
 SURFACE_REACH = 3.3
 # No blending evens out a pixel's shadows, so the filter's radius is at least this many thicknesses.
 MESH_BLUR, SPLAT_BLUR = 1.0, 1.0
+PIXEL_RISE = 1.0  # thicknesses by which it moves to the viewer's side, out of the splats round it
 LEAST_THICKNESS = 0.5  # pixels, which then smooths the edge of a hard shadow
 LEAST_TRANSMITTANCE = 0.005  # what lies behind keeps its own light
 GRAZING = 0.003  # the squared cosine under which a ray no longer follows a plane

@@ -21,6 +21,7 @@ from .casters import (
     extent_of_cloud,
     in_effect,
     mesh_layers,
+    past_splats,
     role_of,
     splat_casters,
 )
@@ -195,7 +196,8 @@ class Relighter:
         def find(lamp: Lamp, detail: _Detail) -> tuple[tuple[Shadow, ...], tuple[Shadow, ...]]:
             own, caught, round_caught = casters(lamp.blockers)
             is_blocked = detail is _FOR_LAMPS or (capture.response.scene_light and any(lamp.power))
-            of_splats = self._of_splats(lamp, own if is_blocked else (), extent, detail)
+            sharper = past_splats(lamp) if detail is _FOR_SKY else lamp
+            of_splats = self._of_splats(sharper, own if is_blocked else (), extent, detail)
             of_objects = [self._of_meshes(lamp, each, detail) for each in layers_for(lamp.blockers)]
             if round_caught:
                 of_objects += self._of_splats(lamp, caught, round_caught, detail, as_meshes=True)

@@ -33,7 +33,7 @@ class Shadow:
     radius: float  # the lamp's
     of_meshes: bool = False
     opacity: Triple = OPAQUE
-    tolerance: float = 1.0  # multiplies the bias
+    tolerance: float = 1.0  # multiplies the bias. With any other, corners are not looked for.
 
 
 def visibility(receivers: Array, shadows: Sequence[Shadow], of_pixels: bool = False) -> Array:
@@ -75,19 +75,53 @@ def _dim(seen: Array, clear: Array, blocked: Array, opacity: Array) -> None:
 
 
 @jit.inline
-def _tap(depth: Array, receiver: Any, dx: F32x16, dy: F32x16) -> tuple[F32x16, F32x16]:
-    """How far a texel near a receiver blocks it, from 0 to 1, and the texel's depth.
+def _look(depth: Array, receiver: Any, dx: F32x16, dy: F32x16, limit: F32x16) -> Any:
+    """A texel near a receiver: its height over that one's plane, in biases, and its depth.
 
-    What counts is its height over the receiver's plane, so a wide filter needs no more bias.
+    The height is 0 unless the depth is under the limit.
     """
     x, y, z, plane, base = receiver
     column, line = simd.floor(x + dx), simd.floor(y + dy)
     height, width = depth.shape
     at = lanes.clamp(line, 0, height - 1) * width + lanes.clamp(column, 0, width - 1)
-    found = simd.minimum(simd.gather(depth, at), z)
+    found = simd.minimum(simd.gather(depth, at), limit)
     dx, dy = column - x + 0.5, line - y + 0.5
     rise = (plane[0] * dx + plane[1] * dy) * (base[0] + base[1] * found) + plane[2] * (found - z)
-    return simd.where(found < z, lanes.clamp(rise - 1, 0, 1), 0), found
+    return simd.where(found < limit, rise, 0), found
+
+
+@jit.inline
+def _tap(depth: Array, receiver: Any, dx: F32x16, dy: F32x16) -> tuple[F32x16, F32x16]:
+    """How far a texel near a receiver blocks it, from 0 to 1, and the texel's depth.
+
+    What counts is its height over the receiver's plane, so a wide filter needs no more bias.
+    """
+    rise, found = _look(depth, receiver, dx, dy, receiver[2])
+    return lanes.clamp(rise - 1, 0, 1), found
+
+
+@jit.inline
+def _low_tap(depth: Array, receiver: Any, dx: F32x16, dy: F32x16, limit: F32x16) -> F32x16:
+    """As `_tap`, but for what is from half a bias to a few biases high."""
+    rise = _look(depth, receiver, dx, dy, limit)[0]
+    return lanes.clamp(simd.minimum(2 * rise - 1, 2 - rise * (1 / constants.CORNER_HEIGHT)), 0, 1)
+
+
+@jit.inline
+def _in_corner(depth: Array, receiver: Any, blocked: F32x16, raised: Any, width: F32x16) -> F32x16:
+    """How far the foot of a wall blocks a receiver, which the bias hides from `_tap`.
+
+    The same wall blocks a point over the receiver. `raised` is that point's offset and depth.
+    `blocked` is what is known so far, which spares most receivers the work.
+    """
+    (dx, dy, limit), total = raised, simd.full(0)
+    is_near = blocked + _low_tap(depth, receiver, dx, dy, limit) > 0
+    is_open = is_near & (blocked < 1 - constants.STRAY_SHARE)
+    for k in range(len(FEW_TAPS) if simd.movemask(is_open) else 0):
+        x, y = dx + width * FEW_TAPS[k, 0], dy + width * FEW_TAPS[k, 1]
+        total += _low_tap(depth, receiver, x, y, limit)
+    # A wall blocks more than half of the taps, and a stray splat fewer.
+    return simd.where(is_open, simd.maximum(total * (2 / len(FEW_TAPS)) - 1, 0), 0)
 
 
 @jit.inline
@@ -116,6 +150,17 @@ def _over_square(depth: Array, receiver: Any) -> F32x16:
     return total
 
 
+@jit.inline
+def _raised(p: Any, offset: Any, focal: float, radius: float, orthographic: bool) -> Any:
+    """For `_in_corner`, from a point and its offset in a map's view."""
+    q = combine(p, 1.0, offset, 1.0)
+    before, after = (simd.full(1), simd.full(1)) if orthographic else (1 / p[2], 1 / q[2])
+    soft = simd.minimum(before * (radius / constants.SKY_RADIUS), 1)
+    behind = soft * constants.CORNER_SOFT_DEPTH + (1 - soft) * constants.CORNER_HARD_DEPTH
+    x, y, _ = combine(q, after * focal, p, before * -focal)
+    return x, y, q[2] + behind / (before * focal)
+
+
 @jit.kernel
 def _filter(
     receivers: Array,
@@ -134,17 +179,19 @@ def _filter(
     inner, zero, one = side * (0.5 - constants.MAP_MARGIN), simd.full(0), simd.full(1)
     thick = constants.MESH_THICKNESS_BIAS if of_meshes else constants.THICKNESS_BIAS
     stray = 0.0 if of_meshes else constants.STRAY_SHARE
+    rise = constants.PIXEL_RISE if blur and not of_meshes else 0.0  # a pixel's normal has a sign
     for block in range(len(receivers)):
         old = simd.load(blocked, block * WIDTH)
         if not simd.movemask(old < 0):
             continue
-        p = combine(dot_each(rows, lanes.get3(receivers, block, lanes.POINT)), 1.0, origin, 1.0)
+        p, n = lanes.get3(receivers, block, lanes.POINT), lanes.get3(receivers, block, lanes.NORMAL)
+        thickness = lanes.get(receivers, block, lanes.THICKNESS)
+        p = combine(dot_each(rows, combine(p, 1.0, n, rise * thickness)), 1.0, origin, 1.0)
         z, texel = p[2], (one if orthographic else p[2]) / focal
         x, y = p[0] / texel, p[1] / texel
         is_own = (old < 0) & (simd.absolute(x) < inner) & (simd.absolute(y) < inner) & (texel > 0)
         # No penumbra is wider than that of the nearest blocker.
         width = (z - nearest) * (radius / (1.0 if orthographic else max(nearest, 1e-9))) / texel
-        thickness = lanes.get(receivers, block, lanes.THICKNESS)
         least = thickness * blur / texel
         if has_coarser:
             is_own = is_own & (simd.maximum(width, 0) <= most)
@@ -160,15 +207,22 @@ def _filter(
         result = zero
         if simd.movemask(is_open):
             ray = (zero, zero, one) if orthographic else scaled(p, 1 / z)
-            n = dot_each(rows, lanes.get3(receivers, block, lanes.NORMAL))
-            flat = lanes.get(receivers, block, lanes.FLATNESS)
+            n, flat = dot_each(rows, n), lanes.get(receivers, block, lanes.FLATNESS)
             n = combine(n, simd.where(dot(n, ray) < 0, flat, 0 - flat), lanes.unit(ray), flat - 1)
             bias = thick * thickness + constants.TEXEL_BIAS * texel
-            n = scaled(lanes.unit(n), 1 / (tolerance * bias))
+            up = lanes.unit(n)
+            n = scaled(up, 1 / (tolerance * bias))
             plane = n[0] / focal, n[1] / focal, dot(n, ray)
             receiver = x, y, z, plane, ((one, zero) if orthographic else (zero, one))
             widths = width, radius / texel, least, most
             result = _softened(depth, receiver, is_open, widths, orthographic)
+            if not of_meshes and tolerance == 1:
+                height = constants.CORNER_BIASES * bias + constants.CORNER_TEXELS * texel
+                raised = _raised(p, scaled(up, height * flat), focal, radius, orthographic)
+                width = simd.maximum(least, constants.SHARP_RADIUS)
+                result += flat * _in_corner(
+                    depth, receiver, simd.where(is_open, result, 1), raised, width
+                )
             result = lanes.clamp((result - stray) / (1 - 2 * stray), 0, 1)
         simd.store(blocked, block * WIDTH, simd.where(is_own, simd.where(is_open, result, 0), old))
     return remaining != 0

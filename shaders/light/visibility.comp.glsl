@@ -15,19 +15,59 @@ float decoded(int stored)
   return intBitsToFloat(sortable(stored));
 }
 
-/* How far a texel near a receiver blocks it, from 0 to 1, and that times the texel's depth. */
-vec2 tap(Receiver receiver, vec2 offset)
+/* A texel near a receiver: its height over that one's plane, in biases, and its depth. Both are 0
+ * unless the depth is under the limit. */
+vec2 look(Receiver receiver, vec2 offset, float limit)
 {
   vec2 texel = floor(receiver.at + offset);
   ivec2 inside = clamp(ivec2(texel), ivec2(0), ivec2(receiver.last));
   float found = decoded(texelFetch(maps, ivec3(inside, receiver.layer), 0).x);
-  if (found >= receiver.depth || any(notEqual(inside, ivec2(texel)))) {
+  if (found >= limit || any(notEqual(inside, ivec2(texel)))) {
     return vec2(0.0);
   }
   float rise = dot(receiver.plane.xy, texel + 0.5 - receiver.at) *
                    (receiver.is_parallel ? 1.0 : found) +
                receiver.plane.z * (found - receiver.depth);
-  return clamp(rise - 1.0, 0.0, 1.0) * vec2(1.0, found);
+  return vec2(rise, found);
+}
+
+/* How far a texel near a receiver blocks it, from 0 to 1, and that times the texel's depth. */
+vec2 tap(Receiver receiver, vec2 offset)
+{
+  vec2 found = look(receiver, offset, receiver.depth);
+  return clamp(found.x - 1.0, 0.0, 1.0) * vec2(1.0, found.y);
+}
+
+/* As `tap`, but for what is from half a bias to a few biases high. */
+float low_tap(Receiver receiver, vec2 offset, float limit)
+{
+  float rise = look(receiver, offset, limit).x;
+  return clamp(min(2.0 * rise - 1.0, 2.0 - rise / CORNER_HEIGHT), 0.0, 1.0);
+}
+
+/* How far the foot of a wall blocks a receiver, which the bias hides from `tap`. The same wall
+ * blocks a point over the receiver. `raised` is that point's offset and depth. `blocked` is what
+ * is known so far, which spares most receivers the work. */
+float in_corner(Receiver receiver, float blocked, vec3 raised, float width)
+{
+  if (blocked >= 1.0 - STRAY_SHARE || blocked + low_tap(receiver, raised.xy, raised.z) == 0.0) {
+    return 0.0;
+  }
+  float total = 0.0;
+  for (int k = FEW_TAPS_FIRST; k < FEW_TAPS_FIRST + FEW_TAPS_COUNT; k++) {
+    total += low_tap(receiver, raised.xy + width * table_at(k).xy, raised.z);
+  }
+  return max(2.0 * total / float(FEW_TAPS_COUNT) - 1.0, 0.0);
+}
+
+/* For `in_corner`, from a point and its offset in a map's view. */
+vec3 raised_by(Map map, vec3 p, vec3 offset, float radius)
+{
+  vec3 q = p + offset;
+  vec2 depths = map.is_parallel ? vec2(1.0) : vec2(p.z, q.z);
+  float soft = min(radius / (depths.x * SKY_RADIUS), 1.0);
+  float behind = mix(CORNER_HARD_DEPTH, CORNER_SOFT_DEPTH, soft) * depths.x / map.focal;
+  return vec3((q.xy / depths.y - p.xy / depths.x) * map.focal, q.z + behind);
 }
 
 vec2 over_disc(Receiver receiver, int first, int taps, float width)
@@ -77,12 +117,14 @@ float softened(Receiver receiver, float search, float radius, vec2 limits)
 float blocked_in(int layer, Point point)
 {
   Map map = map_at(layer);
-  vec3 p = map.axes * point.place + map.origin;
+  vec4 rules = table_at(FIRST_MAP + layer * MAP_SIZE + MAP_FILTER);
+  bool of_meshes = rules.y != 0.0;
+  float rise = are_pixels == 0 || of_meshes ? 0.0 : PIXEL_RISE; /* a pixel's normal has a sign */
+  vec3 p = map.axes * (point.place + rise * point.thickness * point.normal) + map.origin;
   float texel = (map.is_parallel ? 1.0 : p.z) / map.focal;
   if (!(max(abs(p.x), abs(p.y)) < texel * map.side * (0.5 - MAP_MARGIN))) {
     return -1.0;
   }
-  vec4 rules = table_at(FIRST_MAP + layer * MAP_SIZE + MAP_FILTER);
   float radius = rules.x;
   float most = MOST_RADIUS * map.side;
   float least = decoded(texelFetch(nearest, ivec3(0, 0, layer), 0).x);
@@ -94,7 +136,6 @@ float blocked_in(int layer, Point point)
   if (p.z <= least) {
     return 0.0;
   }
-  bool of_meshes = rules.y != 0.0;
   if (!of_meshes) {
     width = min(width, radius * (map.is_parallel ? SUN_SEARCH * map.side : LAMP_SEARCH / texel));
   }
@@ -102,18 +143,24 @@ float blocked_in(int layer, Point point)
   vec3 n = map.axes * point.normal;
   n = (dot(n, ray) < 0.0 ? n : -n) * point.flatness - normalize(ray) * (1.0 - point.flatness);
   float bias = (of_meshes ? MESH_THICKNESS_BIAS : THICKNESS_BIAS) * point.thickness;
-  n = normalize(n) / (bias + TEXEL_BIAS * texel);
+  bias += TEXEL_BIAS * texel;
+  n = normalize(n);
   Receiver receiver;
   receiver.layer = layer;
   receiver.last = int(map.side) - 1;
   receiver.at = p.xy / texel + 0.5 * map.side;
   receiver.depth = p.z;
-  receiver.plane = vec3(n.xy / map.focal, dot(n, ray));
+  receiver.plane = vec3(n.xy / map.focal, dot(n, ray)) / bias;
   receiver.is_parallel = map.is_parallel;
   float blur = are_pixels == 0 ? 0.0 : of_meshes ? MESH_BLUR : SPLAT_BLUR;
   vec2 limits = vec2(point.thickness * blur / texel, most);
   float amount = softened(receiver, min(max(width, limits.x), most), radius / texel, limits);
   float stray = of_meshes ? 0.0 : STRAY_SHARE;
+  if (!of_meshes) {
+    float height = (CORNER_BIASES * bias + CORNER_TEXELS * texel) * point.flatness;
+    vec3 raised = raised_by(map, p, n * height, radius);
+    amount += point.flatness * in_corner(receiver, amount, raised, max(limits.x, SHARP_RADIUS));
+  }
   return clamp((amount - stray) / (1.0 - 2.0 * stray), 0.0, 1.0);
 }
 

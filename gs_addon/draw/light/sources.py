@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...lighting import constants
-from ...lighting.casters import MeshLayer, Role, extent_of_caught, mesh_layers, role_of
+from ...lighting.casters import MeshLayer, Role, extent_of_caught, mesh_layers, past_splats, role_of
 from ...lighting.map_cameras import Extent
 from ...lighting.scene import Capture, Lamp, Link, LitScene, MeshCaster, channels_of
 from .points import Shadow, Source
@@ -74,7 +74,8 @@ class SourceFinder:
             caught = self._clouds_for(capture, lamp.blockers, "CAUGHT", budget)
             if caught.extent:
                 objects[caught.key] = Group(caught.extent, True, clouds=caught.clouds)
-            of_splats = self._shadow(lamp, side, splats) if is_blocked and own.clouds else None
+            sharper = past_splats(lamp) if is_sky else lamp
+            of_splats = self._shadow(sharper, side, splats) if is_blocked and own.clouds else None
             of_objects = self._shadow(lamp, side, objects) if objects else None
             volumes = self._scene.volumes_before(lamp)
             of_volumes = VolumeShadow(lamp, volumes, is_sky, self._densities) if volumes else None

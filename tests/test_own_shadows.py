@@ -1,0 +1,96 @@
+"""The shadows that a capture casts on itself: no light in a closed room, and none of them spots."""
+
+from dataclasses import replace
+
+import lit_twin
+import numpy as np
+import pytest
+from support import look_at, random_splats
+
+from gs_addon import raster
+from gs_addon.compositing.view_tables import srgb_transform
+from gs_addon.core.instance import Instance
+from gs_addon.core.transform import join
+from gs_addon.lighting import relighter, sky
+from gs_addon.lighting.pixel_light import light_pixels
+from gs_addon.lighting.scene import POINT, SUN, Capture, Colours, Lamp, LitScene, Response, Viewer
+from gs_addon.raster.rasterizer import Rasterizer
+
+SRGB = srgb_transform(np.eye(3))
+COLOURS = Colours(*SRGB, SRGB.to_linear)
+WORLD = sky.suns_of(sky.even_directions(999), np.ones((999, 3)))
+
+
+def box(low, high, spacing):
+    """The six faces, as discs."""
+    steps = [np.arange(a + spacing / 2, b, spacing) for a, b in zip(low, high, strict=True)]
+    faces = []
+    for axis in range(3):
+        grid = np.meshgrid(*steps[:axis], [low[axis], high[axis]], *steps[axis + 1 :])
+        means = np.stack(grid, -1).reshape(-1, 3)
+        normals = np.tile(np.eye(3)[axis], (len(means), 1))
+        faces.append(lit_twin.discs(means, normals, 0.8 * spacing))
+    return join(faces)
+
+
+def sun(*direction):
+    """It leaves a surface that faces it its own colour."""
+    return Lamp(SUN, (np.pi,) * 3, axis=tuple(direction / np.linalg.norm(direction)), radius=0.005)
+
+
+def light_in(splats, camera, lamps=(), world=()):
+    """The (height, width) light that a picture shows, as a share of the splats' colour."""
+    scene = LitScene({0: Capture(Instance(splats), Response(0, 1), 0)}, lamps, world)
+    relit = [relighter.Relighter().relit(scene, Viewer(tuple(camera.eye)), COLOURS)[0]]
+    picture = raster.render(relit, camera)
+    depth = np.full(picture.shape[:2], np.inf, "f")
+    light_pixels(relit, camera, False, Rasterizer(), [(picture, depth)])
+    colours = np.vstack([picture[..., :3].reshape(-1, 3), lit_twin.COLOUR], dtype="f")
+    SRGB.to_linear(colours)
+    return (colours[:-1, 0] / colours[-1, 0]).reshape(depth.shape)
+
+
+@pytest.mark.parametrize(
+    ("lamps", "world", "most"),
+    [
+        ([sun(-0.6, 0.4, 0.6)], (), 5e-4),
+        ([sun(0.5, -0.2, 0.7)._replace(radius=0.05)], (), 5e-4),
+        ([Lamp(POINT, (400, 400, 400), (-3, 2, 3.5), radius=0.05)], (), 5e-4),
+        ((), WORLD, 1e-2),
+    ],
+)
+def test_no_light_comes_into_a_closed_room(lamps, world, most):
+    room = box((-2, -1.5, 0), (2, 1.5, 2.5), 0.04)
+    inside = look_at((1.6, -1.2, 1.3), (-2, 1, 1.2), focal=90.0)
+    assert light_in(room, inside, lamps, world).mean() < most
+
+
+def test_a_low_kerb_has_a_shadow_from_its_foot_on():
+    """It is 3 cm high, so the shadow is 9 cm long. A pixel is 5 mm."""
+    floor = lit_twin.sheet(300)
+    kerb = box((-0.02, -0.5, 0), (0, 0.5, 0.03), 0.01)
+    above = look_at((0, -1e-3, 2), width=80, height=40, focal=400.0)
+    light = light_in(join([floor, kerb]), above, [sun(-3, 0, 1)]).mean(axis=0) * 10**0.5
+    assert light[44:55].max() < 0.1
+    assert np.allclose(light[np.r_[:30, 68:80]], 1, atol=0.1)  # as from normals within 2 degrees
+
+
+def test_splats_that_stand_for_others_cast_no_spots(monkeypatch):
+    floor = lit_twin.sheet(200)
+    inputs = (
+        replace(floor, quats=random_splats(len(floor)).quats),
+        look_at((0, -1, 2)),
+        [sun(1, 0, 1)],
+    )
+    of_all = light_in(*inputs)
+    monkeypatch.setattr(relighter, "_FOR_LAMPS", relighter._FOR_LAMPS._replace(budget=3000))
+    assert np.percentile(light_in(*inputs) / of_all, 1) > 0.9
+
+
+@pytest.mark.parametrize("side", [25, 100])
+def test_a_floor_whose_trained_normals_lean_does_not_shade_itself(side):
+    floor, normal, lamp = lit_twin.sheet(side), (0, 0.28, 0.96), sun(0.5, 0.4, 0.75)
+    fields = zip(("nx", "ny", "nz"), normal, strict=True)
+    floor = replace(floor, extras={name: np.full(len(floor), v, "f") for name, v in fields})
+    light = light_in(floor, look_at((0, -2, 2), focal=250.0), [lamp])
+    assert np.allclose(light, np.dot(normal, lamp.axis), atol=0.03)
