@@ -11,6 +11,10 @@ from support import ROOT, require
 
 import dev
 
+# Blender's anti-aliasing draws each picture eight times, which is most of a test's time on a
+# software driver. It is on for these, which look at meshes, and in applications of a test's own.
+ANTIALIASED = {"test_viewport_meshes.py"}
+
 
 def python_of_the_application():
     """Such as "3.13". A Linux distribution's Blender has another than blender.org's."""
@@ -46,10 +50,12 @@ def running():
     return {}
 
 
-def _borrow(launch, running, backend):
+def _borrow(request, launch, running, backend):
     if backend not in running or running[backend].process.poll() is not None:
         running[backend] = launch(backend)
     application = running[backend]
+    mode = "8" if request.path.name in ANTIALIASED else "OFF"
+    application.run("bpy.context.preferences.system.viewport_aa = mode", mode=mode)
     application.start_afresh()
     already = len(application.console)
     yield application
@@ -57,11 +63,11 @@ def _borrow(launch, running, backend):
 
 
 @pytest.fixture
-def app(launch, running):
+def app(request, launch, running):
     """An empty scene in a black viewport that fills the 960×540 screen."""
-    yield from _borrow(launch, running, "opengl")
+    yield from _borrow(request, launch, running, "opengl")
 
 
 @pytest.fixture(params=["opengl", "vulkan"])
 def each_app(request, launch, running):
-    yield from _borrow(launch, running, request.param)
+    yield from _borrow(request, launch, running, request.param)
