@@ -64,6 +64,8 @@ DISTRIBUTION_PYTHONS = {"linux-x64": ["3.14"]}
 # The wheels of all their Pythons would make these systems' zips larger than 200 MB.
 ZIP_FOR_EACH_PYTHON = {"linux-x64"}
 SHIPPED = ["__init__.py", "LICENSE", "gs_addon/**/*.py", "shaders/**/*.glsl"]
+# Each worker starts on its own half of the tests, so few kernels and shaders are compiled by both.
+WORKERS = ["-n2", "--dist=worksteal"]
 PIP = ["-m", "pip", "--quiet", "--disable-pip-version-check"]
 
 
@@ -80,7 +82,7 @@ def environment(name: str, lock: Path) -> Path:
     if not record.exists() or record.read_text() != wanted:
         print(f"Installing {lock.relative_to(ROOT)} in {folder}", flush=True)
         venv.create(folder, with_pip=True, symlinks=os.name != "nt")
-        run(python, *PIP, "install", "--no-deps", "--requirement", lock)
+        run(python, *PIP, "install", "--no-deps", "--no-compile", "--requirement", lock)
         record.write_text(wanted)
     return python
 
@@ -178,7 +180,8 @@ def build_zip(platform: str, pythons: list[str], label: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("command", choices=["demo", "test", "lint", "bench", "zips", "lock"])
+    commands = ["demo", "test", "lint", "bench", "zips", "lock", "install"]
+    parser.add_argument("command", choices=commands)
     parser.add_argument("--blender", choices=PYTHONS, help="default: the newest for this Python")
     parser.add_argument("--platform", choices=PLATFORMS, help="for zips; default: all")
     arguments, rest = parser.parse_known_args()
@@ -186,7 +189,7 @@ def main() -> None:
         run(blender_environment(arguments.blender, LIBRARIES), "-m", "gs_addon", "demo", *rest)
     elif arguments.command == "test":
         python = blender_environment(arguments.blender, LIBRARIES | DRAWING_LIBRARIES)
-        run(python, "-m", "pytest", "-q", "-n2", "-m", "not slow and not application", *rest)
+        run(python, "-m", "pytest", "-q", *WORKERS, "-m", "not slow and not application", *rest)
     elif arguments.command == "bench":
         python = blender_environment(arguments.blender, LIBRARIES | DRAWING_LIBRARIES)
         run(python, "-m", "benchmarks", *rest)
@@ -194,6 +197,8 @@ def main() -> None:
         lock(rest)
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    elif arguments.command == "install":
+        blender_environment(arguments.blender, LIBRARIES)
     elif arguments.command == "lint":
         python = environment(f"lint-{RUNNING}", LOCKS / "lint.txt")
         run(python, "-m", "ruff", "check")

@@ -33,7 +33,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker("blender")
         if "launch" in item.fixturenames:
             item.add_marker("application")
-        if item.get_closest_marker("exhaustive"):
+        if item.get_closest_marker("exhaustive") or item.get_closest_marker("variant"):
             item.add_marker("slow")
 
 

@@ -30,7 +30,7 @@ def test_the_zips_bundle_the_numba_that_is_tested():
 def test_the_workflow_and_the_full_run_check_every_version():
     """The workflow has more time, and so repeats more tests on each."""
     workflow, full = (
-        re.findall(r"dev\.py (.*)", (ROOT / name).read_text())
+        re.findall(r"dev\.py (?!install)(.*)", (ROOT / name).read_text())
         for name in (".github/workflows/checks.yml", ".ci/run")
     )
     for commands in (workflow, full):

@@ -4,6 +4,7 @@ import ast
 import graphlib
 import subprocess
 import sys
+from functools import cache
 from typing import NamedTuple
 
 import pytest
@@ -30,7 +31,11 @@ MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (ROOT / "gs_addon").rglob("*.py")
 }
-TREES = {module: ast.parse(path.read_bytes()) for module, path in MODULES.items()}
+
+
+@cache
+def tree_of(module):
+    return ast.parse(MODULES[module].read_bytes())
 
 
 class Import(NamedTuple):
@@ -50,14 +55,14 @@ class Import(NamedTuple):
 
 def imports_of(module):
     package = MODULES[module].relative_to(ROOT).parent.parts
-    for node in ast.walk(TREES[module]):
+    for node in ast.walk(tree_of(module)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             level = getattr(node, "level", 0)
             base = [*package[: len(package) - level + 1]] if level else []
             base += filter(None, [getattr(node, "module", None)])
             for alias in node.names:
                 target, name = ".".join([*base, alias.name]), alias.asname or alias.name
-                yield Import(target, name, level > 0, node in TREES[module].body)
+                yield Import(target, name, level > 0, node in tree_of(module).body)
 
 
 def within(package):
@@ -99,13 +104,13 @@ def test_no_modules_import_each_other_as_they_load():
 
 
 def test_private_names_stay_in_their_module():
-    for module, tree in TREES.items():
+    for module in MODULES:
         ours = [each for each in imports_of(module) if each.is_relative]
         modules = {each.known_as for each in ours if each.target in MODULES}
         used = [part for each in ours for part in each.target.split(".")]
         used += [
             node.attr
-            for node in ast.walk(tree)
+            for node in ast.walk(tree_of(module))
             if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in modules
         ]
         assert not list(filter(is_private, used)), module

@@ -50,7 +50,7 @@ jobs:
         run: python dev.py test -m "slow and not application"
 
       - name: Blender 5.2
-        run: python dev.py test --blender 5.2 -m "(blender and not slow and not application) or extension"
+        run: python dev.py test --blender 5.2 -m "blender and not application and (not slow or variant or extension)"
 
       # Last, since some tests on 4.5 open their files in the newer versions' environments.
       - uses: actions/setup-python@v6
@@ -58,7 +58,7 @@ jobs:
           python-version: "3.11"
 
       - name: Blender 4.5
-        run: python dev.py test --blender 4.5 -m "not application and (not slow or extension)"
+        run: python dev.py test --blender 4.5 -m "not application and (not slow or variant or extension)"
 
   zips:
     runs-on: ubuntu-24.04

@@ -8,6 +8,8 @@ import pytest
 from PIL import Image
 from support import look_at, psnr, read_png
 
+pytestmark = pytest.mark.newest_only
+
 
 def add_ball(bpy, colour, location, name="Ball"):
     bpy.ops.mesh.primitive_ico_sphere_add(location=location)

@@ -12,6 +12,8 @@ from support import psnr
 
 from gs_addon.compositing import view_tables
 
+pytestmark = pytest.mark.newest_only
+
 SLOW = pytest.mark.slow
 VIEWS = ["AgX", "Khronos PBR Neutral", pytest.param("ACES 2.0", marks=SLOW)]
 

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from shot import SPLATS, add_invert, assert_shows, expected, tree_of
 
+pytestmark = pytest.mark.every_version
+
 
 def test_the_users_nodes_stay_downstream_and_get_their_link_back(bpy):
     from gs_addon.blender.render.compositor import trees

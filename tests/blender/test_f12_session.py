@@ -12,6 +12,8 @@ from f12 import FRONT
 from shot import SPLATS, add_invert, assert_shows, expected, state, tree_of
 from support import psnr, random_splats, read_png
 
+pytestmark = pytest.mark.every_version
+
 
 @pytest.mark.parametrize("by_argument", [False, True])
 def test_render_single_layer_is_never_stale(bpy, scene, by_argument):

@@ -10,6 +10,8 @@ from support import look_at, psnr, read_png, reference_view
 from gs_addon.compositing import cryptomatte
 from gs_addon.compositing.view_tables import linear_to_srgb
 
+pytestmark = pytest.mark.every_version
+
 SMALL = look_at(eye=(0.4, -5, 0.5), width=64, height=48, focal=74.0)
 GREEN = (0.1, 0.9, 0.1)
 # EEVEE takes seconds for each on a software driver. `dev.py bench twins` runs them all.

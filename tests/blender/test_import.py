@@ -9,6 +9,8 @@ from support import data_path, random_splats
 import gs_addon
 from gs_addon.core import axes
 
+pytestmark = pytest.mark.every_version
+
 
 @pytest.fixture
 def saved(tmp_path):

@@ -10,6 +10,8 @@ import gs_addon
 from gs_addon import raster
 from gs_addon.core.instance import Instance
 
+pytestmark = pytest.mark.newest_only
+
 CAMERA = look_at((3, -5, 2), width=128, height=96, focal=130.0)
 # A file names one filter, and its harmonics cannot follow an uneven scale.
 NOT_EXACT_IN_A_FILE = ("another_filter", "two_captures", "mirror_and_an_uneven")

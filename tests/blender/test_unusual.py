@@ -11,6 +11,8 @@ from support import look_at, psnr, random_splats
 import gs_addon
 from gs_addon.core.instance import Instance
 
+pytestmark = pytest.mark.newest_only
+
 ABOVE = look_at((0, -0.01, 5), width=32, height=32, focal=45.0)
 TOOLS = {
     "select_color": {},

@@ -17,7 +17,10 @@ from gs_addon.fit import densify, gpu_backend
 from gs_addon.fit.checkpoint import Checkpoint
 from gs_addon.fit.state import NAMES
 
-pytestmark = pytest.mark.skipif(sys.platform == "darwin", reason="Metal cannot fit")
+pytestmark = [
+    pytest.mark.newest_only,
+    pytest.mark.skipif(sys.platform == "darwin", reason="Metal cannot fit"),
+]
 
 
 @pytest.fixture(scope="module")

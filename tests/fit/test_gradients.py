@@ -20,6 +20,8 @@ from gs_addon.fit.rasterize_backward import rasterize_backward
 from gs_addon.fit.schedule import BETA1, LearningRates
 from gs_addon.fit.state import state_of
 
+pytestmark = pytest.mark.newest_only
+
 GROUPS = {
     "position": slice(columns.MEAN, columns.LOG_SCALE),
     "log scale": slice(columns.LOG_SCALE, columns.QUAT),

@@ -11,6 +11,8 @@ from support import data_path, random_splats
 import gs_addon
 from gs_addon.core.transform import transformed
 
+pytestmark = pytest.mark.newest_only
+
 HALF_TURN = np.diag([-1.0, -1, 1, 1])  # splat-transform's, between PLY and GLB
 # splat-transform reads none of these. Other tests here and in test_gltf.py cover them.
 UNKNOWN_TO_IT = ("khr_", "cesium", "unitCube", ".usd")
