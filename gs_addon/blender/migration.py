@@ -7,12 +7,8 @@ after their modifiers. It kept the Ray Visibility off, and had a switch of its o
 Its Catch Shadows was a second scene, whose render the compositor multiplied the splats by.
 """
 
-from dataclasses import replace
-
 import bpy
-import numpy as np
 
-from ..core.transform import join, transformed
 from . import (
     attributes,
     compat,
@@ -20,12 +16,8 @@ from . import (
     native_colours,
     ownership,
     storage,
-    text_attributes,
-    updates,
 )
-from .cloud import splats_of, swap_splats
 from .fade import measure_fade
-from .objects import world_matrix
 from .registry import Registry
 from .render.compositor import group, trees
 from .reporting import announce
@@ -34,7 +26,6 @@ from .tools.graph import Graph, Value
 
 _VERSION = "gaussian_splat_format"  # a custom property of node trees that use `storage.BASE`
 _SHADOWS = "gaussian_splat_shadows"  # a custom property of that second scene and its catchers
-_HOLDS_HIDDEN = "gaussian_splat_hidden"  # one of objects, in files from between 1.0.0 and 2.0.0
 
 
 def _migrate_shadows() -> None:
@@ -102,24 +93,6 @@ def _migrate_object(obj: bpy.types.Object) -> None:
         settings.renderer = "BLENDER"
 
 
-def _take_in_hidden(child: bpy.types.Object) -> None:
-    """Move the splats of a child that held a capture's hidden ones into the capture."""
-    obj = child.parent
-    if not (obj and storage.holds_splats(obj.data) and storage.holds_splats(child.data)):
-        return
-    if not (child.is_editable and obj.is_editable and obj.data.is_editable):
-        return
-    own, hidden = splats_of(obj), text_attributes.without_rows(splats_of(child))
-    matrix = np.array(world_matrix(obj).inverted_safe() @ world_matrix(child))
-    hidden = hidden if np.allclose(matrix, np.eye(4), atol=1e-5) else transformed(hidden, matrix)
-    updates.remove_later(swap_splats(obj, join([own, replace(hidden, origin=own.origin)])))
-    text_attributes.put(child.data, obj.data, len(own))
-    storage.set_hidden(obj.data, len(own) + np.arange(len(hidden)), True)
-    obj.pop("gaussian_splat_has_hidden", None)
-    del child[_HOLDS_HIDDEN]
-    updates.remove_later(child)
-
-
 def _has_lost_its_type(data: bpy.types.ID | None) -> bool:
     """An older Blender saves a cloud of Blender's own splats as plain points."""
     return compat.HAS_NATIVE_SPLATS and storage.holds_splats(data) and not compat.is_native(data)
@@ -170,8 +143,6 @@ def migrate(origins: dict[bpy.types.ID, tuple[str, str]]) -> None:
             _migrate_object(obj)
         if is_used and settings.renderer == "BLENDER" and _has_lost_its_type(obj.data):
             ownership.apply(obj)
-    for child in [obj for obj in bpy.data.objects if _HOLDS_HIDDEN in obj]:
-        _take_in_hidden(child)
     if ours and not newer:
         _migrate_shadows()
         _migrate_trees(

@@ -143,34 +143,6 @@ def test_nodes_that_set_opacity_reveal_nothing(bpy):
     assert psnr(before, picture(bpy)) > 70
 
 
-@pytest.mark.parametrize("appends", [False, True])
-def test_a_child_that_held_hidden_splats_is_taken_in(bpy, tmp_path, appends):
-    whole = (add(bpy, SPLATS, **PLACE), picture(bpy))[1]
-    bpy.data.objects.remove(bpy.context.object)
-    obj, path = add(bpy, SPLATS[~IS_HIDDEN], **PLACE), str(tmp_path / "old.blend")
-    part = picture(bpy)
-    child = add(bpy, SPLATS[IS_HIDDEN], "capture Hidden", parent=obj, hide_viewport=True)
-    child["gaussian_splat_hidden"] = True
-    for each, rows in ((obj, ~IS_HIDDEN), (child, IS_HIDDEN)):
-        texts = each.data.attributes.new("note", "STRING", "POINT").data
-        for item, label in zip(texts, SPLATS.extras["label"][rows], strict=True):
-            item.value = b"%d" % label
-    bpy.ops.wm.save_as_mainfile(filepath=path, copy=True)
-    if appends:
-        bpy.data.batch_remove([obj, child])
-        names = [{"name": "capture"}, {"name": "capture Hidden"}]
-        bpy.ops.wm.append(directory=f"{path}/Object/", files=names)
-    else:
-        bpy.ops.wm.open_mainfile(filepath=path)
-    assert psnr(part, picture(bpy)) > 70
-    (obj,) = bpy.context.scene.objects
-    choose(bpy, obj)
-    bpy.ops.object.gaussian_splat_reveal()
-    assert psnr(whole, picture(bpy)) > 70
-    labels = [int(item.value) for item in obj.data.attributes["note"].data]
-    assert labels == splats_of(obj).extras["label"].tolist()
-
-
 def test_blender_itself_gets_hidden_splats_as_transparent(bpy):
     from gs_addon.blender import attributes, compat
 
