@@ -26,6 +26,10 @@ if sys.platform == "win32" and importlib.util.find_spec("bpy"):
     importlib.import_module("bpy").utils.expose_bundled_modules()
 
 
+def is_marked(item, name):
+    return item.get_closest_marker(name) is not None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -33,7 +37,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker("blender")
         if "launch" in item.fixturenames:
             item.add_marker("application")
-        if item.get_closest_marker("exhaustive") or item.get_closest_marker("variant"):
+        if is_marked(item, "exhaustive"):
+            item.add_marker("slow")
+        everyday = item.get_closest_marker("everyday")
+        if everyday and item.callspec.id not in everyday.args and not is_marked(item, "slow"):
+            item.add_marker("variant")
+        if is_marked(item, "variant"):
             item.add_marker("slow")
 
 

@@ -53,7 +53,9 @@ class Import(NamedTuple):
         return self.target if self.target in MODULES else self.target.rpartition(".")[0]
 
 
+@cache
 def imports_of(module):
+    found = []
     package = MODULES[module].relative_to(ROOT).parent.parts
     for node in ast.walk(tree_of(module)):
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -62,7 +64,8 @@ def imports_of(module):
             base += filter(None, [getattr(node, "module", None)])
             for alias in node.names:
                 target, name = ".".join([*base, alias.name]), alias.asname or alias.name
-                yield Import(target, name, level > 0, node in tree_of(module).body)
+                found.append(Import(target, name, level > 0, node in tree_of(module).body))
+    return found
 
 
 def within(package):

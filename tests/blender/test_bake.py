@@ -72,6 +72,7 @@ def test_a_bake_looks_like_the_render_and_changes_no_setting(bpy, tmp_path):
     assert scene.cycles.samples == 32 and bpy.data.filepath == ""
 
 
+@pytest.mark.variant
 def test_instances_are_baked_without_their_source_and_find_their_textures(bpy, tmp_path):
     cycles_scene(bpy)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scène.blend"))

@@ -34,6 +34,7 @@ def shows_no_colour(view, look):
     return view == "False Color" or "Greyscale" in look
 
 
+@pytest.mark.everyday("AgX")
 @pytest.mark.parametrize("view", VIEWS)
 def test_strong_colours_keep_their_hue_and_brightness(bpy, view):
     stage(bpy, view)
@@ -43,6 +44,7 @@ def test_strong_colours_keep_their_hue_and_brightness(bpy, view):
     assert gamut.brightness_kept(wanted, shown) > 0.6
 
 
+@pytest.mark.everyday("Standard-True", "AgX-True", "AgX-False")
 @pytest.mark.parametrize("negative", [True, False])
 @pytest.mark.parametrize("view", ["Standard", *VIEWS])
 def test_the_whole_cube_is_within_bounds(bpy, view, negative):
@@ -185,6 +187,7 @@ os._exit(0)
 """
 
 
+@pytest.mark.everyday(f"BLENDER_OCIO-{ACES}")
 @pytest.mark.parametrize(
     ("variable", "config"),
     [pytest.param("OCIO", ACES, marks=SLOW), ("BLENDER_OCIO", ACES), ("OCIO", "gone.ocio")],

@@ -11,6 +11,7 @@ def evaluated_splats(bpy, obj):
     return splats_of(obj.evaluated_get(bpy.context.evaluated_depsgraph_get()))
 
 
+@pytest.mark.everyday("4-rotation0-scale0")
 @pytest.mark.parametrize(
     ("degree", "rotation", "scale"),
     [

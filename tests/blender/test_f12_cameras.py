@@ -78,6 +78,7 @@ def test_flat_cameras(bpy, settings):
     assert_same_places(bpy)
 
 
+@pytest.mark.everyday("settings0", "settings4")
 @pytest.mark.parametrize(
     "settings",
     [
@@ -125,6 +126,7 @@ def test_a_marker_switches_the_camera(bpy):
     assert scene.camera == other
 
 
+@pytest.mark.everyday("OFFAXIS-LEFT")
 @pytest.mark.parametrize(
     ("mode", "pivot"), [("OFFAXIS", "LEFT"), ("TOE", "CENTER"), ("PARALLEL", "RIGHT"), (None, None)]
 )
@@ -176,6 +178,7 @@ def assert_same_blur(bpy, balls, clouds):
     np.testing.assert_allclose(splat[1], mesh[1], atol=0.25, rtol=0.06)
 
 
+@pytest.mark.everyday("shape1")
 @pytest.mark.parametrize(
     "shape", [{}, {"aperture_blades": 3, "aperture_rotation": 0.4, "aperture_ratio": 1.5}]
 )
@@ -188,6 +191,7 @@ def test_depth_of_field(bpy, shape):
     assert_same_blur(bpy, balls, clouds)
 
 
+@pytest.mark.everyday("CYCLES-CENTER")
 @pytest.mark.parametrize(
     ("engine", "position"),
     [
@@ -238,6 +242,7 @@ def move_by_rig(bpy, objects):
     capture.parent = None  # so that only the deformation moves it
 
 
+@pytest.mark.everyday("move_by_nodes-CYCLES-CENTER")
 @pytest.mark.parametrize(
     ("move", "engine", "position"),
     [

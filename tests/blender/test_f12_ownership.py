@@ -43,6 +43,7 @@ def add_nodes(bpy, obj, kind, **inputs):
     obj.modifiers.new("nodes", "NODES").node_group = group
 
 
+@pytest.mark.everyday("CYCLES", "WORKBENCH")
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_cloud_from_blenders_importer_flips_to_us_and_back(bpy, tmp_path, engine):
     needs_native_splats(bpy)

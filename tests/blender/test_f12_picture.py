@@ -99,6 +99,7 @@ def against_a_mesh_wall(bpy):
     return np.abs(f12.render(bpy, exr=True) - expected).max()
 
 
+@pytest.mark.everyday("CYCLES-world", "CYCLES-mesh", "WORKBENCH-world", "WORKBENCH-film")
 @pytest.mark.parametrize(
     ("engine", "behind"),
     [

@@ -107,6 +107,7 @@ def test_a_holdout_capture_cuts_a_hole_as_a_mesh_does(bpy, transparent):
     np.testing.assert_allclose(f12.render(bpy, exr=True), wanted, atol=0.01)
 
 
+@pytest.mark.everyday("CYCLES-True")
 @pytest.mark.parametrize(
     ("engine", "transparent"),
     [("CYCLES", True), ("CYCLES", False), pytest.param("EEVEE", True, marks=pytest.mark.slow)],

@@ -37,6 +37,7 @@ def test_the_line_where_a_mesh_passes_through_a_wall_is_smooth(bpy):
     assert abs(wanted - got).max() < 0.1
 
 
+@pytest.mark.everyday("ORTHO", "tiles")
 @pytest.mark.parametrize("camera", ["ORTHO", "PANO", "border", "stereo", "exposure", "tiles"])
 def test_twins_with_other_cameras_and_films(bpy, tmp_path, camera):
     scene = f12.stage(bpy, SMALL, samples=16, world=(0.1, 0.15, 0.3))

@@ -26,6 +26,15 @@ REPAIRED = (
     "delete_the_c",
     "convert",
 )
+# One of each kind. CI runs them all.
+EVERYDAY = (
+    *("apply_all_to_crop_and_obj", "apply_scale_to_crop", "origin_to_cursor", "geometry_to_origin"),
+    *("duplicate", "duplicate_linked", "delete_the_crop", "convert_to_a_mesh_and_back"),
+    *("edit_mode_rotate_everything", "join_a_cropped_capture", "join_into_a_plain_cloud"),
+    *("join_fading_as_active", "join_a_sequence", "realized_copies_applied", "own_instances"),
+    *("object_info_relative", "join_geometry_of_two_captures", "displace", "array_in_a_line"),
+    *("realized_and_then_transform_splats", "append_into_acescg", "link_and_override_and_move"),
+)
 
 
 def step(operator):
@@ -42,6 +51,7 @@ def exported(bpy, path):
     return raster.render([Instance.as_trained(gs_addon.read(path))], CAMERA)[..., :3]
 
 
+@pytest.mark.everyday(*EVERYDAY)
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_the_picture_is_what_the_user_meant(bpy, tmp_path, name):
     bench = Bench(bpy, tmp_path)
@@ -66,6 +76,7 @@ def test_the_picture_is_what_the_user_meant(bpy, tmp_path, name):
     assert psnr(f12.render(bpy)[..., :3], wanted) > 45, "in F12"
 
 
+@pytest.mark.everyday(*EVERYDAY)
 @pytest.mark.parametrize("name", [n for n in OPERATIONS if any(part in n for part in REPAIRED)])
 def test_one_undo_takes_an_operation_back_and_one_redo_repeats_it(bpy, tmp_path, name):
     bench = Bench(bpy, tmp_path)

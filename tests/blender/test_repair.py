@@ -66,6 +66,7 @@ def test_the_brush_erases_paints_and_clones(bpy):
     assert psnr(painted[middle], before[middle]) > 40
 
 
+@pytest.mark.everyday("AUTO")
 @pytest.mark.parametrize("method", ["AUTO", "PIECES"])
 def test_fill_hole_continues_a_pattern_on_a_wall(bpy, method):
     wall = landscape(12_000, hills=0)
@@ -85,6 +86,7 @@ def test_fill_hole_continues_a_pattern_on_a_wall(bpy, method):
         bpy.ops.object.gaussian_splat_fill_hole()
 
 
+@pytest.mark.everyday("20")
 @pytest.mark.parametrize("degrees", [20, 150])
 def test_align_joins_two_parts_from_a_rough_placing_or_from_points(bpy, degrees):
     from mathutils import Matrix, Vector

@@ -108,7 +108,13 @@ def test_shadows_follow_markers_after_saving_and_go_with_the_capture(bpy, tmp_pa
     assert len(bpy.data.scenes) == 1
 
 
-@pytest.mark.parametrize("view", [pytest.param("Standard", marks=pytest.mark.slow), "AgX"])
+@pytest.mark.parametrize(
+    "view",
+    [
+        pytest.param("Standard", marks=pytest.mark.slow),
+        pytest.param("AgX", marks=pytest.mark.variant),
+    ],
+)
 def test_a_mirror_shows_the_captures_light_and_the_camera_does_not(bpy, tmp_path, view):
     splats = random_splats(20_000, 0)
     around = splats.means / np.linalg.norm(splats.means, axis=1)[:, None]

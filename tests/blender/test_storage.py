@@ -73,6 +73,7 @@ def test_a_capture_has_no_colour_attribute_even_if_a_script_gives_it_one(bpy):
     assert_same(obj, splats)
 
 
+@pytest.mark.everyday("0-0-True", "0-2-False", "2-2-False")
 @pytest.mark.parametrize("link", [False, True])
 @pytest.mark.parametrize(("theirs", "ours"), [(0, 0), (0, 2), (2, 0), (2, 2), (2, 1)])
 def test_format_1_comes_into_any_working_space(bpy, tmp_path, link, theirs, ours):
@@ -95,6 +96,7 @@ def test_format_1_comes_into_any_working_space(bpy, tmp_path, link, theirs, ours
         assert_same(bpy.context.scene.objects[0], splats)
 
 
+@pytest.mark.variant
 @pytest.mark.parametrize("link", [False, True])
 def test_the_released_file_comes_into_acescg_and_its_node_group_follows_copies(bpy, link):
     set_working_space(bpy, "ACEScg" if bpy.app.version >= (5,) else SPACES[0])
@@ -193,6 +195,7 @@ def test_a_plain_cloud_with_no_radius_and_a_modifier_is_left_to_blender(bpy):
     assert len(bpy.data.scenes) == 1 and obj.data.attributes.keys() == names
 
 
+@pytest.mark.everyday("modifier-CYCLES", "instance-WORKBENCH", "later-CYCLES", "convert-WORKBENCH")
 @pytest.mark.parametrize("engine", f12.ENGINES)
 @pytest.mark.parametrize("how", ["modifier", "instance", "later", "convert"])
 def test_a_mesh_made_of_a_capture_is_seen(bpy, engine, how):

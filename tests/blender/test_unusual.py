@@ -132,6 +132,7 @@ def test_a_hidden_crop_stays_in_place_after_saving(bpy, tmp_path):
     assert psnr(f12.render(bpy), expected) > 60
 
 
+@pytest.mark.everyday("on vertices")
 @pytest.mark.parametrize("kind", ["linked duplicates", "on vertices"])
 def test_a_thousand_instances(bpy, tmp_path, kind):
     scene = f12.stage(bpy)

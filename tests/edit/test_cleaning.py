@@ -48,6 +48,7 @@ def test_the_hovering_robot_is_no_floater():
     assert floaters.find(real_capture("playbot")).mean() < 1e-3
 
 
+@pytest.mark.everyday("quat1")
 @pytest.mark.parametrize("quat", [(1, 0.2, 0.1, 0.3), (1, 1, 0, 0), (0.1, 1, 0.2, 0)])
 def test_levelling_stands_a_real_capture_up(quat):
     playbot = real_capture("playbot")

@@ -108,6 +108,7 @@ def scores(text):
 QUICK = ("--steps", 800, "--max-splats", 400)
 
 
+@pytest.mark.everyday("COLMAP binary")
 @pytest.mark.parametrize(
     ("write", "points"),
     [
@@ -155,6 +156,7 @@ def test_masked_pixels_are_ignored(tmp_path):
     assert np.abs(ours - theirs)[:12, :20, :3].mean() < 0.03
 
 
+@pytest.mark.variant
 def test_survey_coordinates_keep_their_detail(tmp_path, capsys):
     write_pictures(tmp_path)
     write_inria(tmp_path, shift=5e6)

@@ -195,6 +195,7 @@ def test_usd_value_clips_stay_in_the_folder_too(tmp_path):
     assert "outside its folder" in refusal(with_clip("../clip.usda"))
 
 
+@pytest.mark.everyday("TOKENS")
 @pytest.mark.parametrize("place", ["the first value", "TOKENS", "PATHS"])
 def test_damage_that_would_crash_usd_or_fill_the_memory(tmp_path, place):
     path = written(tmp_path / "damaged.usdc")

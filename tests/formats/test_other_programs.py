@@ -51,6 +51,7 @@ def test_levels_decode_as_in_splat_transform(tmp_path, level):
     assert_alike(gs_addon.formats.read(index, level), wanted)
 
 
+@pytest.mark.everyday("ply", "sog")
 @pytest.mark.parametrize("ending", ["ply", "compressed.ply", "splat", "spz", "sog", "glb"])
 def test_splat_transform_reads_what_we_write(tmp_path, ending):
     path = tmp_path / f"ours.{ending}"

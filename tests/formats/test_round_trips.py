@@ -41,6 +41,7 @@ def through(splats, path):
     return gs_addon.read(path)
 
 
+@pytest.mark.everyday(*LIMITS.keys() - {"usdc", "usdz"})
 @pytest.mark.parametrize("ending", LIMITS)
 @given(
     count=st.sampled_from([1, 2, 255, 256, 257, 300]),
