@@ -10,6 +10,7 @@ from mathutils import Matrix
 import gs_addon
 from gs_addon import Splats
 from gs_addon.blender import cloud, selection
+from gs_addon.blender.evaluated import Reader
 from gs_addon.core.transform import transform_points
 
 from .captures import read_capture
@@ -57,14 +58,21 @@ def time_tools(garden: Splats) -> None:
     timed("Duplicate", lambda: OPS.gaussian_splat_transform(duplicate=True))
     timed("Hide", OPS.gaussian_splat_hide)
     timed("Show Hidden", OPS.gaussian_splat_reveal)
+
+    def time_frame(name: str) -> None:
+        bpy.context.view_layer.update()
+        obj.update_tag(refresh={"DATA"})
+        read = Reader().instances
+        timed(f"A frame of {name}", lambda: list(read(bpy.context.evaluated_depsgraph_get())))
+
     for effect in ("DISSOLVE", "REVEAL"):
-        timed(
-            f"A frame of {effect.title()}", lambda e=effect: OPS.gaussian_splat_add_effect(group=e)
-        )
+        OPS.gaussian_splat_add_effect(group=effect)
+        time_frame(effect.title())
         obj.modifiers.clear()
     bpy.ops.mesh.primitive_grid_add(x_subdivisions=64, y_subdivisions=64, size=100, location=_SPOT)
     obj.select_set(True)
-    timed("A frame of Follow Mesh", OPS.gaussian_splat_follow)
+    OPS.gaussian_splat_follow()
+    time_frame("Follow Mesh")
     bpy.data.batch_remove(list(bpy.data.objects))
 
 
