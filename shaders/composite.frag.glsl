@@ -34,12 +34,7 @@ vec3 scene_colour_at(bool on_mesh)
     return on_mesh ? vec3(0.55) : frame.background.rgb;
   }
   vec4 scene = texelFetch(scene_colours, ivec2(uv * vec2(textureSize(scene_colours, 0))), 0);
-  vec3 radiance = max(scene.rgb, vec3(0.0)) * frame.scene_options.z / max(scene.a, 1e-3);
-  vec3 lifted = pow(radiance, vec3(0.8));
-  vec3 shown = frame.scene_options.y != 0.0 ?
-                   lifted / (lifted + 0.26) :
-                   pow(min(radiance, vec3(1.0)), vec3(1.0 / DISPLAY_GAMMA));
-  shown = pow(shown, vec3(1.0 / frame.scene_options.w));
+  vec3 shown = shown_of(scene.rgb / max(scene.a, 1e-3));
   return mix(frame.background.rgb, shown, clamp(scene.a, 0.0, 1.0));
 }
 
@@ -95,13 +90,23 @@ vec4 picture_at(sampler2D source, ivec2 texel)
   return frame.options.x != 0.0 ? bilinear(source, uv) : texelFetch(source, texel, 0);
 }
 
+/* Premultiplied splats in the view's colours. */
+vec4 with_grade(vec4 splats)
+{
+  splats.a = min(splats.a, 1.0);
+  if (frame.more_options.x != 0.0 && splats.a > 0.0) {
+    splats.rgb = graded(splats.rgb / splats.a) * splats.a;
+  }
+  return splats;
+}
+
 /* The splats to draw. `on_sheet` is the opacity of those that Blender's picture has already. */
 vec4 splats_at(ivec2 texel, out float on_sheet)
 {
   vec4 whole = picture_at(splat_colour, texel);
   on_sheet = 0.0;
   if (frame.more_options.y == 0.0) {
-    return whole;
+    return with_grade(whole);
   }
   vec4 front = picture_at(splat_front, texel);
   vec4 behind = behind_of(whole, front);
@@ -109,15 +114,14 @@ vec4 splats_at(ivec2 texel, out float on_sheet)
   float depth = depth_behind(texel);
   if (frame.more_options.z != 0.0 && depth < nearest.w) {
     on_sheet = behind.a / max(1.0 - front.a, MIN_ALPHA);
-    return front;
+    return with_grade(front);
   }
-  if (frame.more_options.w != 0.0 && frame.scene_options.x != 0.0 && mesh_at(texel).x >= ENDLESS) {
-    /* Over the plain background, the alpha of Workbench's picture is that of its volumes. */
-    float opacity = texelFetch(scene_colours, ivec2(uv * vec2(textureSize(scene_colours, 0))), 0).a;
-    behind.rgb += behind.a * (scene_colour_at(false) - frame.background.rgb);
-    return front + behind * (1.0 - opacity);
+  behind = with_grade(behind);
+  if (frame.more_options.w != 0.0) {
+    behind = through_fog(behind, texel, uv);
   }
-  return front + behind * (depth > nearest.x ? texelFetch(see_through_tint, texel, 0) : vec4(1.0));
+  vec4 tint = depth > nearest.x ? texelFetch(see_through_tint, texel, 0) : vec4(1.0);
+  return with_grade(front) + behind * tint;
 }
 
 void main()
@@ -141,9 +145,6 @@ void main()
   }
 
   splats.a = min(splats.a, 1.0);
-  if (frame.more_options.x != 0.0) {
-    splats.rgb = graded(splats.rgb / splats.a) * splats.a;
-  }
   splats.rgb = mix(splats.rgb, outline.rgb * splats.a, outline.a);
   result = frame.options.y != 0.0 ? as_overlay(splats, scene_colour_at(mesh.x < ENDLESS)) : splats;
 }

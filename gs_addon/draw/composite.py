@@ -5,6 +5,7 @@ import numpy as np
 from gpu.types import GPUTexture, GPUUniformBuf
 
 from . import programs
+from .fog import FogPicture, FogTargets
 from .frame_inputs import FrameInputs
 from .resources import GpuResources
 from .targets import RenderTargets, restoring_gpu_state
@@ -17,12 +18,14 @@ def composite(
     inputs: FrameInputs,
     scene_colours: GPUTexture | None,
     has_sheet: bool = False,
+    fog: tuple[FogTargets, FogPicture] | None = None,
 ) -> None:
     """Blend the colour of `targets` into the active frame buffer.
 
     `depth_targets` holds the splats' depth, where Blender's overlays have to be tested against it.
     `scene_colours` is what lies behind the splats, or None for the plain background. `has_sheet`
     says that Blender's picture already has the splats that are behind see-through things.
+    `fog` lies in front of the others there.
     """
     viewpoint, params, scale = inputs.viewpoint, inputs.params, targets.quality.scale
     outline_width = params.outline_width and max(1, round(params.outline_width * scale))
@@ -39,7 +42,7 @@ def composite(
             params.grade is not None,
             see_through is not None,
             has_sheet,
-            inputs.has_plain_volumes,
+            fog[1].kind if fog else 0,
         ),
         "background": (*params.background, 1),
         "selected_colour": (*params.selected_colour, 1),
@@ -47,7 +50,13 @@ def composite(
         "depth_projection": viewpoint.depth_projection,
         "floor_plane": (*inputs.floor_plane, 1e-5 if viewpoint.camera.orthographic else 0.02),
     }
-    uniforms = GPUUniformBuf(np.array([frame[name] for name in programs.FRAME_FIELDS], np.float32))
+    if fog:
+        frame["to_fog_x"], frame["to_fog_y"], frame["to_fog_divisor"] = fog[1].rows_for(
+            viewpoint.camera
+        )
+        frame["fog_elsewhere"] = fog[1].elsewhere
+    fields = [frame.get(name, (0, 0, 0, 0)) for name in programs.FRAME_FIELDS]
+    uniforms = GPUUniformBuf(np.array(fields, np.float32))
     program = programs.composite()
     program.bind()
     program.uniform_block("frame", uniforms)
@@ -56,6 +65,9 @@ def composite(
     program.uniform_sampler("splat_sums", depth_targets.sums)
     program.uniform_sampler("see_through_tint", see_through.tint if see_through else targets.colour)
     program.uniform_sampler("scene_colours", scene_colours or targets.colour)
+    program.uniform_sampler("fog_depths", fog[0].depths if fog else targets.colour)
+    program.uniform_sampler("fog_spans", fog[0].spans if fog else targets.colour)
+    program.uniform_sampler("fog_picture", fog[1].texture if fog else targets.colour)
     with restoring_gpu_state():
         gpu.state.depth_test_set("LESS_EQUAL" if params.has_depth else "NONE")
         gpu.state.depth_mask_set(False)

@@ -65,6 +65,7 @@ class CompositeParams:
     is_overlay: bool = False  # the target is the viewport's overlay, not plain display values
     has_overlay_depth: bool = False  # its depth buffer holds overlays, to be kept where in front
     has_other_geometry: bool = False  # and likewise hair and the like, which our mesh pass lacks
+    has_plain_volumes: bool = False  # which Workbench draws
     has_floor: bool = False
     background: Colour = (0.0, 0.0, 0.0)
     is_rendered: bool = False  # a render engine draws the scene, world and all
@@ -105,11 +106,6 @@ class FrameInputs(NamedTuple):
     @property
     def floor_plane(self) -> tuple[float, float, float]:
         return self.viewpoint.floor_plane if self.params.has_floor else NO_FLOOR
-
-    @property
-    def has_plain_volumes(self) -> bool:
-        """Whether Solid shading shows volumes, which are all that it can see through."""
-        return self.occluders.has_see_through and not self.params.is_rendered
 
     @property
     def has_geometry_behind_floor(self) -> bool:

@@ -52,6 +52,13 @@ SHEET_VIEW_SIZE = 5
 SHEET_TO_WORLD = SHEET_VIEW_SIZE  # three rows, which only the table has
 SHEET_SLANT = (0.6, 0.8, 0.0)  # no axis that a view turns about
 
+# What the texture of a `FogPicture` holds.
+FOG_FROM_NODES = 1  # nothing, so Blender's picture shows through the fog
+FOG_MEASURED = 2  # the values of `haze.fit`
+FOG_DRAWN = 3  # the premultiplied light of Workbench's volumes
+SCENE_COLOURS_STEP = 2  # pixels between those of Blender's picture that are kept
+HAZE_BLOCK = 4  # of those, along the side of a block in which fog is measured
+
 DISPLAY_STEP = 4.0  # a splat's display mode times this is added to its extent, which is smaller
 RING_RADIUS = 2.0  # standard deviations
 MIN_DEFOCUSED_OPACITY = 0.06

@@ -11,6 +11,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from ..core.camera import Camera
 from . import programs, textures
 
 _MARGIN = 6  # half pixels round a box, for the engine's pixel filter
+_CUBE = np.array(list(product((-1, 1), repeat=3)))
+_CUBE_SIDES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 
 
 class MeshPass(IntEnum):
@@ -31,6 +34,16 @@ class MeshPass(IntEnum):
     SEE_THROUGH_DEPTH = 2
     SEE_THROUGH_TINT = 3
     BOX_DEPTH = 4
+    EVEN_FOG = 5
+    GRID_FOG = 6
+
+
+class Fog(NamedTuple):
+    """About what fills an occluder. Its values are for a unit of length."""
+
+    extinction: tuple[float, ...]  # of red, green and blue light
+    source: float  # how much it scatters and emits
+    is_grid: bool = False  # so that its values are a mere guess
 
 
 class SeeThrough(NamedTuple):
@@ -41,6 +54,7 @@ class SeeThrough(NamedTuple):
     refracting: float = 0.0  # how much of that share is glass, which reflects at grazing angles
     alpha_image: GPUTexture | None = None  # where its alpha is 0, everything comes through
     is_untraced: bool = False  # glass through which the engine shows the world, and not the scene
+    fog: Fog | None = None
 
 
 class Occluder(NamedTuple):
@@ -81,9 +95,14 @@ class Occluders:
         self.has_outlines = any(occluder.outline for occluder in self.members)
         self.has_see_through = any(are_traced or see_through for _, see_through in groups)
         self.has_other_geometry = (None, None) in groups  # which only Blender's depth has
+        self.has_untraced_glass = any(each and each.is_untraced for _, each in groups)
+        fogs = [each.see_through.fog for each in self.members if each.see_through]
+        self.has_fog, self.grid_count = any(fogs), sum(fog.is_grid for fog in fogs if fog)
         if any(mesh is None for mesh, _ in groups):
             corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
             self._rectangle = triangle_batch("corner", corners, np.array([(0, 1, 2), (2, 1, 3)]))
+            halves = np.array(_CUBE_SIDES)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+            self._cube = triangle_batch("position", _CUBE, halves)
         if self.members:
             self._records = _records(self.members)
             self._upload()
@@ -116,12 +135,15 @@ class Occluders:
         if not self:
             return
         world_to_clip = _world_to_clip(camera, clip_range).T.ravel().tolist()
-        bound, end = None, 0
+        bound, end, is_fog = None, 0, mesh_pass in {MeshPass.EVEN_FOG, MeshPass.GRID_FOG}
         for (mesh, see_through), copies in self._copies.items():
             end += copies
             if mesh_pass not in _passes_of(mesh is None, see_through):
                 continue
-            program = programs.occluder(bool(see_through)) if mesh else programs.box()
+            if is_fog:
+                program, mesh = programs.fog(), mesh or self._cube
+            else:
+                program = programs.occluder(bool(see_through)) if mesh else programs.box()
             if program is not bound:
                 (bound := program).bind()
                 program.uniform_float("world_to_clip", world_to_clip)
@@ -129,13 +151,15 @@ class Occluders:
                 program.uniform_float("clip_range", clip_range)
                 program.uniform_sampler("table", self._table)
             if mesh and see_through:
-                tint, share, refracting, image, _ = see_through
+                tint, share, refracting, image, _, fog = see_through
+                values = (*fog.extinction, fog.source) if fog and is_fog else (*tint, share)
                 is_flat = camera.orthographic
                 eye = (*-camera.world_to_view[2, :3], 0) if is_flat else (*camera.eye, 1)
-                fields = eye, (*tint, share), (refracting, image is not None, mesh_pass, 0)
+                fields = eye, values, (refracting, image is not None, mesh_pass, 0)
                 uniforms = GPUUniformBuf(np.array(fields, np.float32))
                 program.uniform_block("clearness", uniforms)
-                program.uniform_sampler("alpha_image", image or self._table)
+                if not is_fog:
+                    program.uniform_sampler("alpha_image", image or self._table)
             if not mesh:
                 program.uniform_float(
                     "box_margin", (_MARGIN / camera.width, _MARGIN / camera.height)
@@ -147,17 +171,16 @@ class Occluders:
         self._table = textures.new_table(self._records[self._order].reshape(-1, 4))
 
 
-def _passes_of(is_box: bool, see_through: SeeThrough | None) -> tuple[MeshPass, ...]:
-    if is_box:
-        return (MeshPass.BOX_DEPTH,) if see_through else ()
+def _passes_of(is_box: bool, see_through: SeeThrough | None) -> list[MeshPass]:
     if not see_through:
-        return (MeshPass.OPAQUE_DEPTH,)
+        return [] if is_box else [MeshPass.OPAQUE_DEPTH]
     depth = MeshPass.UNTRACED_DEPTH if see_through.is_untraced else MeshPass.SEE_THROUGH_DEPTH
-    return (
-        depth,
-        MeshPass.SEE_THROUGH_TINT,
-        *[MeshPass.OPAQUE_DEPTH] * bool(see_through.alpha_image),
-    )
+    passes = [MeshPass.BOX_DEPTH] if is_box else [depth, MeshPass.SEE_THROUGH_TINT]
+    if see_through.alpha_image:
+        passes.append(MeshPass.OPAQUE_DEPTH)
+    if see_through.fog:
+        passes.append(MeshPass.GRID_FOG if see_through.fog.is_grid else MeshPass.EVEN_FOG)
+    return passes
 
 
 def _records(occluders: list[Occluder]) -> Array:

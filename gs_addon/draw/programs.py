@@ -11,12 +11,16 @@ PROJECTING_FILES = "records", "controls", "ellipse"
 FRAME_FIELDS = (
     "options",  # is enlarged, goes into Blender's overlay, outline width, tests Blender's depth
     "scene_options",  # has the scene's colours, is tone mapped, gain, gamma
-    "more_options",  # has a grade, see-through things, a sheet, and volumes drawn by Workbench
+    "more_options",  # has a grade, see-through things, a sheet, and a `FogPicture` of this kind
     "background",
     "selected_colour",
     "active_colour",
     "depth_projection",  # clip z = x * depth + y, and clip w = z * depth + w
     "floor_plane",  # its depth in Blender's buffer over the screen, then a margin
+    "to_fog_x",  # the three of `FogPicture.rows_for`
+    "to_fog_y",
+    "to_fog_divisor",
+    "fog_elsewhere",
 )
 
 
@@ -138,11 +142,7 @@ def group_program(info: GPUShaderCreateInfo, name: str, *included: str) -> GPUSh
 @glsl.kept
 def occluder(see_through: bool) -> GPUShader:
     """The program that draws the meshes' depth, or any `MeshPass` of see-through ones."""
-    info = glsl.new_info(
-        MAT4="world_to_clip", VEC4="depth_plane", VEC3="clip_range", INT="first_instance"
-    )
-    info.sampler(0, "FLOAT_2D", "table")
-    info.vertex_in(0, "VEC3", "position")
+    info = _on_faces(see_through)
     info.fragment_out(0, "VEC4", "mesh")
     info.depth_write("ANY")
     varyings = GPUStageInterfaceInfo("gs_occluder")
@@ -150,8 +150,6 @@ def occluder(see_through: bool) -> GPUShader:
     varyings.flat("VEC4", "flags")
     if see_through:
         info.define("SEE_THROUGH", "1")
-        info.typedef_source("struct Clearness { vec4 viewer; vec4 let_through; vec4 options; };")
-        info.uniform_buf(0, "Clearness", "clearness")
         info.sampler(1, "FLOAT_2D", "alpha_image")
         info.vertex_in(1, "VEC3", "normal")
         info.vertex_in(2, "VEC2", "uv")
@@ -159,6 +157,31 @@ def occluder(see_through: bool) -> GPUShader:
         varyings.smooth("VEC3", "to_viewer")
         varyings.smooth("VEC2", "image_place")
     return glsl.raster(info, varyings, "occluder")
+
+
+@glsl.kept
+def fog() -> GPUShader:
+    """The program that integrates volumes from their faces."""
+    info = _on_faces(see_through=True)
+    for slot, sampler in enumerate(_LAYERS.split(), 1):
+        info.sampler(slot, "FLOAT_2D", sampler)
+    info.fragment_out(0, "VEC4", "fog_depths")
+    info.fragment_out(1, "VEC4", "fog_spans")
+    varyings = GPUStageInterfaceInfo("gs_fog")
+    varyings.smooth("FLOAT", "face_depth")
+    varyings.smooth("VEC3", "to_viewer")
+    varyings.flat("FLOAT", "handedness")
+    return glsl.raster(info, varyings, "fog", "layers")
+
+
+@glsl.kept
+def haze() -> GPUShader:
+    """The program that averages Blender's picture, the sheet and the fog over blocks."""
+    info = glsl.new_info()
+    for slot, name in enumerate(("mean_shown", "mean_light", "mean_depths")):
+        info.fragment_out(slot, "VEC4", name)
+    samplers = f"{_LAYERS} see_through_tint scene_colours fog_depths"
+    return _on_screen(info, "haze", samplers, "layers")
 
 
 @glsl.kept
@@ -219,7 +242,20 @@ def composite() -> GPUShader:
     info.fragment_out(0, "VEC4", "result")
     info.depth_write("ANY")
     samplers = f"{_LAYERS} depth_alpha see_through_tint scene_colours"
-    return _on_screen(info, "composite", samplers, "layers")
+    samplers += " fog_depths fog_spans fog_picture"
+    return _on_screen(info, "composite", samplers, "layers", "through_fog")
+
+
+def _on_faces(see_through: bool) -> GPUShaderCreateInfo:
+    info = glsl.new_info(
+        MAT4="world_to_clip", VEC4="depth_plane", VEC3="clip_range", INT="first_instance"
+    )
+    info.sampler(0, "FLOAT_2D", "table")
+    info.vertex_in(0, "VEC3", "position")
+    if see_through:
+        info.typedef_source("struct Clearness { vec4 viewer; vec4 let_through; vec4 options; };")
+        info.uniform_buf(0, "Clearness", "clearness")
+    return info
 
 
 def _read_projected(info: GPUShaderCreateInfo) -> None:

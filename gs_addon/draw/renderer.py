@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpu.types import GPUFrameBuffer
 
 from .composite import composite
+from .fog import ViewFog
 from .frame_inputs import FrameInputs
 from .gpu_timer import GpuTimer, seconds_of
 from .lens_blur import LensBlur
@@ -42,6 +43,7 @@ class ViewportRenderer:
     def __init__(self, resources: GpuResources, worker: ThreadPoolExecutor) -> None:
         self.sorter = BackgroundSorter(resources.atlas, worker)
         self.light = ViewLight(resources)
+        self.fog = ViewFog()
         self.tuner = Tuner()
         self.cached: CachedFrame | None = None
         self.render_count = 0
@@ -100,11 +102,15 @@ class ViewportRenderer:
         """Composite over the active frame buffer. `scene` holds the colours behind an overlay."""
         if self.cached:
             inputs, _order, targets, depth_targets = self.cached[:4]
-            is_due = inputs.has_plain_volumes if self._has_changed else self._scene_colours.is_due
-            if scene and is_due:
-                self._scene_colours.read(inputs, scene)
+            self._scene_colours.note_sheet(has_sheet and scene is not None)
+            if scene and not self._has_changed and self._scene_colours.is_due:
+                picture = self._scene_colours.read(inputs, scene)
+                if has_sheet:
+                    self.fog.measure(self.resources, targets, inputs, picture)
+            is_all_on_sheet = has_sheet and not inputs.occluders.has_untraced_glass
+            fog = None if is_all_on_sheet else self.fog.estimate(targets, inputs)
             colours = self._scene_colours.texture
-            composite(self.resources, targets, depth_targets, inputs, colours, has_sheet)
+            composite(self.resources, targets, depth_targets, inputs, colours, has_sheet, fog)
         if self._has_changed:
             self._changed_at = time.perf_counter()  # again, since a slow frame is not a rest
 

@@ -65,13 +65,19 @@ class SheetWriter:
             gpu.compute.dispatch(program, -(-texture.width // GROUP_SIZE), texture.height, 1)
 
 
-def _table(camera: Camera) -> Array:
-    """(8, 4): the view's texels, and then the matrix from the picture to the world."""
+def world_to_picture(camera: Camera) -> Array:
+    """(4, 4): to x and y from 0 to 1, in perspective times the depth, and then the depth and 1."""
     from_view = np.eye(4)
     from_view[0, 0], from_view[1, 1] = camera.fx / camera.width, -camera.fy / camera.height
     divisor = 3 if camera.orthographic else 2
     from_view[:2, divisor] = camera.cx / camera.width, 1 - camera.cy / camera.height
-    to_picture, pose = from_view @ camera.world_to_view, np.linalg.inv(camera.world_to_view)
+    return from_view @ camera.world_to_view
+
+
+def _table(camera: Camera) -> Array:
+    """(8, 4): the view's texels, and then the matrix from the picture to the world."""
+    to_picture, pose = world_to_picture(camera), np.linalg.inv(camera.world_to_view)
+    divisor = 3 if camera.orthographic else 2
     slant = pose[:3, :3] @ np.multiply(SHEET_SLANT, (1, -1, 1))
     # Further than Blender's float32 matrices can be off.
     reach = 1e-4 * (np.abs(camera.eye).max() + 1)

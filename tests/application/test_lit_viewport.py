@@ -4,6 +4,7 @@ import time
 
 import f12
 import numpy as np
+import pytest
 from viewing import show
 
 X, Z = np.meshgrid(*[np.linspace(-0.5, 0.5, 12)] * 2)
@@ -92,7 +93,14 @@ def test_cycles_puts_fog_and_a_procedural_pane_before_splats_after_each_move(app
         )
 
     wait_for(lambda: len(misty_green()) > 200)
+    app.settle()
+    assert app.get("[image.is_dirty for image in bpy.data.images]") == [False] * 3
     app.run("bpy.data.batch_remove(bpy.data.images); space().region_3d.view_location.x -= 1")
     wait_for(lambda: len(columns := misty_green()) > 200 and columns.min() > 240)
     app.run("space().region_3d.view_location.x -= 1")
     wait_for(lambda: len(columns := misty_green()) > 200 and columns.min() > 480)
+    app.run("pane.hide_set(True)")
+    app.wait_for("bool(renderer().fog.measured)")  # for the next move
+    light = np.array(app.get("renderer().fog.measured.texture.read().to_list()"))[..., :3]
+    # The source is the mean of the three colours. At the board's edge, Cycles' pixels see past it.
+    assert light.min(axis=(0, 1)) == pytest.approx((0, 0, 3), abs=0.5)

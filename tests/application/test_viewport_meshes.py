@@ -1,5 +1,6 @@
 """How splats fit in with meshes, hair and overlays in the real viewport."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -143,6 +144,30 @@ def test_hair_hides_only_the_splats_behind_it(app):
     assert np.sum(np.abs(app.screenshot() - plain)[340:440, 250:350].max(axis=2) > 0.05) > 80
 
 
+def test_cycles_without_overlays_cuts_grease_pencil_at_the_splats(app):
+    wall = replace(
+        SPLATS[:4], means=np.zeros((4, 3)), scales=np.full((4, 3), 9), opacities=np.ones(4)
+    )
+    show(app, wall, look_at((0, -5, 0), width=960, height=540, focal=700))
+    app.run(
+        """
+        scene = bpy.context.scene
+        scene.render.engine, scene.render.preview_pixel_size = "CYCLES", "8"
+        scene.cycles.preview_samples, space().shading.type = 1, "RENDERED"
+        """
+    )
+    plain = app.screenshot()
+    app.run(
+        """
+        bpy.ops.object.grease_pencil_add(type="MONKEY", use_in_front=False, rotation=(0, 0, 1))
+        bpy.context.object.data.stroke_depth_order = "3D"
+        """
+    )
+    changed = np.abs(app.screenshot() - plain).max(axis=2) > 0.05
+    assert changed[:, :480].sum() > 5000
+    assert not changed[:, 530:].any()
+
+
 def test_annotations_show_over_splats(app):
     show(app)
     app.run(
@@ -176,7 +201,12 @@ def test_a_volume_dims_the_splats_behind_it_in_solid_shading(app):
     app.run("space().shading.background_color = 0, 0, 0; obj.hide_set(False)")
     picture = app.screenshot()
     assert 0.1 < transmittance < 0.8
-    wanted = alone[270, 360] + transmittance * plain[270, 360]
-    assert picture[270, 360] == pytest.approx(wanted, abs=0.05)
+    wanted = (alone[270, 360] ** 2.2 + transmittance * plain[270, 360] ** 2.2) ** (1 / 2.2)
+    assert picture[270, 360] == pytest.approx(wanted, abs=0.03)
+    app.run(WALL, depth=7)  # behind the splats
+    assert app.screenshot()[270, 360] == pytest.approx(wanted, abs=0.03)
+    redraws = app.get("redraws")
+    time.sleep(0.3)
+    assert app.get("redraws") == redraws
     app.run("smoke.location.y = 2")
     assert np.abs(app.screenshot() - plain).max() < 0.02

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import reference_model
 import twin
+from geometry_nodes import node_modifier
 from support import flat_depth, look_at, psnr, random_splats
 
 from gs_addon.core.instance import Instance
@@ -107,7 +108,7 @@ def scene(bpy):
     return f12.stage(bpy, twin.CAMERA.resized(160, 120), "EEVEE", 4, world=(0.1, 0.15, 0.3))
 
 
-def viewport_picture(bpy, shading="RENDERED"):
+def viewport_picture(bpy, shading="RENDERED", frames=1):
     from gs_addon.blender.viewport.offscreen import OffscreenRenderer
 
     window = bpy.context.window_manager.windows[0]
@@ -120,7 +121,7 @@ def viewport_picture(bpy, shading="RENDERED"):
         bpy.context.temp_override(window=window, area=area, region=area.regions[-1]),
         closing(OffscreenRenderer(bpy.context)) as offscreen,
     ):
-        return offscreen.render(bpy.context)[..., :3]
+        return [offscreen.render(bpy.context)[..., :3] for _ in range(frames)][-1]
 
 
 @pytest.mark.parametrize(
@@ -136,10 +137,48 @@ def test_eevee_treats_a_wall_of_splats_as_its_twin(bpy, scene, add):
     wanted = viewport_picture(bpy)
     bpy.data.objects.remove(mesh)
     twin.splat_wall(bpy, 150)
-    picture = viewport_picture(bpy)
+    picture = viewport_picture(bpy, frames=2)  # a playblast uses its sheet again
     assert psnr(picture, wanted) > 35
     assert scene.background_set is None
     assert not bpy.data.images
+
+
+@pytest.mark.parametrize("shading", ["SOLID", "RENDERED"])
+def test_workbench_puts_a_volume_before_splats_as_before_their_twin(bpy, scene, shading):
+    scene.render.engine = "BLENDER_WORKBENCH"
+    spaces = (a.spaces.active for a in bpy.context.screen.areas if a.type == "VIEW_3D")
+    for options in (scene.display.shading, (space := next(spaces)).shading):
+        options.light, options.color_type, options.show_object_outline = "FLAT", "VERTEX", False
+    bpy.ops.object.volume_add(location=(0, -2, 0))
+    smoke = bpy.context.object
+    smoke.data.display.density = 0.3
+    node_modifier(smoke, "GeometryNodeTransform")
+    tree = smoke.modifiers[0].node_group
+    cube = tree.nodes.new("GeometryNodeVolumeCube")
+    tree.links.new(cube.outputs[0], tree.nodes["Group Output"].inputs[0])
+    mesh = twin.mesh_wall(bpy)
+    mesh.data.color_attributes.active_color_name = "light"
+    wanted = viewport_picture(bpy, shading)
+    mesh.location = 2, 1, 0  # behind the splats
+    twin.splat_wall(bpy, 60)
+    assert psnr(viewport_picture(bpy, shading), wanted) > 35
+    assert (space.shading.type, space.shading.show_xray) == (shading, False)
+
+
+def test_a_sheet_for_cycles_leaves_no_image_to_save(bpy):
+    from gs_addon.blender.stand_ins import store, view_sheet
+
+    owner = store.Store(bpy.context.scene, for_render=False)
+    sheet = view_sheet.ViewSheet(owner, (40, 30), is_live=False)
+    for seed in (0, 1):
+        rng = np.random.default_rng(seed)
+        textures = [rng.normal(0, 1e5, (*size[::-1], 4)).astype("f") for size in sheet.sizes]
+        sheet.upload(textures)
+        for image, texels in zip(sheet.images, textures, strict=True):
+            np.testing.assert_array_equal(image.pixels[:], texels.ravel())
+            assert not image.is_dirty
+            assert image.packed_file.size < 1000
+    store.remove(store.VIEWPORT)
 
 
 @pytest.mark.exhaustive

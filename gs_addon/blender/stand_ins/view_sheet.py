@@ -16,22 +16,25 @@ from ...draw import layout
 from .. import compat
 from ..objects import node_tree_of
 from ..tools.graph import Graph, Value
-from . import shaders, store
+from . import clean_pixels, shaders, store
 
 _NAME = "Gaussian Splat Sheet"
 _PLACE = "place"  # an attribute: the middle of a vertex's texel
 _EXTENSIONS: tuple[Any, ...] = "EXTEND", "MIRROR", "REPEAT", "CLIP"
 _MOST_VERTICES, _LEAST_STEP = 250_000, 2  # the latter in pixels
+_HIDDEN = np.zeros((1, layout.SHEET_VIEW_SIZE, 4), np.float32)  # as the view's texture
 
 
 class ViewSheet:
     """Only the main thread may use this."""
 
-    def __init__(self, owner: store.Store, size: tuple[int, int]) -> None:
+    def __init__(self, owner: store.Store, size: tuple[int, int], is_live: bool) -> None:
         step = max(math.sqrt(size[0] * size[1] / _MOST_VERTICES), _LEAST_STEP)
         columns, rows = (math.ceil(side / step) + 2 for side in size)
         self.sizes = size, (columns, rows), (layout.SHEET_VIEW_SIZE, 1)
         self.images = [_new_image(owner, *each) for each in self.sizes]
+        for image in [] if is_live else self.images:  # the first load makes Blender evaluate all
+            clean_pixels.load(image, _HIDDEN, _HIDDEN)
         self._object = owner.new_object(_NAME)
         self._trigger = owner.new("objects", _NAME, None)  # Cycles passes over an empty's updates
         self._trigger.empty_display_size = 0
@@ -49,7 +52,7 @@ class ViewSheet:
 
     def hide(self) -> None:
         """Undo `upload`."""
-        self._set_pixels(self.images[-1], np.zeros((layout.SHEET_VIEW_SIZE, 4), np.float32))
+        self._set_pixels(self.images[-1], _HIDDEN)
 
     def restart_eevee(self) -> None:
         """Have it take its samples again, since it cannot know that the textures have changed."""
@@ -70,8 +73,7 @@ class ViewSheet:
         return [self._object, self._trigger, self._object.data, self._material, *self.images]
 
     def _set_pixels(self, image: bpy.types.Image, texels: Array) -> None:
-        image.pixels.foreach_set(texels.ravel())
-        image.update()
+        clean_pixels.load(image, texels, _HIDDEN)
         image.update_tag()
         # Cycles takes an image with other options for another one. These change nothing here.
         for node in [] if compat.CYCLES_RELOADS_IMAGES else node_tree_of(self._material).nodes:

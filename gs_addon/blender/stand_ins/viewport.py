@@ -24,7 +24,7 @@ from .view_sheet import ViewSheet
 _POLL_SECONDS, _POLL_SECONDS_IN_USE = 0.25, 0.06
 _SECONDS_BEFORE_LIGHT = 0.4  # without a change, since lighting cards would slow a drag down
 
-SheetKind = tuple[tuple[int, int], Hashable]  # a size in pixels, and whatever else sets it apart
+SheetKind = tuple[tuple[int, int], bool]  # a size in pixels, and whether it is written on the GPU
 
 
 class _StandIns:
@@ -149,7 +149,7 @@ def provide_sheet(scene_id: int, user: Hashable, kind: SheetKind | None) -> View
         if user in kept.sheets and kept.sheets[user][0] != kind:
             kept.sheets.pop(user)[1].remove()
         if kind and user not in kept.sheets:
-            kept.sheets[user] = kind, ViewSheet(kept.store, kind[0])
+            kept.sheets[user] = kind, ViewSheet(kept.store, *kind)
     return sheet_of(scene_id, user, kind)
 
 

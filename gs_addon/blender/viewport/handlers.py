@@ -76,6 +76,7 @@ def _over_region() -> None:
     if session and session.drawn_here(bpy.context):
         overlays.draw(bpy.context)
         statistics.draw(bpy.context, session)
+        session.after_region(bpy.context)
 
 
 def _follow_up() -> float | None:

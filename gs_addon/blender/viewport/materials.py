@@ -9,16 +9,26 @@ import bpy
 import gpu
 import numpy as np
 
-from ...draw.occluders import SeeThrough
+from ...draw.occluders import Fog, SeeThrough
 from ..transparency import CLEAR_ROW, REFRACTED_ROW, Reading
+from ..volumes import medium_of
 from .shading import MeshStyle
 
 CLEAR = SeeThrough((1, 1, 1), 1)
+SMOKE = CLEAR._replace(fog=Fog((0.2, 0.2, 0.2), 0.2, is_grid=True))
 
 
 class Surface(NamedTuple):
     see_through: SeeThrough | None = None  # None for an opaque one
-    has_volume: bool = False  # that can be seen
+    fog: Fog | None = None  # that can be seen
+
+
+def fog_of(owner: bpy.types.Material | bpy.types.World | None, style: MeshStyle) -> Fog | None:
+    """Its volume, taken as the same everywhere."""
+    if not (medium := medium_of(owner, "EEVEE" if style.in_eevee else "CYCLES")):
+        return None
+    source = float(medium.scattering.mean() + medium.emission.mean())
+    return Fog(tuple(medium.extinction.mean(axis=0).tolist()), source)
 
 
 def surface_of(material: bpy.types.Material | None, style: MeshStyle) -> Surface:
@@ -28,9 +38,9 @@ def surface_of(material: bpy.types.Material | None, style: MeshStyle) -> Surface
         return Surface()
     if not (output := tree.get_output_node("EEVEE" if style.in_eevee else "CYCLES")):
         return Surface()
-    has_volume = output.inputs["Volume"].is_linked
-    if has_volume and not output.inputs["Surface"].is_linked:
-        return Surface(CLEAR, has_volume)
+    fog = fog_of(material, style)
+    if fog and not output.inputs["Surface"].is_linked:
+        return Surface(CLEAR, fog)
     readings = [Reading(assumed, has_glass=style.in_eevee) for assumed in (0, 0.5, 1)]
     low, middle, high = (each.through(output.inputs["Surface"], ()) for each in readings)
     is_cut_out = np.allclose(low[CLEAR_ROW], 1) and not np.allclose(low, high)
@@ -42,7 +52,7 @@ def surface_of(material: bpy.types.Material | None, style: MeshStyle) -> Surface
     refracting = min(float(through[REFRACTED_ROW, 3]) / (share or 1), 1)
     may_trace = material.use_raytrace_refraction and material.surface_render_method != "BLENDED"
     is_untraced = refracting > 0 and not (may_trace and style.is_traced)
-    return Surface(SeeThrough(tuple(tint), share, refracting, image, is_untraced), has_volume)
+    return Surface(SeeThrough(tuple(tint), share, refracting, image, is_untraced), fog)
 
 
 def _alpha_image(outputs: list[Any]) -> gpu.types.GPUTexture | None:

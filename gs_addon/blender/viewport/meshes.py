@@ -8,14 +8,15 @@ import bpy
 import numpy as np
 from gpu.types import GPUBatch
 
-from ...draw.occluders import Occluder, triangle_batch
+from ...draw.occluders import Fog, Occluder, triangle_batch
 from ..meshes import triangles_of
-from .materials import CLEAR, Surface
+from .materials import CLEAR, SMOKE, Surface
 from .shading import MeshStyle
 
 SurfaceOf = Callable[[bpy.types.Material | None], Surface]
 
 _ALL_SPACE = np.diag(np.array([1e9, 1e9, 1e9, 1], np.float32))
+_WORLD = np.diag(np.array([1e5, 1e5, 1e5, 1], np.float32))  # larger faces would lose precision
 _SLACK = 1.05  # since a box may leave out the thickness of strokes
 
 
@@ -73,12 +74,19 @@ def shows_faces(obj: bpy.types.Object, style: MeshStyle) -> bool:
     """Whether the viewport draws the object as a surface."""
     if style.is_lit and not obj.visible_camera:
         return False
-    return obj.display_type not in {"WIRE", "BOUNDS"}
+    # An engine's Rendered shading ignores Display As, which fog's boxes often have set.
+    is_rendered = style.is_rendered and not obj.hide_render
+    return is_rendered or obj.display_type not in {"WIRE", "BOUNDS"}
 
 
 def everywhere(style: MeshStyle) -> Occluder:
     """Stands for things that may be anywhere."""
     return Occluder(None, _ALL_SPACE, see_through=CLEAR if style.is_lit else None)
+
+
+def world_of(fog: Fog) -> Occluder:
+    """Stands for the world's volume."""
+    return Occluder(None, _WORLD, see_through=CLEAR._replace(fog=fog))
 
 
 def box_of(entry: bpy.types.DepsgraphObjectInstance, style: MeshStyle, more: float = 0) -> Occluder:
@@ -88,10 +96,11 @@ def box_of(entry: bpy.types.DepsgraphObjectInstance, style: MeshStyle, more: flo
     box = np.diag([*(high - low) / 2 * _SLACK + more, 1])
     box[:3, 3] = (low + high) / 2
     # Strokes are drawn over Cycles' picture, and so over its sheet.
-    is_over = obj.type == "GREASEPENCIL" and style.has_depth and not style.in_eevee
+    is_over = obj.type == "GREASEPENCIL" and not style.in_eevee
     matrix = (np.array(entry.matrix_world) @ box).astype(np.float32)
-    is_see_through = (style.is_lit and not is_over) or obj.type == "VOLUME" or _is_smoke(obj)
-    return Occluder(None, matrix, see_through=CLEAR if is_see_through else None)
+    if obj.type == "VOLUME" or _is_smoke(obj):
+        return Occluder(None, matrix, see_through=SMOKE)
+    return Occluder(None, matrix, see_through=CLEAR if style.is_lit and not is_over else None)
 
 
 def _is_smoke(obj: bpy.types.Object) -> bool:
@@ -109,7 +118,7 @@ def occluders_of(
     """The occluders for one instance of a mesh."""
     obj = entry.object
     # Sculpt strokes reach the evaluated mesh only when they end.
-    if obj.mode == "SCULPT" and (style.has_depth or style.is_lit):
+    if obj.mode == "SCULPT":
         return [box_of(entry, style, more=max(obj.dimensions))]
     if _is_smoke(obj) and not style.is_lit:  # Workbench draws that in place of the faces
         return [box_of(entry, style)]
@@ -131,8 +140,11 @@ def occluders_of(
     for batch, surface, used in parts:
         culled = bool(used) and all(each and each.use_backface_culling for each in used)
         culled = style.culls_backfaces or (culled and style.in_eevee)
-        occluders.append(Occluder(batch, matrix, outline, culled, in_front, surface.see_through))
-    if any(surface.has_volume for _, surface, _ in parts):
+        see_through = surface.see_through
+        if see_through and not _is_smoke(obj):
+            see_through = see_through._replace(fog=surface.fog)
+        occluders.append(Occluder(batch, matrix, outline, culled, in_front, see_through))
+    if any(surface.fog for _, surface, _ in parts):
         occluders.append(box_of(entry, style))
     settings = (system.settings for system in obj.particle_systems)
     if hair := [

@@ -11,6 +11,7 @@ from ...draw.renderer import ViewportRenderer
 from ...draw.targets import read_pixels
 from ..stand_ins import viewport as stand_ins
 from . import handlers, shading, sheets
+from .plain_volumes import PlainVolumes
 
 
 class OffscreenRenderer:
@@ -21,7 +22,8 @@ class OffscreenRenderer:
             for side in (render.resolution_x, render.resolution_y)
         ]
         self._scene_id = context.scene.session_uid
-        self._sheet_kind = (self.size[0], self.size[1]), None
+        self._sheet_kind: stand_ins.SheetKind | None = None
+        self._volumes = PlainVolumes()
         self._session = handlers.open_session()
         self.renderer = ViewportRenderer(self._session.resources, self._session.worker)
 
@@ -39,6 +41,8 @@ class OffscreenRenderer:
         blending = context.scene.gaussian_splat_view.blending
         try:
             has_sheet = self._fill_sheet(inputs, blending)
+            if inputs.params.has_plain_volumes:
+                self._volumes.draw(context, region, inputs, self.renderer.fog)
             target.draw_view3d(
                 context.scene,
                 context.view_layer,
@@ -71,6 +75,7 @@ class OffscreenRenderer:
         """Render the splats onto a sheet, if EEVEE needs one."""
         if not (inputs.params.is_eevee and inputs.params.to_light and inputs.draw_list.count):
             return False
+        self._sheet_kind = (self.size[0], self.size[1]), sheets.is_live(inputs)
         if not (sheet := stand_ins.provide_sheet(self._scene_id, self, self._sheet_kind)):
             return False
         bpy.context.evaluated_depsgraph_get()  # evaluating a new image drops its texture

@@ -14,11 +14,10 @@ from ...core.aperture import Aperture
 from ...core.instance import Instance
 from ...draw.draw_list import DrawList
 from ...draw.frame_inputs import FrameInputs, SceneLight, Viewpoint
-from ...draw.occluders import Occluder, Occluders
+from ...draw.occluders import Fog, Occluder, Occluders
 from .. import previews, selection, sequence
 from ..evaluated import GeometryCache, Reader
 from ..lighting import live, reading
-from ..render.surroundings import has_output
 from ..render.view_transform import ViewSettings
 from ..stand_ins import store
 from ..updates import updates_of
@@ -178,8 +177,10 @@ class _Reading:
         if owners and self.style.is_solid:
             # Our occluders are not clipped, but Blender's picture is.
             found = [] if self.planes else self._occluders(self.depsgraph.object_instances)
-            if self.planes or self._has_fog():
+            if self.planes:
                 found.append((_NOBODY, meshes.everywhere(self.style)))
+            if fog := self._world_fog():
+                found.append((_NOBODY, meshes.world_of(fog)))
         indices = defaultdict[int, list[int]](list)
         for index, (owner, _) in enumerate(found):
             indices[owner].append(index)
@@ -258,13 +259,13 @@ class _Reading:
             else:
                 own = [meshes.box_of(entry, style)]
             found += ((_owner_of(entry), occluder) for occluder in own)
-            if len(found) >= _MAX_OCCLUDERS and (style.has_depth or style.is_lit):
+            if len(found) >= _MAX_OCCLUDERS:
                 return [*found, (_NOBODY, meshes.everywhere(style))]
         return found
 
-    def _has_fog(self) -> bool:
+    def _world_fog(self) -> Fog | None:
         world = self.depsgraph.view_layer.world_override or self.depsgraph.scene.world
-        return self.style.shows_world and has_output(world, "Volume")
+        return materials.fog_of(world, self.style) if self.style.shows_world else None
 
     def _is_visible(self, entry: Entry) -> bool:
         return (entry.parent or entry.object).visible_in_viewport_get(self.space)

@@ -16,6 +16,7 @@ from ...draw.renderer import ViewportRenderer
 from ...draw.resources import GpuResources
 from .. import lit
 from . import options, preload, shading, sheets
+from .plain_volumes import PlainVolumes
 from .scene_cache import SceneCache, viewpoint_of
 from .sheets import SheetFeed
 
@@ -52,6 +53,7 @@ class ViewportSession:
         self.renderers: dict[RegionKey, ViewportRenderer] = {}
         self.failures: dict[RegionKey, DrawFailure] = {}
         self._feeds: dict[RegionKey, SheetFeed] = {}
+        self._volumes: dict[RegionKey, PlainVolumes] = {}
         # What `before_scene` has read, and whether it has rendered that.
         self._ahead: tuple[RegionKey, FrameInputs, bool] | None = None
 
@@ -77,6 +79,16 @@ class ViewportSession:
         if renderer := self.renderers.get(key) if is_updated else self.update(key, inputs, scene):
             has_sheet = self._feed(key, scene).after_scene(renderer, inputs, scene_colours)
             renderer.show(scene_colours, has_sheet)
+
+    def after_region(self, context: bpy.types.Context) -> None:
+        """Draw Workbench's volumes for the region's next frame, which could not be done in this."""
+        key, region = region_key(context), context.region
+        cached = self.renderers[key].cached if key in self.renderers else None
+        if not (cached and cached.inputs.params.has_plain_volumes):
+            self._volumes.pop(key, None)
+            return
+        volumes = self._volumes.setdefault(key, PlainVolumes())
+        volumes.draw(context, region, cached.inputs, self.renderers[key].fog)
 
     def update(
         self, key: RegionKey, inputs: FrameInputs, scene: bpy.types.Scene
@@ -116,12 +128,13 @@ class ViewportSession:
         in_use = {*regions, *[HEADSET.region] * bool(state and state.is_running(bpy.context))}
         self.renderers = {key: each for key, each in self.renderers.items() if key.region in in_use}
         self.failures = {key: each for key, each in self.failures.items() if key.region in in_use}
+        self._volumes = {key: each for key, each in self._volumes.items() if key in self.renderers}
         self.scene_caches = {
             key: scene_cache for key, scene_cache in self.scene_caches.items() if key in depsgraphs
         }
         on_screen = {key: each for key, each in self.renderers.items() if key != HEADSET}
         for key, renderer in on_screen.items():
-            if renderer.wants_redraw:
+            if renderer.wants_redraw or renderer.fog.is_new:
                 regions[key.region].tag_redraw()
         for key, feed in list(self._feeds.items()):
             if key not in on_screen:

@@ -21,17 +21,12 @@ class MeshStyle(NamedTuple):
 
     is_solid: bool  # not wireframe or X-ray
     is_lit: bool  # by EEVEE or Cycles
-    has_depth: bool  # Blender's depth buffer holds them
+    is_rendered: bool  # and not in Material Preview
     culls_backfaces: bool  # all of them, in Solid shading
     in_eevee: bool
     is_traced: bool  # EEVEE's reflections and refractions show its own picture
     shows_world: bool  # the scene's own
     has_outlines: bool
-
-
-def _has_depth(space: bpy.types.SpaceView3D) -> bool:
-    """Whether Blender's depth buffer is filled. Under a render engine, only overlays fill it."""
-    return space.overlay.show_overlays or space.shading.type in {"SOLID", "WIREFRAME"}
 
 
 def _has_floor(overlay: bpy.types.View3DOverlay) -> bool:
@@ -50,7 +45,7 @@ def mesh_style(space: bpy.types.SpaceView3D, depsgraph: bpy.types.Depsgraph) -> 
     return MeshStyle(
         is_solid=is_lit or not (shading.type == "WIREFRAME" or options.show_xray),
         is_lit=is_lit,
-        has_depth=_has_depth(space),
+        is_rendered=is_lit and is_rendered,
         culls_backfaces=not is_lit and options.show_backface_culling,
         in_eevee=in_eevee,
         is_traced=in_eevee and scene.eevee.use_raytracing,
@@ -97,7 +92,8 @@ def composite_params(
     return CompositeParams(
         is_overlay=is_overlay,
         has_overlay_depth=overlay.show_overlays,
-        has_other_geometry=_has_depth(space) and occluders.has_other_geometry,
+        has_other_geometry=occluders.has_other_geometry,
+        has_plain_volumes=occluders.has_fog and not lit.is_lit(scene, shading),
         has_floor=_has_floor(overlay),
         background=tuple(min(channel, 1.0) for channel in background),
         is_rendered=is_rendered,
