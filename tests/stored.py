@@ -1,5 +1,7 @@
 """Checks of saved files, which tests also run in other versions of Blender."""
 
+import json
+import zlib
 from pathlib import Path
 
 import f12
@@ -59,7 +61,7 @@ def assert_whole(bpy):
     assert values(settings, "order supersampling max_blur_samples") == ["PIXELS", 2, 16]
     assert values(scene.gaussian_splat_view, "use_adaptive_quality frame_rate") == [False, 30]
 
-    name = Path(bpy.data.filepath).stem
+    name = Path(bpy.data.filepath).stem.replace("1.0.0", "format-1")  # which shows the same
     assert values(crop, "after_modifiers is_own") == [True, True]
     assert settings.color == ("DISPLAY" if name == "format-1" else "SRGB")
     if name != "format-1":
@@ -67,18 +69,74 @@ def assert_whole(bpy):
         (crop,) = objects["Copies"].gaussian_splat.crops
         assert not (crop.after_modifiers or crop.is_own or crop.offset.is_identity)
 
-    expected = read_png(RELEASED / f"{name}.png")
-    picture, is_shaded = f12.render(bpy)[..., :3], np.zeros(expected.shape[:2], bool)
-    # Those pictures have the panel's shadow where it fell on a coarse proxy, above the floor.
-    is_shaded[70:, 66:94] = True
-    assert psnr(picture[~is_shaded], expected[~is_shaded]) > 40
-    assert picture[78:84, 72:86].mean() == pytest.approx(expected[78:84, 72:86].mean(), abs=0.06)
+    picture, expected = f12.render(bpy)[..., :3], read_png(RELEASED / f"{name}.png")
+    assert_same_but_for_the_shadows_height(picture, expected)
     # The stored helper and nodes have served, and no second set was made.
     assert count_scenes_and_nodes(bpy) == (2, 4)
     tree, _ = shot.tree_of(scene)
     group = tree.nodes["Darker"].inputs["Image"].links[0].from_node
     assert group.type == "GROUP"
     assert not (group.inputs["Shadow"].is_linked or group.inputs["Splat Color"].is_linked)
+
+
+def assert_same_but_for_the_shadows_height(picture, expected):
+    """The stored pictures have the panel's shadow on a coarse proxy, 0.1 above the floor's splats.
+
+    It now falls on the splats, which moves it down the picture by three pixels.
+    """
+    old, new = np.s_[72:90, 66:94], np.s_[75:93, 66:94]
+    shadows = [image[..., 1] < 0.38 for image in (expected[old], picture[new])]
+    assert np.mean(shadows[0] == shadows[1]) > 0.93 and shadows[1].mean() > 0.5
+    assert np.median(picture[new][shadows[1]]) == pytest.approx(
+        np.median(expected[old][shadows[0]]), abs=0.05
+    )
+    is_shaded = np.zeros(expected.shape[:2], bool)
+    is_shaded[73:93, 68:91] = True
+    assert psnr(picture[~is_shaded], expected[~is_shaded]) > 43
+
+
+def description(bpy):
+    """Our settings, modifiers and attributes in the open file, as a flat dictionary for JSON."""
+    found = {}
+
+    def add(path, value):
+        if isinstance(value, bpy.types.ID):
+            found[path] = value.name
+        elif isinstance(value, bpy.types.PropertyGroup):
+            for each in value.bl_rna.properties[1:]:
+                add(f"{path}.{each.identifier}", getattr(value, each.identifier))
+        elif hasattr(value, "foreach_get") and hasattr(value, "keys"):
+            for index, item in enumerate(value):
+                add(f"{path}[{index}]", item)
+        else:
+            found[path] = " ".join(map(str, np.ravel(value)))
+
+    scene = bpy.context.scene
+    captures = [obj for obj in scene.objects if obj.type == "POINTCLOUD"]
+    for owner in (scene, *captures):
+        for name in owner.bl_rna.properties.keys():  # noqa: SIM118
+            if name.startswith("gaussian_splat"):
+                add(f"{owner.name}.{name}", getattr(owner, name))
+    for obj in captures:
+        splats = splats_of(obj)
+        add(f"{obj.name} modifiers", [modifier.node_group.name for modifier in obj.modifiers])
+        add(f"{obj.name} origin", splats.origin)
+        add(f"{obj.name} extras", sorted(splats.extras))
+        add(f"{obj.name} checksums", [zlib.crc32(each.tobytes()) for each in splats.arrays()])
+    return found
+
+
+def assert_release_2_is_whole(bpy):
+    from gs_addon.blender import selection, storage
+
+    stored, found = json.loads((RELEASED / "2.0.0.json").read_text()), description(bpy)
+    assert {path: found.get(path) for path in stored} == stored
+    obj, (x, _, z) = bpy.data.objects["Hidden"], random_splats(120, 2, size=0.15).means.T
+    np.testing.assert_array_equal(storage.hidden_rows(obj.data), x > 0)
+    np.testing.assert_array_equal(selection.get(obj), (x <= 0) & (z > 0))
+    assert obj.data.attributes["note"].data[3].value == b"kept"
+    assert psnr(f12.render(bpy)[..., :3], read_png(RELEASED / "2.0.0.png")) > 43
+    assert count_scenes_and_nodes(bpy) == (2, 4)
 
 
 def save_a_new_file(bpy, path):

@@ -8,10 +8,18 @@ import numpy as np
 import pytest
 from processes import run_script
 from scenery import needles, splats_of
-from stored import RELEASED, assert_new_file_renders, assert_whole, save_a_new_file
+from stored import (
+    RELEASED,
+    assert_new_file_renders,
+    assert_release_2_is_whole,
+    assert_whole,
+    save_a_new_file,
+)
 from support import ROOT, require
 
 import gs_addon
+
+pytestmark = pytest.mark.every_version
 
 
 @pytest.fixture(params=["format-1", "format-2"])
@@ -25,6 +33,26 @@ def test_a_released_file_opens_whole(bpy, blend):
     assert_whole(bpy)
 
 
+def test_a_file_of_version_1_opens_whole(bpy):
+    """0.1.0 saved format-1.blend. 1.0.0 saved this with the same script, and other node links."""
+    bpy.ops.wm.open_mainfile(filepath=str(RELEASED / "1.0.0.blend"))
+    assert_whole(bpy)
+
+
+def test_a_file_of_version_2_opens_whole_after_a_save_without_the_addon(bpy, tmp_path):
+    path = str(shutil.copytree(RELEASED, tmp_path / "moved") / "2.0.0.blend")
+    gs_addon.unregister()
+    try:
+        bpy.ops.wm.open_mainfile(filepath=path)
+        bpy.data.orphans_purge(do_recursive=True)
+        bpy.ops.wm.save_mainfile()
+    finally:
+        gs_addon.register()
+    bpy.ops.wm.open_mainfile(filepath=path)
+    assert_release_2_is_whole(bpy)
+
+
+@pytest.mark.everyday("format-2")
 def test_a_linked_scene_keeps_its_shadows_each_time_that_it_is_loaded(bpy, blend, tmp_path):
     with bpy.data.libraries.load(blend, link=True) as (_, wanted):
         wanted.scenes = ["Scene"]
@@ -35,6 +63,7 @@ def test_a_linked_scene_keeps_its_shadows_each_time_that_it_is_loaded(bpy, blend
         bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "links.blend"))
 
 
+@pytest.mark.everyday("format-2")
 def test_a_file_renders_and_saves_without_the_addon_and_loses_nothing(bpy, blend):
     bpy.ops.wm.open_mainfile(filepath=blend)
     bpy.ops.wm.save_mainfile()
