@@ -54,7 +54,9 @@ def add_floor():
 
 
 def add_lit():
-    tilted = dict(zip(("nx", "ny", "nz"), np.full((3, 900), [[0.1], [0], [0.995]], "f"), strict=True))
+    tilted = dict(
+        zip(("nx", "ny", "nz"), np.full((3, 900), [[0.1], [0], [0.995]], "f"), strict=True)
+    )
     obj = add_capture("Lit", -1.5, -1, replace(sheet(side=30, extent=1), extras=tilted))
     assign(obj.gaussian_splat, captured_light=0.25, scene_light=1.5, specular=0.5, roughness=0.25)
     obj.visible_glossy, obj.gaussian_splat.display = False, "NORMALS"
@@ -62,7 +64,9 @@ def add_lit():
 
 def add_graded():
     obj = add_capture("Graded", -0.5, -1)
-    assign(obj.gaussian_splat, hue=2, temperature=0.5, contrast=1.5, curve=(0, 0.125, 0.5, 0.875, 1))
+    assign(
+        obj.gaussian_splat, hue=2, temperature=0.5, contrast=1.5, curve=(0, 0.125, 0.5, 0.875, 1)
+    )
     assign(obj.gaussian_splat, exposure=0.5, saturation=1.25, tint=(1, 1, 0.5), filter="MIP")
     add_crop(obj, "SPHERE", "GRADE", (0.5, 0, 0), softness=0.25)
     add_crop(obj, "BOX", "INSIDE", (0, 0, -0.25), softness=0.5)
