@@ -9,6 +9,8 @@ import pytest
 import twin
 from support import look_at, psnr
 
+pytestmark = pytest.mark.newest_only
+
 ABOVE = look_at(eye=(0, -0.01, 6), width=32, height=32, focal=50.0)
 COLOUR = f12.linear(lit_twin.COLOUR)
 
@@ -138,6 +140,7 @@ def test_a_shadow_is_sharp_in_a_mirror(bpy):
     assert np.allclose(light_along(bpy)[[10, 14, 17, 21]], (1, 1, 0, 0), atol=0.05)
 
 
+@pytest.mark.everyday("mesh")
 @pytest.mark.parametrize("kind", ["mesh", "shape key", "capture"])
 def test_motion_blur_smears_a_shadow(bpy, kind):
     shade, scene = edge_of_shade(bpy), bpy.context.scene
@@ -198,6 +201,14 @@ def test_no_white_light_gets_between_two_tints(bpy):
         twin.solid(bpy, "plane", tint, (x, 0, 7), (3, 3, 1))
     red, green, blue = (f12.linear(f12.render(bpy)[16, 10:22, :3]) / (0.5 * COLOUR)).T
     assert green.max() < 0.05 and np.allclose(red + blue, 1, atol=0.05) and 0.3 < red[6] < 0.7
+
+
+def test_many_tints_share_the_nearest_of_a_few(bpy):
+    from gs_addon.blender.lighting.opacity import Opacity, fewer
+
+    merged = fewer({Opacity((n / 100, 0.5, 0.5)) for n in range(100)})
+    assert len(set(merged.values())) == 10
+    assert all(np.allclose(old.share, new.share, atol=0.07) for old, new in merged.items())
 
 
 def test_a_shadow_follows_an_animated_material(bpy):
