@@ -12,7 +12,7 @@ import numpy as np
 from ..core import jit, pool
 from ..core.arrays import Array
 from ..core.splats import Splats
-from ..raster import simd
+from ..raster import cpu, simd
 from ..raster.simd import F32x16
 from ..raster.simd_types import WIDTH
 from ..raster.vectors import combine, dot, dot_each, put, row, scaled, scaled_axes
@@ -65,7 +65,11 @@ def _gather(
 ) -> None:
     """Copy the centres and the shapes into the octree's order. A bad splat's shape stays zero."""
     for n in range(first, stop):
-        i = rows[n]
+        i, soon = rows[n], rows[min(n + WIDTH, stop - 1)]
+        cpu.prefetch(means, 3 * soon)
+        cpu.prefetch(scales, 3 * soon)
+        cpu.prefetch(quats, 4 * soon)
+        cpu.prefetch(opacities, soon)
         a, b, c = scaled_axes(quats, i, row(scales, i))
         size, mean = dot(a, a) + dot(b, b) + dot(c, c), row(means, i)
         put(points, n, 0, mean)

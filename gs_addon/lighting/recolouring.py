@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core import blocks
+from ..core import blocks, jit
 from ..core.appearance import apply_appearance, apply_crops, left_by_crops
 from ..core.arrays import Array
 from ..core.harmonics import colour_of, dc_of
 from ..core.instance import Appearance
 from ..core.splats import Splats
+from ..raster import cpu
 from ..raster.simd_types import WIDTH
 from .illumination import BLOCKS_AT_ONCE, Captured, Illumination
 from .scene import Colours
@@ -47,9 +48,18 @@ def lit_colours(
     def colour(part: slice) -> None:
         rows, light = order[part], light_of(slice(part.start // WIDTH, -(-part.stop // WIDTH)))
         after, gains = illumination.recolour(converted[part.start // _RUN], light)
-        if new.shape[1] > 1:
-            new[rows] = sh.take(rows, axis=0) * gains[:, None]
-        new[rows, 0] = dc_of(after)
+        _scatter(rows, dc_of(after), gains, sh, new)
 
     blocks.run(colour, len(sh), _RUN)
     return new
+
+
+@jit.kernel
+def _scatter(rows: Array, dc: Array, gains: Array, sh: Array, new: Array) -> None:
+    """Give some rows new DC coefficients, and their other harmonics times the gains."""
+    for n, i in enumerate(rows):
+        cpu.prefetch(new, rows[min(n + WIDTH, len(rows) - 1)] * new.shape[1] * 3)
+        for c in range(3):
+            new[i, 0, c] = dc[n, c]
+            for k in range(1, new.shape[1]):
+                new[i, k, c] = sh[i, k, c] * gains[n, c]

@@ -190,6 +190,9 @@ def _filter(
         z, texel = p[2], (one if orthographic else p[2]) / focal
         x, y = p[0] / texel, p[1] / texel
         is_own = (old < 0) & (simd.absolute(x) < inner) & (simd.absolute(y) < inner) & (texel > 0)
+        if not simd.movemask(is_own):
+            remaining = 1
+            continue
         # No penumbra is wider than that of the nearest blocker.
         width = (z - nearest) * (radius / (1.0 if orthographic else max(nearest, 1e-9))) / texel
         least = thickness * blur / texel
