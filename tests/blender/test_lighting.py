@@ -208,7 +208,8 @@ def test_many_tints_share_the_nearest_of_a_few(bpy):
 
     merged = fewer({Opacity((n / 100, 0.5, 0.5)) for n in range(100)})
     assert len(set(merged.values())) == 10
-    assert all(np.allclose(old.share, new.share, atol=0.07) for old, new in merged.items())
+    # The best ten would be within 0.05, and choosing the furthest in turn is within twice that.
+    assert all(np.allclose(old.share, new.share, atol=0.1) for old, new in merged.items())
 
 
 def test_a_shadow_follows_an_animated_material(bpy):
