@@ -143,7 +143,8 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
     )
     degree: IntProperty(
         name="Max Degree",
-        description="Highest degree of harmonics to use, with 0 for no view-dependent color",
+        description="Highest degree of harmonics to use, with 0 for no view-dependent color. "
+        "It does nothing to a capture that has none",
         default=MAX_DEGREE,
         min=0,
         max=MAX_DEGREE,
@@ -258,7 +259,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
     )
     roughness: FloatProperty(
         name="Roughness",
-        description="Width of the highlights that the scene's light makes",
+        description="Width of the highlights. They need Scene Light and Specular",
         default=0.5,
         min=0,
         max=1,
@@ -267,7 +268,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
     )
     specular: FloatProperty(
         name="Specular",
-        description="Strength of the highlights, with 0.5 for most materials",
+        description="Strength of the highlights, with 0.5 for most materials. They need Scene Light",
         min=0,
         max=1,
         subtype="FACTOR",

@@ -264,7 +264,8 @@ def orbit(rng, _folder):
 
 def change_shading(rng, _folder):
     space = bpy.context.space_data
-    space.shading.type = rng.choice(["SOLID", "WIREFRAME", "RENDERED", *["MATERIAL"] * HAS_EEVEE])
+    preview = ["MATERIAL"] * (HAS_EEVEE and bpy.context.scene.render.engine == "CYCLES")
+    space.shading.type = rng.choice(["SOLID", "WIREFRAME", "RENDERED", *preview])
     space.overlay.show_overlays = rng.random() < 0.5
 
 

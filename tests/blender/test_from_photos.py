@@ -18,3 +18,4 @@ def test_the_capture_arrives_upright_with_its_cameras(bpy, tmp_path, monkeypatch
     assert len(poses) == COUNT
     assert poses[:, 2, :3] == pytest.approx(np.tile([0, 0.8, 0.6], (COUNT, 1)), abs=0.06)
     assert bpy.context.scene.camera
+    assert bpy.context.visible_objects == [capture]

@@ -141,15 +141,18 @@ class BackgroundFit:
             return {"RUNNING_MODAL"}
         if event.type != "TIMER":
             return {"PASS_THROUGH"}
-        _show_status(context, f"{job.title}: {job.done:.0%}. {job.detail}. Press Esc to stop")
-        self._report_warnings()  # at once, as a user may rather stop than wait for a poor fit
+        # Our text hides reports, and a user may rather stop than wait for a slow or poor fit.
+        note = f". Note: {job.warnings[-1]}" if job.warnings else ""
+        status = f"{job.title}: {job.done:.0%}. {job.detail}. Press Esc to stop{note}"
+        _show_status(context, status)
         # Replacing a cloud's data would pull it from under a render or an edit.
         if bpy.app.is_job_running("RENDER") or context.mode == "EDIT_POINTCLOUD":
             return {"PASS_THROUGH"}
         try:
             if job.result.done():
                 self.cancel(context)
-                self._report_warnings()
+                for warning in job.warnings:
+                    self.report({"WARNING"}, warning)
                 self.finish(context, job.result.result())
                 return {"FINISHED"}
             if job.preview is not None:
@@ -170,10 +173,6 @@ class BackgroundFit:
             self._job.end()
             context.window_manager.event_timer_remove(self._timer)
             _show_status(context, None)
-
-    def _report_warnings(self) -> None:
-        while self._job.warnings:
-            self.report({"WARNING"}, self._job.warnings.pop(0))
 
     def _show_preview(self, context: bpy.types.Context, splats: Splats) -> None:
         began = time.monotonic()

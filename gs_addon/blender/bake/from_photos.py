@@ -126,7 +126,11 @@ class IMPORT_SCENE_OT_gaussian_splat_photos(BackgroundFit, bpy.types.Operator):
         up_axis.stand_upright(capture, up)
         capture[cameras.PRODUCER] = "gs-addon"
         with context.temp_override(scene=scene, collection=scene.collection):
-            cameras.add_cameras(context, self._datasets[0], capture, capture.name, not scene.camera)
+            rig = cameras.add_cameras(
+                context, self._datasets[0], capture, capture.name, not scene.camera
+            )
+        for layer in scene.view_layers:  # their outlines would cover the capture
+            layer.layer_collection.children[rig.users_collection[0].name].hide_viewport = True
         if scene == context.scene and context.mode == "OBJECT":
             select_only(context, [capture])
             if self.options.is_invoke:
