@@ -268,7 +268,7 @@ class GaussianSplatSettings(bpy.types.PropertyGroup):
     )
     specular: FloatProperty(
         name="Specular",
-        description="Strength of the highlights, with 0.5 for most materials. They need Scene Light",
+        description="Strength of the highlights, with 0.5 for most materials. Needs Scene Light",
         min=0,
         max=1,
         subtype="FACTOR",
