@@ -11,7 +11,7 @@
 GROUP_MEMORY vec4 batch_matrices[TILE_THREADS];
 GROUP_MEMORY vec4 batch_shifts[TILE_THREADS]; /* then the depth, and the display mode */
 GROUP_MEMORY vec4 batch_colours[TILE_THREADS];
-GROUP_MEMORY float batch_depths[TILE_THREADS]; /* by lane */
+GROUP_MEMORY int batch_keys[TILE_THREADS]; /* by lane */
 GROUP_MEMORY uint block_bits[BLOCKS * BLOCKS]; /* which of them reach each block */
 GROUP_MEMORY uint open_bits[BLOCKS];
 GROUP_MEMORY int open_pixels;
@@ -48,14 +48,21 @@ uvec2 covered(vec2 centre, vec2 half_size)
   return ((uvec2(1u) << end) - 1u) & ~((uvec2(1u) << first) - 1u);
 }
 
+/* A whole number that grows with depth, ends in the lane so that no two are equal, and is small
+ * enough to subtract from any other. */
+int sort_key(float depth, int lane)
+{
+  int bits = floatBitsToInt(depth);
+  return ((bits < 0 ? bits ^ 0x7FFFFFFF : bits) >> 1 & -TILE_THREADS) | lane;
+}
+
 /* How many of the batch lie in front of a lane's splat. */
-int rank(float own, int lane, int members)
+int rank(int key, int members)
 {
   int in_front = 0;
-  for (int first = 0; first < members; first += 4) {
-    for (int other = first; other < first + 4; other++) {
-      float theirs = batch_depths[other];
-      in_front += (other < lane ? theirs <= own : theirs < own) ? 1 : 0;
+  for (int first = 0; first < members; first += 16) {
+    for (int i = 0; i < 16; i++) {
+      in_front += int(uint(batch_keys[first + i] - key) >> 31u);
     }
   }
   return in_front;
@@ -124,13 +131,14 @@ bool take_batch(int index, int members)
   ivec2 slot = slot_of(max(index, 0));
   Splat splat = unpack_splat(texelFetch(ellipses, slot, 0), texelFetch(paints, slot, 0));
   /* An order from another direction errs mostly among neighbours, which one batch holds. */
-  batch_depths[lane] = index >= 0 ? splat.view_depth : ENDLESS;
+  int key = sort_key(index >= 0 ? splat.view_depth : ENDLESS, lane);
+  batch_keys[lane] = key;
   if (lane < BLOCKS * BLOCKS) {
     block_bits[lane] = 0u;
   }
   barrier();
   if (index >= 0) {
-    load(splat, is_stale != 0 ? rank(splat.view_depth, lane, members) : lane);
+    load(splat, is_stale != 0 ? rank(key, members) : lane);
   }
   barrier();
   bool was_open = is_open();
