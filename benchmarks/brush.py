@@ -77,5 +77,7 @@ def main() -> None:
         whole = bench.renderer.resources.atlas.uploaded_bytes
         print(f"{len(splats):,} splats in {whole / 1e6:.0f} MB. Target: 30 frames a second")
         stroke(bench, obj, "CLONE", 1000, steps=2)  # which compiles
+        bench.orbit_ms(30)  # after so long a wait, the card starts at its idle clock
+        bench.rest_ms(next(orbit(bench.scene)), options.budget(bpy.context.scene))
         for mode, row in (("PAINT", 600), ("ERASE", 750), ("CLONE", 900)):
             print(stroke(bench, obj, mode, row, _STEPS))

@@ -234,7 +234,9 @@ def measure(name: str, scene: Scene) -> None:
         print(f"  Auto, at rest                   {finished:.1f} dB  {rest:.0f} ms after stopping")
         print("  our handler    takes {:6.2f} ms (95 %: {:.2f}, worst: {:.1f})".format(*handler))
         print(f"  one sort       takes {renderer.sorter.order.sort_seconds * 1e3:6.1f} ms")
-        print("  render alone   takes {:6.2f} ms, projection {:.2f}".format(*render_ms(bench)))
+        whole, meshes, projection = render_ms(bench)
+        print(f"  blending alone takes {whole - meshes - projection:6.2f} ms")
+        print(f"  projection     takes {projection:6.2f} ms, the meshes' depth {meshes:.2f}")
         print(f"  video memory   {resources.size_in_bytes / 1e6:,.0f} MB")
         bench.show_mesh_and_overlays(True)
         if not scene.with_peers:
@@ -259,17 +261,18 @@ def measure(name: str, scene: Scene) -> None:
     print(f"  Auto is {solid / moving:.1f} times as fast")
 
 
-def render_ms(bench: Bench, repeats: int = 10) -> tuple[float, float]:
-    """The cached frame's splats again, without Blender: the whole render, and its projection."""
+def render_ms(bench: Bench, repeats: int = 10) -> tuple[float, float, float]:
+    """The cached frame again, without Blender: the whole render, its meshes and its projection."""
     inputs, order, targets = bench.renderer.cached[:3]
-    resources = bench.renderer.resources
-    projection = Projection(inputs.draw_list, order.pages, inputs.viewpoint.camera, is_stale=True)
+    resources, camera = bench.renderer.resources, inputs.viewpoint.camera
+    projection = Projection(inputs.draw_list, order.pages, camera, is_stale=True)
 
     def timed(work: Callable[[], object]) -> float:
         return seconds_of(lambda: [work() for _ in range(repeats)], targets.wait) * 1e3 / repeats
 
     return (
         timed(lambda: resources.render(projection, inputs.occluders, targets)),
+        timed(lambda: targets.draw_meshes(inputs.occluders, camera, projection.clip_range)),
         timed(lambda: list(resources.projector.passes(projection, 4096, near_first=False))),
     )
 
