@@ -2,17 +2,33 @@
 
 import numpy as np
 
+from ..core import jit
 from ..core.arrays import Array
+
+_REACH = 12  # standard deviations, beyond which a blur has one tiny weight
 
 
 def blurred(picture: Array, sigma: float) -> Array:
     """A Gaussian blur, in pixels, with zeros beyond the edges."""
-    for _ in range(2):  # each product also swaps rows and columns
-        steps = np.arange(picture.shape[1])
-        offsets = np.abs(steps[:, None] - steps)
-        bell = np.exp(-0.5 * np.minimum(steps / sigma, 12) ** 2) / (sigma * (2 * np.pi) ** 0.5)
-        picture = np.tensordot(bell[offsets], picture, (1, 1))
+    steps = np.arange(int(_REACH * sigma) + 2)
+    bell = np.exp(-0.5 * np.minimum(steps / sigma, _REACH) ** 2) / (sigma * (2 * np.pi) ** 0.5)
+    for _ in range(2):
+        picture = np.ascontiguousarray(picture.swapaxes(0, 1), float)
+        result = np.empty_like(picture)
+        result[:] = bell[-1] * picture.sum(axis=0)  # so that every pixel gets some of every other
+        _add_rows(bell[:-1] - bell[-1], *(a.reshape(len(a), -1) for a in (picture, result)))
+        picture = result
     return picture
+
+
+@jit.kernel
+def _add_rows(weights: Array, rows: Array, sums: Array) -> None:
+    """Weigh rows by their distance. A matrix product would wait for all of BLAS's threads."""
+    for i in range(len(rows)):
+        for j in range(max(i - len(weights) + 1, 0), min(i + len(weights), len(rows))):
+            weight, row, total = weights[abs(i - j)], rows[j], sums[i]
+            for k in range(len(row)):
+                total[k] += weight * row[k]
 
 
 def window_of(mask: Array, margin: int) -> tuple[slice, slice]:
@@ -67,7 +83,7 @@ class Search:
         own = _spectra_of(factors).conj()
         sums = np.einsum("kij,kij->ij", self._spectra[:-2], own[:-1]), *self._spectra[-2:] * own[-1]
         differences, costs, flaws = np.fft.irfft2(sums)
-        return differences - 0.5 * np.vdot(factors[..., :-2], wanted), costs, flaws
+        return differences - 0.5 * (factors[..., :-2] * wanted).sum(), costs, flaws
 
 
 def _spectra_of(picture: Array) -> Array:
