@@ -99,7 +99,10 @@ def _ground(
     normal, centre = max(planes, key=lambda plane: rate(*plane)[0])
     normal = rate(normal, centre)[1]
     needed = _MIN_SHARE if normal @ _UP > _STEEP else _MIN_SHARE_IF_STEEP if may_tip else np.inf
-    if not is_given and weights @ (np.abs((points - centre) @ normal) < thickness) < needed:
+    heights = (points - centre) @ normal / thickness
+    under, share, over = (weights @ (np.abs(heights - offset) < 1) for offset in (-4, 0, 4))
+    # A slice through a dense object holds much too, but no more than the slices beside it.
+    if not is_given and share < max(needed, under + over):
         raise SplatError("Found no flat ground. Select a piece of it and try again")
     return normal, centre
 

@@ -85,6 +85,13 @@ def test_levelling_without_a_ground_says_so(splats):
         level.levelling(splats, np.eye(4))
 
 
+def test_a_slice_through_a_head_on_a_wall_is_no_ground():
+    splats = random_splats(8000, size=0.01)
+    sizes = np.repeat([(0, 8, 8), (1, 1, 1)], [2000, 6000], axis=0)  # the wall, and the head
+    with pytest.raises(SplatError, match="ground"):
+        level.levelling(replace(splats, means=splats.means * sizes), np.eye(4), is_upright=True)
+
+
 def test_a_smooth_twist_is_followed_piece_by_piece():
     before = random_splats(20_000).means
     x, y, z = before.T
