@@ -29,9 +29,10 @@ SUN_SEARCH, LAMP_SEARCH = 0.4, 1.5
 # A blocker begins to count at this height over a surface, and counts fully at twice that.
 THICKNESS_BIAS, MESH_THICKNESS_BIAS, TEXEL_BIAS = 1.5, 0.25, 0.7
 STRAY_SHARE = 0.06  # of a filter. Splats that block or pass less are taken for floaters or gaps.
-# The foot of a wall is under that height, so a second point is tried, this many biases and texels
-# over the surface. What blocks it counts up to CORNER_HEIGHT biases, and ends at twice that.
-CORNER_BIASES, CORNER_TEXELS, CORNER_HEIGHT = 1.25, 0.5, 6.0
+# The foot of a wall is under that height, so a second point is tried, this far over the surface.
+CORNER_BIASES, CORNER_TEXELS = 1.25, 0.5
+CORNER_HEIGHT = 2.6  # biases plus as many texels, from which a blocker of that point fades out
+CORNER_FADE = 2.0  # thicknesses over which it fades out, where it is about as deep as that point
 # A wall counts from this many texels behind that point: the first for a hard lamp, and up to the
 # second for one as soft as the world's suns, whose corners had better be dark than bright.
 CORNER_HARD_DEPTH, CORNER_SOFT_DEPTH = 0.5, 2.5
@@ -60,7 +61,7 @@ SURFACE_START, SURFACE_END = 0.85, 0.35  # the transmittances between which a pi
 # not at all from twice as far.
 SURFACE_REACH = 3.3
 # No blending evens out a pixel's shadows, so the filter's radius is at least this many thicknesses.
-MESH_BLUR, SPLAT_BLUR = 1.0, 1.0
+MESH_BLUR, SPLAT_BLUR = 1.0, 1.5
 PIXEL_RISE = 1.0  # thicknesses by which it moves to the viewer's side, out of the splats round it
 LEAST_THICKNESS = 0.5  # pixels, which then smooths the edge of a hard shadow
 LEAST_TRANSMITTANCE = 0.005  # what lies behind keeps its own light

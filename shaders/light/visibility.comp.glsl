@@ -38,38 +38,6 @@ vec2 tap(Receiver receiver, vec2 offset)
   return clamp(found.x - 1.0, 0.0, 1.0) * vec2(1.0, found.y);
 }
 
-/* As `tap`, but for what is from half a bias to a few biases high. */
-float low_tap(Receiver receiver, vec2 offset, float limit)
-{
-  float rise = look(receiver, offset, limit).x;
-  return clamp(min(2.0 * rise - 1.0, 2.0 - rise / CORNER_HEIGHT), 0.0, 1.0);
-}
-
-/* How far the foot of a wall blocks a receiver, which the bias hides from `tap`. The same wall
- * blocks a point over the receiver. `raised` is that point's offset and depth. `blocked` is what
- * is known so far, which spares most receivers the work. */
-float in_corner(Receiver receiver, float blocked, vec3 raised, float width)
-{
-  if (blocked >= 1.0 - STRAY_SHARE || blocked + low_tap(receiver, raised.xy, raised.z) == 0.0) {
-    return 0.0;
-  }
-  float total = 0.0;
-  for (int k = FEW_TAPS_FIRST; k < FEW_TAPS_FIRST + FEW_TAPS_COUNT; k++) {
-    total += low_tap(receiver, raised.xy + width * table_at(k).xy, raised.z);
-  }
-  return max(2.0 * total / float(FEW_TAPS_COUNT) - 1.0, 0.0);
-}
-
-/* For `in_corner`, from a point and its offset in a map's view. */
-vec3 raised_by(Map map, vec3 p, vec3 offset, float radius)
-{
-  vec3 q = p + offset;
-  vec2 depths = map.is_parallel ? vec2(1.0) : vec2(p.z, q.z);
-  float soft = min(radius / (depths.x * SKY_RADIUS), 1.0);
-  float behind = mix(CORNER_HARD_DEPTH, CORNER_SOFT_DEPTH, soft) * depths.x / map.focal;
-  return vec3((q.xy / depths.y - p.xy / depths.x) * map.focal, q.z + behind);
-}
-
 vec2 over_disc(Receiver receiver, int first, int taps, float width)
 {
   vec2 total = vec2(0.0);
@@ -96,7 +64,7 @@ float over_square(Receiver receiver)
 float softened(Receiver receiver, float search, float radius, vec2 limits)
 {
   float width = search;
-  if (search > max(limits.x, SHARP_RADIUS)) {
+  if (search > clamp(limits.x, SHARP_RADIUS, FEW_TAPS_RADIUS)) {
     vec2 found = over_disc(receiver, SEARCH_TAPS_FIRST, SEARCH_TAPS_COUNT, search);
     if (found.x == 0.0 || found.x >= 0.999) {
       return found.x;
@@ -111,6 +79,54 @@ float softened(Receiver receiver, float search, float radius, vec2 limits)
   bool is_narrow = width <= FEW_TAPS_RADIUS;
   int first = is_narrow ? FEW_TAPS_FIRST : MANY_TAPS_FIRST;
   return over_disc(receiver, first, is_narrow ? FEW_TAPS_COUNT : MANY_TAPS_COUNT, width).x;
+}
+
+/* The point over a receiver that `in_corner` tries. */
+struct Raised {
+  vec2 offset; /* in texels, as is the filter's radius */
+  float width;
+  float furthest; /* the depth at which a blocker has faded out, and how steeply it does */
+  float over_fade;
+  float over_top; /* the inverse of the height in biases from which it fades out */
+};
+
+/* `p` and `up` are a place and a normal in the map's view. `sizes` are the thickness, the bias, a
+ * texel, and the filter's least radius. */
+Raised raised_from(Map map, vec3 p, vec3 up, vec4 sizes, float radius)
+{
+  float texel = sizes.z;
+  vec3 q = p + up * (CORNER_BIASES * sizes.y + CORNER_TEXELS * texel);
+  float soft = min(radius / (texel * map.focal * SKY_RADIUS), 1.0);
+  float fade = CORNER_FADE * sizes.x + 1e-20;
+  Raised raised;
+  raised.offset = q.xy * map.focal / (map.is_parallel ? 1.0 : q.z) - p.xy / texel;
+  raised.width = max(sizes.w, SHARP_RADIUS);
+  raised.furthest = q.z + mix(CORNER_HARD_DEPTH, CORNER_SOFT_DEPTH, soft) * texel + 0.75 * fade;
+  raised.over_fade = 1.0 / fade;
+  raised.over_top = 1.0 / (CORNER_HEIGHT * (1.0 + (1.0 + soft) * texel / sizes.y));
+  return raised;
+}
+
+/* As `tap`, but from half a bias on, and fading out towards a depth and a height. */
+float low_tap(Receiver receiver, Raised raised, vec2 offset)
+{
+  vec2 found = look(receiver, raised.offset + offset, raised.furthest);
+  float part = min(2.0 * found.x - 1.0, 2.0 - found.x * raised.over_top);
+  return clamp(min(part, (raised.furthest - found.y) * raised.over_fade), 0.0, 1.0);
+}
+
+/* How far the foot of a wall blocks a receiver, which the bias hides from `tap`. The same wall
+ * blocks the raised point. `blocked` is what is known so far, which spares most the work. */
+float in_corner(Receiver receiver, float blocked, Raised raised)
+{
+  if (blocked >= 1.0 - STRAY_SHARE || blocked + low_tap(receiver, raised, vec2(0.0)) == 0.0) {
+    return 0.0;
+  }
+  float total = 0.0;
+  for (int k = FEW_TAPS_FIRST; k < FEW_TAPS_FIRST + FEW_TAPS_COUNT; k++) {
+    total += low_tap(receiver, raised, raised.width * table_at(k).xy);
+  }
+  return smoothstep(0.5, 1.0, total / float(FEW_TAPS_COUNT));
 }
 
 /* The share of the lamp that a map blocks, or -1 if the point is left to a later one. */
@@ -157,9 +173,9 @@ float blocked_in(int layer, Point point)
   float amount = softened(receiver, min(max(width, limits.x), most), radius / texel, limits);
   float stray = of_meshes ? 0.0 : STRAY_SHARE;
   if (!of_meshes) {
-    float height = (CORNER_BIASES * bias + CORNER_TEXELS * texel) * point.flatness;
-    vec3 raised = raised_by(map, p, n * height, radius);
-    amount += point.flatness * in_corner(receiver, amount, raised, max(limits.x, SHARP_RADIUS));
+    vec4 sizes = vec4(point.thickness, bias, texel, limits.x);
+    Raised raised = raised_from(map, p, n * point.flatness, sizes, radius);
+    amount += (1.0 - amount) * point.flatness * in_corner(receiver, amount, raised);
   }
   return clamp((amount - stray) / (1.0 - 2.0 * stray), 0.0, 1.0);
 }
