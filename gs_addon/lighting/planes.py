@@ -15,7 +15,7 @@ from ..core.splats import Splats
 from ..raster import cpu, simd
 from ..raster.simd import F32x16
 from ..raster.simd_types import WIDTH
-from ..raster.vectors import combine, dot, dot_each, put, row, scaled, scaled_axes
+from ..raster.vectors import Vector, combine, dot, dot_each, put, row, scaled, scaled_axes
 from . import lanes, octree
 from .lanes import Vectors
 from .octree import START, STOP, Octree
@@ -90,8 +90,20 @@ def _three(shapes: Array, column: int, first: int) -> Vectors:
 
 
 @jit.inline
+def _origin_in(corner: Vector, side: float, shapes: Array, first: int) -> tuple[Vectors, Vectors]:
+    """A leaf's first centre, and how many sides that is from its corner.
+
+    Splats may fill a tiny part of their leaf, and float32 would lose their spread from the corner.
+    """
+    x = min(max(shapes[_CENTRE, first], corner[0]), corner[0] + side)
+    y = min(max(shapes[_CENTRE + 1, first], corner[1]), corner[1] + side)
+    z = min(max(shapes[_CENTRE + 2, first], corner[2]), corner[2] + side)
+    return lanes.full3((x, y, z)), lanes.full3(combine((x, y, z), 1 / side, corner, -1 / side))
+
+
+@jit.inline
 def _shapes_in(shapes: Array, first: int, origin: Vectors, gain: F32x16) -> Any:
-    """Sixteen centres, squares and products, in sides of a leaf from its corner."""
+    """Sixteen centres, squares and products, in sides of a leaf from an origin."""
     centre = scaled(combine(_three(shapes, _CENTRE, first), 1.0, origin, -1.0), gain)
     squares, products = _three(shapes, _SQUARES, first), _three(shapes, _PRODUCTS, first)
     return centre, scaled(squares, gain * gain), scaled(products, gain * gain)
@@ -165,11 +177,13 @@ def _fit_cells(moments: F32x16, count: int, planes: F32x16) -> None:
 
 
 @jit.inline
-def _sum_cells(splats: Any, cells: Array, moments: Array, planes: Array, total: F32x16) -> None:
+def _sum_cells(
+    splats: Any, inset: Vectors, cells: Array, moments: Array, planes: Array, total: F32x16
+) -> None:
     """Sum the moments of the cells round sixteen splats, as each of those weighs them."""
     (centre, squares, products), splines = splats, simd.stack(9)
     for axis in range(3):  # a quadratic B-spline, so that cells leave no trace
-        t = lanes.clamp(centre[axis], 0, 1)
+        t = lanes.clamp(centre[axis] + inset[axis], 0, 1)
         splines[3 * axis], splines[3 * axis + 2] = 0.5 * (1 - t) * (1 - t), 0.5 * t * t
         splines[3 * axis + 1] = 0.5 + t * (1 - t)
     for k in range(_SHAPE):
@@ -214,7 +228,8 @@ def _fit(
     each_moment, each_total = simd.scalars(moments), simd.scalars(total)
     while first < stop:
         corner, side, end, used = octree.find_leaf(tree, first, row(points, first), memory, cells)
-        origin, gain, end = lanes.full3(corner), simd.full(1 / side), min(end, stop)
+        origin, inset = _origin_in(corner, side, shapes, first)
+        gain, end = simd.full(1 / side), min(end, stop)
         for n in range(used):
             total[0] = _moments(shapes, cells[n, START], cells[n, STOP], origin, gain)
             for k in range(_SHAPE):
@@ -222,7 +237,7 @@ def _fit(
         _fit_cells(moments, used, planes)
         for start in range(first, end, WIDTH):
             splats = _shapes_in(shapes, start, origin, gain)
-            _sum_cells(splats, cells[:used], each_moment, simd.scalars(planes), total)
+            _sum_cells(splats, inset, cells[:used], each_moment, simd.scalars(planes), total)
             normal, distance, flat, variance = _plane_of(total, 0, 1)
             depth = _thickness(splats, normal, distance, variance) * side
             for k, values in enumerate((*normal, flat, depth)):
