@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import reference_model
+import twin
 from geometry_nodes import node_modifier
 from support import flat_depth, look_at, psnr, random_splats
 
@@ -148,6 +149,23 @@ def test_each_material_of_a_mesh_has_its_own_say(bpy, obj, scene_cache, space):
     assert see_through("CYCLES", "SOLID") == [False]
     assert see_through("CYCLES", "MATERIAL") == [False, True]
     assert see_through("CYCLES", "RENDERED") == [False]  # which refracts the capture itself
+
+
+def test_a_mesh_cuts_splats_once_it_is_no_longer_a_wire(bpy, obj, scene_cache, space):
+    bpy.ops.mesh.primitive_cube_add()
+    for display_type in ("WIRE", "TEXTURED", "BOUNDS", "SOLID"):
+        bpy.context.object.display_type = display_type
+        occluders = scene_cache.contents(bpy.context.evaluated_depsgraph_get(), space).occluders
+        assert bool(occluders) == (display_type in {"TEXTURED", "SOLID"})
+
+
+@pytest.mark.parametrize("shading", ["SOLID", "MATERIAL", "RENDERED"])
+def test_quick_smoke_counts_although_its_domain_is_a_wire(bpy, obj, scene_cache, space, shading):
+    made_of, space.shading.type = twin.material(bpy, "VolumePrincipled", "Volume"), shading
+    domain = twin.solid(bpy, "cube", made_of, (0, 0, 0))
+    domain.modifiers.new("smoke", "FLUID").fluid_type, domain.display_type = "DOMAIN", "WIRE"
+    domain.modifiers[0].show_viewport = False  # which saves simulating
+    assert scene_cache.contents(bpy.context.evaluated_depsgraph_get(), space).occluders.grid_count
 
 
 def test_depth_of_field_is_the_mean_of_views_through_the_lens(bpy, obj, space, with_rig):

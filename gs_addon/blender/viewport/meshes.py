@@ -70,10 +70,14 @@ def _slot_batches(mesh: bpy.types.Mesh) -> Iterator[tuple[int, GPUBatch]]:
         yield slot, triangle_batch("position", positions[vertices], in_order, **more)
 
 
-def shows_faces(obj: bpy.types.Object, style: MeshStyle) -> bool:
-    """Whether the viewport draws the object as a surface."""
+def is_drawn(obj: bpy.types.Object, style: MeshStyle) -> bool:
+    """Whether the viewport draws more of the object than wires."""
     if style.is_lit and not obj.visible_camera:
         return False
+    return _shows_faces(obj, style) or (obj.type == "MESH" and _is_smoke(obj))
+
+
+def _shows_faces(obj: bpy.types.Object, style: MeshStyle) -> bool:
     # An engine's Rendered shading ignores Display As, which fog's boxes often have set.
     is_rendered = style.is_rendered and not obj.hide_render
     return is_rendered or obj.display_type not in {"WIRE", "BOUNDS"}
@@ -120,7 +124,8 @@ def occluders_of(
     # Sculpt strokes reach the evaluated mesh only when they end.
     if obj.mode == "SCULPT":
         return [box_of(entry, style, more=max(obj.dimensions))]
-    if _is_smoke(obj) and not style.is_lit:  # Workbench draws that in place of the faces
+    # Workbench draws smoke in place of its domain's faces.
+    if _is_smoke(obj) and not (style.is_lit and _shows_faces(obj, style)):
         return [box_of(entry, style)]
     owner = (entry.parent or obj).original
     outline = 0

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import islice
 from typing import TypeAlias
@@ -168,6 +168,7 @@ class _Reading:
     style: MeshStyle
     planes: clipping.Planes
     is_relit: bool
+    wires: set[int] = field(default_factory=set)  # the owners of meshes that show no faces
 
     def everything(self) -> ViewportContents:
         dependents = defaultdict[int, set[int]](set)
@@ -181,7 +182,8 @@ class _Reading:
                 found.append((_NOBODY, meshes.everywhere(self.style)))
             if fog := self._world_fog():
                 found.append((_NOBODY, meshes.world_of(fog)))
-        indices = defaultdict[int, list[int]](list)
+        # Blender reports a change of Display As as a move, so wires have to be followed too.
+        indices = defaultdict[int, list[int]](list, {owner: [] for owner in self.wires})
         for index, (owner, _) in enumerate(found):
             indices[owner].append(index)
         occluders = Occluders((occluder for _, occluder in found), self.style.is_traced)
@@ -247,9 +249,11 @@ class _Reading:
         surface_of = cache(partial(materials.surface_of, style=style))
         for entry in entries:
             obj = entry.object
-            if not (
-                obj.type in _SHOWN_TYPES and entry.show_self and meshes.shows_faces(obj, style)
-            ):
+            if not (obj.type in _SHOWN_TYPES and entry.show_self):
+                continue
+            if not meshes.is_drawn(obj, style):
+                if obj.type != "POINTCLOUD":  # as every capture is
+                    self.wires.add(_owner_of(entry))
                 continue
             if not self._is_visible(entry) or store.is_ours((entry.parent or obj).original):
                 continue
