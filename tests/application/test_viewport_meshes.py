@@ -210,3 +210,7 @@ def test_a_volume_dims_the_splats_behind_it_in_solid_shading(app):
     assert app.get("redraws") == redraws
     app.run("smoke.location.y = 2")
     assert np.abs(app.screenshot() - plain).max() < 0.02
+    # Blender would hang if the shading were changed while it draws.
+    app.run("bpy.context.scene.render.engine = 'BLENDER_WORKBENCH'")
+    app.run("space().shading.type = 'RENDERED'")
+    assert app.screenshot()[270, 600] == pytest.approx(plain[270, 600], abs=0.05)

@@ -31,7 +31,11 @@ class PlainVolumes:
         inputs: FrameInputs,
         fog: ViewFog,
     ) -> None:
-        """Give `fog` a new picture, if it needs one. Blender must not be drawing a scene itself."""
+        """Give `fog` a new picture, if it needs one.
+
+        Blender must not be drawing a scene itself. In Rendered shading it must not be drawing the
+        region at all, because a change of shading frees the region's buffers.
+        """
         if fog.drawn and self._inputs and self._inputs.same_as(inputs):
             return
         self._inputs, view, space = inputs, inputs.viewpoint, context.space_data

@@ -81,14 +81,16 @@ class ViewportSession:
             renderer.show(scene_colours, has_sheet)
 
     def after_region(self, context: bpy.types.Context) -> None:
-        """Draw Workbench's volumes for the region's next frame, which could not be done in this."""
-        key, region = region_key(context), context.region
-        cached = self.renderers[key].cached if key in self.renderers else None
-        if not (cached and cached.inputs.params.has_plain_volumes):
-            self._volumes.pop(key, None)
+        """Draw Solid shading's volumes for the region's next frame."""
+        key = region_key(context)
+        if not ((renderer := self.renderers.get(key)) and renderer.cached):
             return
-        volumes = self._volumes.setdefault(key, PlainVolumes())
-        volumes.draw(context, region, cached.inputs, self.renderers[key].fog)
+        inputs, fog = renderer.cached.inputs, renderer.fog
+        if inputs.params.has_plain_volumes and context.space_data.shading.type == "SOLID":
+            volumes = self._volumes.setdefault(key, PlainVolumes())
+            volumes.draw(context, context.region, inputs, fog)
+        elif self._volumes.pop(key, None):
+            fog.drawn, fog.is_new = None, True
 
     def update(
         self, key: RegionKey, inputs: FrameInputs, scene: bpy.types.Scene
