@@ -14,9 +14,9 @@ from ..core.instance import Appearance, Instance
 from ..core.rotations import rotations_of
 from ..core.splats import Splats
 from ..core.transform import transform_points
-from .constants import SKY_RADIUS
+from . import constants
 from .map_cameras import Extent, extent_of, middle_of
-from .scene import Capture, Lamp, Link, LitScene, Mesh, MeshCaster, Triple
+from .scene import SUN, Capture, Lamp, Link, LitScene, Mesh, MeshCaster, Triple
 
 Role = Literal["SPLATS", "CAUGHT"]
 
@@ -143,9 +143,15 @@ def in_effect(capture: Capture, scene: LitScene) -> Capture:
     return capture._replace(response=response._replace(catch_shadows=0.0))
 
 
-def past_splats(sun: Lamp) -> Lamp:
-    """One of the world's suns, as soft as it may be in the maps of a capture's own shadows."""
-    return sun._replace(radius=min(sun.radius, SKY_RADIUS))
+def past_splats(lamp: Lamp, side: int, is_sky: bool, receiver: Capture) -> tuple[Lamp, int]:
+    """The lamp and the side for the maps of a capture's own shadows.
+
+    A sun's maps cover all of a place, and the edges of its shadows would crawl as it moves.
+    """
+    if is_sky:
+        return lamp._replace(radius=min(lamp.radius, constants.SKY_RADIUS)), side
+    is_fine = lamp.kind == SUN and len(receiver.instance.splats) >= constants.FINE_SUN_SPLATS
+    return lamp, 2 * side if is_fine else side
 
 
 def extent_of_cloud(instance: Instance) -> Extent:

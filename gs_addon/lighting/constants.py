@@ -12,6 +12,7 @@ def _disc(count: int) -> Array:
 
 # The texels along the side of a shadow map, and how many splats of each cloud are drawn into it.
 LAMP_SIDE, LAMP_CASTERS = 768, 600_000
+FINE_SUN_SPLATS = 300_000  # from this many, a capture's own shadows in a sun get twice that side
 SKY_SIDE, SKY_CASTERS = 192, 80_000
 SKY_RADIUS = 0.18  # the softest that its suns are past splats, or the filter would reach past walls
 SKY_RECEIVERS = 300_000  # the world's light is smooth, so neighbours share it beyond this many

@@ -196,8 +196,10 @@ class Relighter:
         def find(lamp: Lamp, detail: _Detail) -> tuple[tuple[Shadow, ...], tuple[Shadow, ...]]:
             own, caught, round_caught = casters(lamp.blockers)
             is_blocked = detail is _FOR_LAMPS or (capture.response.scene_light and any(lamp.power))
-            sharper = past_splats(lamp) if detail is _FOR_SKY else lamp
-            of_splats = self._of_splats(sharper, own if is_blocked else (), extent, detail)
+            sharper, side = past_splats(lamp, detail.side, detail is _FOR_SKY, capture)
+            of_splats = self._of_splats(
+                sharper, own if is_blocked else (), extent, detail._replace(side=side)
+            )
             of_objects = [self._of_meshes(lamp, each, detail) for each in layers_for(lamp.blockers)]
             if round_caught:
                 of_objects += self._of_splats(lamp, caught, round_caught, detail, as_meshes=True)

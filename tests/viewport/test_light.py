@@ -111,6 +111,7 @@ def small_maps(monkeypatch):
     monkeypatch.setattr(relighter, "_FOR_LAMPS", relighter._FOR_LAMPS._replace(side=128))
     monkeypatch.setattr(relighter, "_FOR_SKY", relighter._FOR_SKY._replace(side=32))
     monkeypatch.setattr(constants, "SKY_RECEIVERS", 1000)
+    monkeypatch.setattr(constants, "FINE_SUN_SPLATS", 2000)
 
 
 @pytest.fixture

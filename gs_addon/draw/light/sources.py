@@ -74,8 +74,8 @@ class SourceFinder:
             caught = self._clouds_for(capture, lamp.blockers, "CAUGHT", budget)
             if caught.extent:
                 objects[caught.key] = Group(caught.extent, True, clouds=caught.clouds)
-            sharper = past_splats(lamp) if is_sky else lamp
-            of_splats = self._shadow(sharper, side, splats) if is_blocked and own.clouds else None
+            sharper = past_splats(lamp, side, is_sky, capture)
+            of_splats = self._shadow(*sharper, splats) if is_blocked and own.clouds else None
             of_objects = self._shadow(lamp, side, objects) if objects else None
             volumes = self._scene.volumes_before(lamp)
             of_volumes = VolumeShadow(lamp, volumes, is_sky, self._densities) if volumes else None
