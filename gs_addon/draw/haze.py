@@ -16,6 +16,7 @@ _RADIUS = 2  # blocks
 _LEAST_BLOCKS = 20
 _CAUTION = 4.0  # the greater, the more contrast a change of the factor needs to stand out of noise
 _LEAST_CONTRAST = 0.03  # of the brightness. Less than this says little about the factor
+_FILTER_LOSS = 0.15  # of the contrast, which the engine's pixel filter may take without any fog
 _THIN = 0.03  # an optical depth, in which the fog's light cannot be told from errors
 _FAINT = 1e-3
 _MOST_FACTORS = {False: 4.0, True: 50.0}  # without grids, and with them
@@ -54,7 +55,8 @@ def fit(
         doubt = _CAUTION * noise + (_LEAST_CONTRAST * mean(brightness)) ** 2
         # Bright detail decides the covariance, so its depth is the one to correct.
         usual = np.maximum(mean(thickness * contrast**2) / variance, _THIN)
-        clear = np.exp(-factor * usual) + covariance / (variance + doubt)
+        clear, change = np.exp(-factor * usual), covariance / (variance + doubt)
+        clear = clear + change - change.clip(-_FILTER_LOSS * clear, 0)
         factor = (-np.log(clear.clip(1e-4, 1)) / usual).clip(0, _MOST_FACTORS[has_grids])
     # Fog cannot let through more than is shown.
     most_clear = (nearby(shown[..., :3]) + _FAINT) / (nearby(light[..., :3]) + _FAINT)
