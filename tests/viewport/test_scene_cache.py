@@ -168,6 +168,17 @@ def test_quick_smoke_counts_although_its_domain_is_a_wire(bpy, obj, scene_cache,
     assert scene_cache.contents(bpy.context.evaluated_depsgraph_get(), space).occluders.grid_count
 
 
+def test_object_types_that_a_viewport_hides_are_hidden_in_instances(bpy, obj, scene_cache, space):
+    group = bpy.data.collections.new("group")
+    bpy.ops.mesh.primitive_cube_add()
+    group.objects.link(bpy.context.object)
+    bpy.ops.object.collection_instance_add(collection=group.name)
+    for is_shown in (True, False):
+        space.show_object_viewport_mesh = is_shown
+        occluders = scene_cache.contents(bpy.context.evaluated_depsgraph_get(), space).occluders
+        assert len(occluders.members) == 2 * is_shown
+
+
 def test_depth_of_field_is_the_mean_of_views_through_the_lens(bpy, obj, space, with_rig):
     aperture = Aperture(radius=0.3, focus=2, blades=5, ratio=1.5)
     views = [lens_sample(CAMERA, aperture, index, 64) for index in range(64)]

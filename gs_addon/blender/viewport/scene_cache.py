@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import TypeAlias
 
@@ -88,13 +88,7 @@ class SceneCache:
             is_relit,
             planes,
             space.as_pointer() if space.local_view or space.use_local_collections else None,
-            space.show_object_viewport_pointcloud,
-            space.show_object_viewport_mesh,
-            space.show_object_viewport_curve,
-            space.show_object_viewport_font,
-            space.show_object_viewport_surf,
-            space.show_object_viewport_meta,
-            space.show_object_viewport_empty,
+            shading.hidden_types(space),
         )
         contents = self._contents.get(key)
         if contents and not contents.moved:
@@ -272,7 +266,13 @@ class _Reading:
         return materials.fog_of(world, self.style) if self.style.shows_world else None
 
     def _is_visible(self, entry: Entry) -> bool:
+        if entry.is_instance and entry.object.original.type in self._hidden_types:
+            return False
         return (entry.parent or entry.object).visible_in_viewport_get(self.space)
+
+    @cached_property
+    def _hidden_types(self) -> frozenset[str]:
+        return shading.hidden_types(self.space)
 
 
 def _owner_of(entry: Entry) -> int:

@@ -14,6 +14,10 @@ from . import grading
 from .view_adjustments import Adjustments
 
 _TONE_MAPS = ("AgX", "Filmic", "ACES", "Khronos")
+_TYPE_SWITCHES = {
+    kind: f"show_object_viewport_{kind.lower()}"
+    for kind in ("POINTCLOUD", "MESH", "CURVE", "CURVES", "FONT", "META", "VOLUME", "EMPTY")
+} | {"SURFACE": "show_object_viewport_surf", "GREASEPENCIL": "show_object_viewport_grease_pencil"}
 
 
 class MeshStyle(NamedTuple):
@@ -54,6 +58,11 @@ def mesh_style(space: bpy.types.SpaceView3D, depsgraph: bpy.types.Depsgraph) -> 
         and overlay.show_outline_selected
         and (active is None or active.mode == "OBJECT"),
     )
+
+
+def hidden_types(space: bpy.types.SpaceView3D) -> frozenset[str]:
+    """Those of objects that could show splats or hide them."""
+    return frozenset(kind for kind, switch in _TYPE_SWITCHES.items() if not getattr(space, switch))
 
 
 def aperture_in(
