@@ -42,6 +42,13 @@ def splats_of(obj):
     return cloud.splats_of(obj)
 
 
+def read_splats(data):
+    """A copy of a cloud's splats, without extra fields."""
+    from gs_addon.blender.storage import Columns
+
+    return Columns.of(data).read()
+
+
 def sheet(side=60, extent=2.0, colour=0.6):
     """An opaque square of flat splats in the plane z = 0."""
     steps = np.linspace(-extent, extent, side)

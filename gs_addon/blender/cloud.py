@@ -23,11 +23,6 @@ ORIGIN = "gaussian_splat_origin"  # `Splats.origin`
 UP_AXIS = "gaussian_splat_up_axis"  # of the file it came from
 
 
-def read_splats(cloud: bpy.types.PointCloud) -> Splats:
-    """A copy of the splats of a cloud that `holds_splats`, without extra fields."""
-    return Columns.of(cloud).read()
-
-
 def splats_of(obj: bpy.types.Object, copy: bool = True) -> Splats:
     """All that an object holds, in its own frame: other attributes come as `extras`.
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from scenery import read_splats
 from support import look_at, psnr, read_png
 
 pytestmark = pytest.mark.newest_only
@@ -32,11 +33,11 @@ def cycles_scene(bpy):
 
 def picture_of(obj, camera):
     from gs_addon import raster
-    from gs_addon.blender import appearance, cloud
+    from gs_addon.blender import appearance
     from gs_addon.core.instance import Instance
 
     placed = Instance(
-        cloud.read_splats(obj.data), np.array(obj.matrix_world), appearance.appearance_of(obj)
+        read_splats(obj.data), np.array(obj.matrix_world), appearance.appearance_of(obj)
     )
     return raster.render([placed], camera)
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scenery import read_splats
 from support import random_splats
 
 
@@ -9,7 +10,7 @@ def test_an_object_holds_its_splats_and_leaves_nothing_else(bpy, count, degree):
 
     splats = random_splats(count, degree)
     obj = cloud.new_object("capture", splats, bpy.context.collection)
-    stored = cloud.read_splats(obj.data)
+    stored = read_splats(obj.data)
     for name in ("means", "scales", "quats", "opacities", "sh"):
         np.testing.assert_array_equal(getattr(stored, name), getattr(splats, name))
     assert (obj.name, obj.data.name) == ("capture", "capture")
@@ -49,7 +50,7 @@ def test_replacing_splats_keeps_every_attribute_and_user(bpy):
     cloud.replace_splats(obj, cloud.splats_of(obj)[2:])
     assert twin.data == obj.data and list(bpy.data.pointclouds) == [obj.data]
     assert (obj.data.name, obj.data.materials[0].name) == ("capture", "paint")
-    np.testing.assert_array_equal(cloud.read_splats(obj.data).sh, random_splats(6).sh[2:])
+    np.testing.assert_array_equal(read_splats(obj.data).sh, random_splats(6).sh[2:])
     for name, (data_type, values) in others.items():
         assert obj.data.attributes[name].data_type == data_type
         np.testing.assert_array_equal(attributes.read(obj.data, name), values[2:])
@@ -70,4 +71,4 @@ def test_attributes_that_nodes_set_to_one_value(bpy):
     tree.links.new(store.outputs[0], result.inputs[0])
     obj.modifiers.new("resize", "NODES").node_group = tree
     data = obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
-    assert (cloud.read_splats(data).scales == (1, 2, 3)).all()
+    assert (read_splats(data).scales == (1, 2, 3)).all()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import reference_model
 from likeness import assert_alike, covariances, in_order_of
+from scenery import read_splats
 from support import look_at, psnr, random_splats
 
 import gs_addon
@@ -145,7 +146,7 @@ def test_sog_through_blenders_own_openimageio(imported, exported):
 
 @pytest.mark.parametrize("ending", ["ply", "spz", "glb", "usdc"])
 def test_blender_reads_what_we_write(bpy, imported, exported, tmp_path, ending):
-    from gs_addon.blender import cloud, compat
+    from gs_addon.blender import compat
 
     if not compat.HAS_NATIVE_SPLATS:
         pytest.skip("Blender imports splats from 5.3")
@@ -161,7 +162,7 @@ def test_blender_reads_what_we_write(bpy, imported, exported, tmp_path, ending):
     operator(filepath=str(tmp_path / f"out.{ending}"))
     (obj,) = bpy.context.selected_objects
     assert compat.is_native(obj.data)
-    theirs = transformed(cloud.read_splats(obj.data), np.array(obj.matrix_world))
+    theirs = transformed(read_splats(obj.data), np.array(obj.matrix_world))
     np.testing.assert_allclose(theirs.means, ours.means, atol=1e-5)
     np.testing.assert_allclose(covariances(theirs), covariances(ours), atol=1e-6)
     np.testing.assert_allclose(theirs.opacities, ours.opacities, atol=1e-6)

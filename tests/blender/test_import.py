@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from likeness import assert_alike
+from scenery import read_splats
 from support import data_path, random_splats
 
 import gs_addon
@@ -22,15 +23,13 @@ def saved(tmp_path):
 
 
 def world_positions(bpy, obj):
-    from gs_addon.blender import cloud
 
     bpy.context.view_layer.update()
     matrix = np.array(obj.matrix_world)
-    return cloud.read_splats(obj.data).means @ matrix[:3, :3].T + matrix[:3, 3]
+    return read_splats(obj.data).means @ matrix[:3, :3].T + matrix[:3, 3]
 
 
 def test_an_import_is_selected_active_and_undoable(bpy, saved):
-    from gs_addon.blender import cloud
 
     splats = replace(random_splats(20_000, 3), antialiased=True)
     bpy.ops.mesh.primitive_cube_add(enter_editmode=True)
@@ -38,14 +37,14 @@ def test_an_import_is_selected_active_and_undoable(bpy, saved):
     obj = bpy.context.object
     assert (obj.name, obj.gaussian_splat.filter, bpy.context.mode) == ("Übung 猫", "MIP", "OBJECT")
     assert bpy.context.selected_objects == [obj]
-    assert_alike(cloud.read_splats(obj.data), splats)
+    assert_alike(read_splats(obj.data), splats)
 
     bpy.ops.ed.undo_push()
     bpy.ops.import_scene.gaussian_splat("EXEC_DEFAULT", True, filepath=saved(splats[:5]))
     bpy.ops.ed.undo()
     assert len(bpy.context.scene.objects) == 2
     bpy.ops.ed.redo()
-    assert_alike(cloud.read_splats(bpy.data.objects["capture"].data), splats[:5])
+    assert_alike(read_splats(bpy.data.objects["capture"].data), splats[:5])
 
 
 @pytest.mark.parametrize("ending", ["ply", "compressed.ply", "spz", "sog", "glb", "usdc"])
@@ -102,7 +101,6 @@ def test_bad_files_leave_the_scene_as_it_was(bpy, saved, tmp_path):
 
 
 def test_rows_with_nan_are_dropped_and_counted(bpy, saved, tmp_path, capfd):
-    from gs_addon.blender import cloud
 
     splats = random_splats(20_000, 0)
     path = tmp_path / saved(splats)
@@ -110,7 +108,7 @@ def test_rows_with_nan_are_dropped_and_counted(bpy, saved, tmp_path, capfd):
     data[-20_000 * 68 : -20_000 * 68 + 4] = np.float32("nan").tobytes()
     path.write_bytes(data)
     bpy.ops.import_scene.gaussian_splat(filepath=str(path))
-    assert_alike(cloud.read_splats(bpy.context.object.data), splats[1:])
+    assert_alike(read_splats(bpy.context.object.data), splats[1:])
     assert [data.name for data in bpy.data.pointclouds] == ["capture"]
     assert "dropped 1 of 20,000" in "".join(capfd.readouterr())
 

@@ -12,14 +12,9 @@ from . import gestures, proxy, selecting, toolbar
 
 
 def _button(
-    layout: bpy.types.UILayout,
-    name: str,
-    text: str,
-    icon: Any = "NONE",
-    depress: bool = False,
-    **values: Any,
+    layout: bpy.types.UILayout, name: str, text: str, icon: Any = "NONE", **values: Any
 ) -> None:
-    button = layout.operator(f"object.gaussian_splat_{name}", text=text, icon=icon, depress=depress)
+    button = layout.operator(f"object.gaussian_splat_{name}", text=text, icon=icon)
     for key, value in values.items():
         setattr(button, key, value)
 
