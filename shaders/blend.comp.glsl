@@ -48,22 +48,27 @@ uvec2 covered(vec2 centre, vec2 half_size)
   return ((uvec2(1u) << end) - 1u) & ~((uvec2(1u) << first) - 1u);
 }
 
-/* A whole number that grows with depth, ends in the lane so that no two are equal, and is small
- * enough to subtract from any other. */
-int sort_key(float depth, int lane)
+/* A whole number that grows with depth, and is small enough to subtract from any other. */
+int sort_key(float depth)
 {
   int bits = floatBitsToInt(depth);
-  return ((bits < 0 ? bits ^ 0x7FFFFFFF : bits) >> 1 & -TILE_THREADS) | lane;
+  return (bits < 0 ? bits ^ 0x7FFFFFFF : bits) >> 1;
 }
 
-/* How many of the batch lie in front of a lane's splat. */
-int rank(int key, int members)
+/* How many of the batch lie in front of a lane's splat. Equal depths keep the order of their lanes,
+ * and settling that for sixteen at a time keeps the inner loop short. */
+int rank(int key, int lane, int members)
 {
   int in_front = 0;
+  int own_first = lane / 16 * 16;
   for (int first = 0; first < members; first += 16) {
+    int limit = first < own_first ? key + 1 : key;
     for (int i = 0; i < 16; i++) {
-      in_front += int(uint(batch_keys[first + i] - key) >> 31u);
+      in_front += int(uint(batch_keys[first + i] - limit) >> 31u);
     }
+  }
+  for (int i = 0; i < 15; i++) {
+    in_front += own_first + i < lane && batch_keys[own_first + i] == key ? 1 : 0;
   }
   return in_front;
 }
@@ -131,14 +136,14 @@ bool take_batch(int index, int members)
   ivec2 slot = slot_of(max(index, 0));
   Splat splat = unpack_splat(texelFetch(ellipses, slot, 0), texelFetch(paints, slot, 0));
   /* An order from another direction errs mostly among neighbours, which one batch holds. */
-  int key = sort_key(index >= 0 ? splat.view_depth : ENDLESS, lane);
+  int key = sort_key(index >= 0 ? splat.view_depth : ENDLESS);
   batch_keys[lane] = key;
   if (lane < BLOCKS * BLOCKS) {
     block_bits[lane] = 0u;
   }
   barrier();
   if (index >= 0) {
-    load(splat, is_stale != 0 ? rank(key, members) : lane);
+    load(splat, is_stale != 0 ? rank(key, lane, members) : lane);
   }
   barrier();
   bool was_open = is_open();
