@@ -176,9 +176,10 @@ def test_redrawing_during_the_steps_of_motion_blur_does_not_hang(shot, engine):
         """,
         engine=engine,
     )
+    of_other_tests = len(shot.console)
     shot.xdotool("key", "F12")
     assert wait_for_end(shot) == "complete"
-    assert "could not render" not in shot.console
+    assert "could not render" not in shot.console[of_other_tests:]
 
 
 def test_a_render_without_captures_does_not_wait_for_the_main_thread(shot):
