@@ -74,13 +74,22 @@ float splat_depth()
   return alpha > 0.0 ? texelFetch(splat_sums, texel, 0).x / alpha : MAX_SUMMED_DEPTH;
 }
 
+/* Whether a copy of Blender's depth shows that no line of the floor grid is here. */
+bool is_between_grid_lines()
+{
+  ivec2 texels = textureSize(blender_depth, 0);
+  ivec2 texel = ivec2(uv * vec2(texels));
+  vec2 grid = grid_depths(frame.floor_plane.xyz, frame.view_range.xyz, texel, texels);
+  return frame.view_range.w != 0.0 && texelFetch(blender_depth, texel, 0).x > grid.y;
+}
+
 /* The depth up to which Blender's own pixels, such as wires and hair, stay in front. Meshes have
  * cut the splats already and the floor grid should not, so it stops short of both. */
 float composite_depth(float splats, vec2 mesh)
 {
   vec3 screen = vec3(uv * 2.0 - 1.0, 1.0);
   float depth = min(splats, mesh.x);
-  float floor_at = dot(frame.floor_plane.xyz, screen);
+  float floor_at = is_between_grid_lines() ? 1.0 : dot(frame.floor_plane.xyz, screen);
   float nearest = min(window_depth(depth), floor_at > 0.0 ? floor_at : 1.0);
   return max(nearest - frame.floor_plane.w * (1.0 - nearest) - 4e-7, 0.0);
 }

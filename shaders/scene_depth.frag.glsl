@@ -1,19 +1,13 @@
 /* Adds a copy of Blender's depth buffer to our own, so that hair and the like cut each splat. */
 
-/* Blender's stored depth, or -1 where that may be the floor grid's. `grid_plane` is the nearest
- * that the grid can be, as in draw/frame_inputs.py. */
+/* Blender's stored depth, or -1 where that may be the floor grid's. */
 float off_grid(ivec2 texel)
 {
   ivec2 texels = textureSize(blender_depth, 0);
   texel = clamp(texel, ivec2(0), texels - 1);
   float stored = texelFetch(blender_depth, texel, 0).x;
-  float nearest = dot(grid_plane, vec3((vec2(texel) + 0.5) / vec2(texels) * 2.0 - 1.0, 1.0));
-  float thickness = 2.0 * GRID_MARGIN * dot(abs(grid_plane.xy), 1.0 / vec2(texels));
-  /* In perspective, Blender pushes the grid back by a fixed step of clip z. */
-  float margin = 4e-7 + (1.0 - nearest) * (clip_range.z != 0.0 ? 1e-5 : 0.02);
-  float push = clip_range.z != 0.0 ? 0.0 : (1.0 - nearest) * 5e-4 / clip_range.x;
-  bool is_grid = stored < 1.0 && stored > nearest - margin &&
-                 stored < nearest + thickness + margin + push;
+  vec2 grid = grid_depths(grid_plane, clip_range, texel, texels);
+  bool is_grid = stored < 1.0 && stored > grid.x && stored < grid.y;
   return is_grid ? -1.0 : stored;
 }
 

@@ -7,6 +7,7 @@ from gpu.types import GPUTexture, GPUUniformBuf
 from . import programs
 from .fog import FogPicture, FogTargets
 from .frame_inputs import FrameInputs
+from .projection import clip_range_of
 from .resources import GpuResources
 from .targets import RenderTargets, restoring_gpu_state
 
@@ -19,13 +20,14 @@ def composite(
     scene_colours: GPUTexture | None,
     has_sheet: bool = False,
     fog: tuple[FogTargets, FogPicture] | None = None,
+    grid_depth: GPUTexture | None = None,
 ) -> None:
     """Blend the colour of `targets` into the active frame buffer.
 
     `depth_targets` holds the splats' depth, where Blender's overlays have to be tested against it.
     `scene_colours` is what lies behind the splats, or None for the plain background. `has_sheet`
     says that Blender's picture already has the splats that are behind see-through things.
-    `fog` lies in front of the others there.
+    `fog` lies in front of the others there. `grid_depth` tells where the floor grid's lines are.
     """
     viewpoint, params, scale = inputs.viewpoint, inputs.params, targets.quality.scale
     outline_width = params.outline_width and max(1, round(params.outline_width * scale))
@@ -49,6 +51,7 @@ def composite(
         "active_colour": (*params.active_colour, 1),
         "depth_projection": viewpoint.depth_projection,
         "floor_plane": (*inputs.floor_plane, 1e-5 if viewpoint.camera.orthographic else 0.02),
+        "view_range": (*clip_range_of(viewpoint.camera), grid_depth is not None),
     }
     if fog:
         frame["to_fog_x"], frame["to_fog_y"], frame["to_fog_divisor"] = fog[1].rows_for(
@@ -68,6 +71,7 @@ def composite(
     program.uniform_sampler("fog_depths", fog[0].depths if fog else targets.colour)
     program.uniform_sampler("fog_spans", fog[0].spans if fog else targets.colour)
     program.uniform_sampler("fog_picture", fog[1].texture if fog else targets.colour)
+    program.uniform_sampler("blender_depth", grid_depth or targets.colour)
     with restoring_gpu_state():
         gpu.state.depth_test_set("LESS_EQUAL" if params.has_depth else "NONE")
         gpu.state.depth_mask_set(False)

@@ -67,6 +67,7 @@ class CompositeParams:
     has_other_geometry: bool = False  # and likewise hair and the like, which our mesh pass lacks
     has_plain_volumes: bool = False  # which Workbench draws
     has_floor: bool = False
+    grid: tuple[object, ...] = ()  # the settings that place its lines
     background: Colour = (0.0, 0.0, 0.0)
     is_rendered: bool = False  # a render engine draws the scene, world and all
     is_tone_mapped: bool = False

@@ -17,6 +17,7 @@ FRAME_FIELDS = (
     "active_colour",
     "depth_projection",  # clip z = x * depth + y, and clip w = z * depth + w
     "floor_plane",  # its depth in Blender's buffer over the screen, then a margin
+    "view_range",  # near, far, is orthographic, and has a copy of Blender's depth
     "to_fog_x",  # the three of `FogPicture.rows_for`
     "to_fog_y",
     "to_fog_divisor",
@@ -220,7 +221,7 @@ def scene_depth() -> GPUShader:
     info = glsl.new_info(VEC4="to_clip", VEC3="grid_plane clip_range", INT="has_see_through")
     info.fragment_out(0, "VEC4", "mesh")
     info.depth_write("ANY")
-    return _on_screen(info, "scene_depth", "blender_depth see_through_depth")
+    return _on_screen(info, "scene_depth", "blender_depth see_through_depth", "floor_grid")
 
 
 @glsl.kept
@@ -242,8 +243,8 @@ def composite() -> GPUShader:
     info.fragment_out(0, "VEC4", "result")
     info.depth_write("ANY")
     samplers = f"{_LAYERS} depth_alpha see_through_tint scene_colours"
-    samplers += " fog_depths fog_spans fog_picture"
-    return _on_screen(info, "composite", samplers, "layers", "through_fog")
+    samplers += " fog_depths fog_spans fog_picture blender_depth"
+    return _on_screen(info, "composite", samplers, "layers", "through_fog", "floor_grid")
 
 
 def _on_faces(see_through: bool) -> GPUShaderCreateInfo:

@@ -16,7 +16,7 @@ from .passes import ViewPasses
 from .quality import DEPTH_ONLY, FULL, QualityLevel
 from .resources import GpuResources
 from .scene_colours import STILL_SECONDS, SceneColours
-from .scene_depth import SceneDepth
+from .scene_depth import GridDepth, SceneDepth
 from .sheet import SheetWriter
 from .sorter import BackgroundSorter, SortOrder, ViewMotion
 from .targets import Blending, RenderTargets
@@ -50,7 +50,7 @@ class ViewportRenderer:
         self.resources = resources
         self._passes = ViewPasses(resources, self.sorter, self.light)
         self._timer = GpuTimer()
-        self._scene_colours = SceneColours()
+        self._scene_colours, self._grid = SceneColours(), GridDepth()
         self._targets: dict[tuple[QualityLevel, Blending], RenderTargets] = {}
         self._compiled: set[tuple[object, ...]] = set()  # kinds of render that have run before
         self._lens_blur: LensBlur | None = None  # of the cached frame
@@ -109,8 +109,9 @@ class ViewportRenderer:
                     self.fog.measure(self.resources, targets, inputs, picture)
             is_all_on_sheet = has_sheet and not inputs.occluders.has_untraced_glass
             fog = None if is_all_on_sheet else self.fog.estimate(targets, inputs)
-            colours = self._scene_colours.texture
-            composite(self.resources, targets, depth_targets, inputs, colours, has_sheet, fog)
+            self._grid.follow(inputs, may_read=self._is_idle and not self._has_changed)
+            behind = self._scene_colours.texture, has_sheet, fog, self._grid.texture
+            composite(self.resources, targets, depth_targets, inputs, *behind)
         if self._has_changed:
             self._changed_at = time.perf_counter()  # again, since a slow frame is not a rest
 
@@ -183,7 +184,7 @@ class ViewportRenderer:
     @property
     def _can_refine(self) -> bool:
         lacks_any = self._lacks_scene_depth or self._lacks_pixel_light or self._lacks_lens_blur
-        return lacks_any or bool(self.tuner.trial)
+        return lacks_any or self._grid.is_missing or bool(self.tuner.trial)
 
     @property
     def _is_idle(self) -> bool:

@@ -93,6 +93,11 @@ def test_the_floor_grid_cuts_no_holes_and_outlines_stay(each_app):
     red, green, _ = each_app.screenshot()[:, :340].transpose(2, 0, 1)
     assert np.sum((red > 0.9) & (green < 0.3) & (plain[:, :340, 0] < 0.8)) > 10
 
+    each_app.run("obj.location.z = -2; bpy.context.object.location.x = 9")
+    plain = each_app.screenshot()
+    each_app.run("bpy.context.object.location = 1.3, 0.3, -1.05")  # under the floor
+    assert (np.abs(each_app.screenshot() - plain).max(axis=2) > 0.2).sum() > 300
+
 
 @pytest.mark.parametrize("grey", [0.0, 0.24, 0.6, 1.0])
 def test_soft_edges_have_no_fringe(app, grey):

@@ -38,6 +38,13 @@ def _has_floor(overlay: bpy.types.View3DOverlay) -> bool:
     return overlay.show_overlays and has_lines
 
 
+def _grid_settings(
+    overlay: bpy.types.View3DOverlay, units: bpy.types.UnitSettings
+) -> tuple[object, ...]:
+    lines = overlay.show_floor, overlay.show_axis_x, overlay.show_axis_y
+    return *lines, overlay.grid_scale, overlay.grid_subdivisions, units.system, units.scale_length
+
+
 def mesh_style(space: bpy.types.SpaceView3D, depsgraph: bpy.types.Depsgraph) -> MeshStyle:
     shading, overlay, scene = space.shading, space.overlay, depsgraph.scene
     active = depsgraph.view_layer.objects.active
@@ -104,6 +111,7 @@ def composite_params(
         has_other_geometry=occluders.has_other_geometry,
         has_plain_volumes=occluders.has_fog and not lit.is_lit(scene, shading),
         has_floor=_has_floor(overlay),
+        grid=_grid_settings(overlay, scene.unit_settings),
         background=tuple(min(channel, 1.0) for channel in background),
         is_rendered=is_rendered,
         is_tone_mapped=is_rendered and scene.view_settings.view_transform.startswith(_TONE_MAPS),
