@@ -11,6 +11,11 @@ from ..core.errors import SplatError
 from . import compat, storage
 
 
+def owner_of(placed: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:
+    """The object in the scene, whose selection and visibility count for all that it instances."""
+    return (placed.parent or placed.object).original
+
+
 def find_capture(context: bpy.types.Context) -> bpy.types.Object | None:
     """The active splat object, or the one that the active crop or proxy belongs to, or None."""
     obj = context.object

@@ -18,7 +18,7 @@ from ...export.presets import with_one_filter
 from ...formats.stream import Stream
 from .. import cloud, sequence, sources, storage, up_axis
 from ..lighting.final import lit_now
-from ..objects import find_capture
+from ..objects import find_capture, owner_of
 
 
 class Selection:
@@ -40,7 +40,7 @@ class Selection:
     def _placed(self, context: bpy.types.Context) -> Iterator[bpy.types.DepsgraphObjectInstance]:
         """What the objects are or instance."""
         for placed in context.evaluated_depsgraph_get().object_instances:
-            if placed.show_self and _owner(placed) in self._chosen:
+            if placed.show_self and owner_of(placed) in self._chosen:
                 yield placed
 
     def has_splats(self, context: bpy.types.Context) -> bool:
@@ -48,7 +48,7 @@ class Selection:
 
     def others(self, context: bpy.types.Context) -> list[str]:
         """Name the objects with geometry other than splats, which no splat file can hold."""
-        return sorted({_owner(p).name for p in self._placed(context) if _is_other(p.object)})
+        return sorted({owner_of(p).name for p in self._placed(context) if _is_other(p.object)})
 
     def hidden_count(self, context: bpy.types.Context) -> int:
         """Count the splats that the user has hidden, which no file gets."""
@@ -69,12 +69,12 @@ class Selection:
             if not storage.holds_splats((obj := placed.object).data):
                 continue
             key = obj.data.as_pointer(), obj.original.session_uid
-            own_light = relit[_owner(placed).session_uid, tuple(placed.persistent_id)]
+            own_light = relit[owner_of(placed).session_uid, tuple(placed.persistent_id)]
             found = None if own_light else clouds.get(key)
             found = found or list(_streams_of(obj, depsgraph, apply_controls, own_light))
             if not own_light:
                 clouds[key] = found
-            to_world, is_inactive = np.array(placed.matrix_world), _owner(placed) != self._active
+            to_world, is_inactive = np.array(placed.matrix_world), owner_of(placed) != self._active
             parts += [(is_inactive, stream, to_world @ own) for stream, own in found]
         if not any(stream.count for _, stream, _ in parts):
             return None
@@ -82,10 +82,6 @@ class Selection:
         file_up_axis = parts[0][1].empty().up_axis if file_up_axis == "AUTO" else file_up_axis
         streams = [_in_file_axes(stream, matrix, file_up_axis) for _, stream, matrix in parts]
         return Stream.joined(with_one_filter(streams))
-
-
-def _owner(placed: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:
-    return (placed.parent or placed.object).original
 
 
 def _is_other(obj: bpy.types.Object) -> bool:

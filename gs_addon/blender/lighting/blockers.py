@@ -16,6 +16,7 @@ from ...lighting import thin_meshes
 from ...lighting.scene import OPAQUE, Mesh, MeshCaster, Triple, Volume
 from .. import attributes
 from ..evaluated import GeometryCache
+from ..objects import owner_of
 from ..render.surroundings import has_output
 from ..stand_ins import store
 from .faces import data_of, faces_of
@@ -45,10 +46,6 @@ class MeshReader(GeometryCache[_Shape]):
         self.volumes.forget_updated(depsgraph)
 
 
-def owner_of(placed: bpy.types.DepsgraphObjectInstance) -> int:
-    return (placed.parent or placed.object).original.session_uid
-
-
 def blockers_of(
     depsgraph: bpy.types.Depsgraph, reader: MeshReader, with_volumes: bool
 ) -> tuple[list[MeshCaster], list[Volume]]:
@@ -62,7 +59,10 @@ def blockers_of(
         if owner.hide_render or not (obj.visible_shadow and owner.visible_shadow):
             continue
         matrix = np.array(placed.matrix_world)
-        uid, path = owner_of(placed), placed.persistent_id[:] if placed.is_instance else ()
+        uid, path = (
+            owner_of(placed).session_uid,
+            placed.persistent_id[:] if placed.is_instance else (),
+        )
         for n, hair in enumerate(_particle_hair(obj, depsgraph) if placed.show_particles else ()):
             casters.append(MeshCaster(hair, matrix, uid, (uid, path, "hair", n)))
         if not placed.show_self:

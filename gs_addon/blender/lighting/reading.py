@@ -10,9 +10,10 @@ from ...lighting.scene import Capture, Colours, Lamp, LitScene, Response
 from ...lighting.solids import with_sides
 from .. import ownership
 from ..evaluated import Found
+from ..objects import owner_of
 from ..render import view_transform
 from . import lamps, world
-from .blockers import MeshReader, blockers_of, owner_of
+from .blockers import MeshReader, blockers_of
 
 
 class Key(NamedTuple):
@@ -38,13 +39,13 @@ def has_lit_captures(depsgraph: bpy.types.Depsgraph) -> bool:
 def key_of(found: Found) -> Hashable:
     """A `Key`, which is the same for an instance at all times."""
     path = tuple(found.placed.persistent_id)
-    return Key(owner_of(found.placed), path, found.source.session_uid, found.part)
+    return Key(owner_of(found.placed).session_uid, path, found.source.session_uid, found.part)
 
 
 def capture_of(found: Found, depsgraph: bpy.types.Depsgraph) -> Capture:
     response = response_of(found.source.evaluated_get(depsgraph))
     casts_shadows = "shadow" in ownership.rays_of(found.placed)
-    return Capture(found.instance, response, owner_of(found.placed), casts_shadows)
+    return Capture(found.instance, response, owner_of(found.placed).session_uid, casts_shadows)
 
 
 @lru_cache(4)

@@ -12,6 +12,7 @@ from .. import compat, ownership, registry, sequence, storage
 from ..evaluated import Found, Reader
 from ..lighting.final import LayerLighting
 from ..lighting.reading import key_of, response_of
+from ..objects import owner_of
 from ..stand_ins import linking
 from . import cameras, surroundings
 from .compositor import pass_scene
@@ -65,13 +66,13 @@ def take(
     for found in reader.instances(depsgraph):
         seen_by = _rays_of(found, depsgraph)
         rays[key := key_of(found)] = seen_by - {"camera"}
-        shadow_links[key] = links.get(_owner_of(found).session_uid, frozenset())
+        shadow_links[key] = links.get(owner_of(found.placed).session_uid, frozenset())
         if "camera" not in seen_by:
             off_camera[key] = found.instance
             continue
         instances[key], identities[key] = found.instance, _identity_of(found)
         mattes[pass_scene.matte_name(found.source)].add(key)
-        if found.placed.object.is_holdout or _owner_of(found).holdout_get(view_layer=layer):
+        if found.placed.object.is_holdout or owner_of(found.placed).holdout_get(view_layer=layer):
             holdouts.add(key)
             off_camera[key] = found.instance  # as other rays see it
             black = replace(found.instance.appearance, tint=(0.0, 0.0, 0.0))
@@ -121,7 +122,7 @@ def motion_step(
     """The time that an engine has stepped to, for motion blur or the Vector pass."""
     instances, frame, is_cycles = {}, snapshot.still, snapshot.engine == "CYCLES"
     for found in reader.instances(depsgraph):
-        key, owner = key_of(found), _owner_of(found)
+        key, owner = key_of(found), owner_of(found.placed)
         still = frame.instances.get(key) or frame.off_camera.get(key)
         if still and (not is_cycles or owner.cycles.use_motion_blur):
             # The rows of a sequence's files are unrelated, even where there are equally many.
@@ -136,14 +137,9 @@ def time_of(depsgraph: bpy.types.Depsgraph) -> float:
     return depsgraph.scene.frame_current + depsgraph.scene.frame_subframe
 
 
-def _owner_of(found: Found) -> bpy.types.Object:
-    """The object in the scene, whose visibility counts for all that it instances."""
-    return (found.placed.parent or found.placed.object).original
-
-
 def _rays_of(found: Found, depsgraph: bpy.types.Depsgraph) -> frozenset[str]:
     rays = ownership.rays_of(found.placed)
-    is_indirect = _owner_of(found).indirect_only_get(view_layer=depsgraph.view_layer)
+    is_indirect = owner_of(found.placed).indirect_only_get(view_layer=depsgraph.view_layer)
     return rays - {"camera"} if is_indirect else rays
 
 

@@ -18,6 +18,7 @@ from ...draw.occluders import Fog, Occluder, Occluders
 from .. import previews, selection, sequence
 from ..evaluated import GeometryCache, Reader
 from ..lighting import live, reading
+from ..objects import owner_of
 from ..render.view_transform import ViewSettings
 from ..stand_ins import store
 from ..updates import updates_of
@@ -140,7 +141,7 @@ class _Survey:
         self.instanced: set[int] = set()  # the objects that others show
         self._spans: dict[int, tuple[int, int]] = {}  # each owner's first and last instance
         for index, entry in enumerate(depsgraph.object_instances):
-            owner, shown = _owner_of(entry), entry.object.original.session_uid
+            owner, shown = owner_of(entry).session_uid, entry.object.original.session_uid
             self._spans[owner] = self._spans.get(owner, (index,))[0], index
             if shown != owner:
                 self.instanced.add(shown)
@@ -148,7 +149,7 @@ class _Survey:
     def entries_of(self, depsgraph: bpy.types.Depsgraph, owners: set[int]) -> Iterator[Entry]:
         spans = [self._spans[owner] for owner in owners if owner in self._spans] or [(0, 0)]
         entries = islice(depsgraph.object_instances, min(spans)[0], max(s[1] for s in spans) + 1)
-        return (entry for entry in entries if _owner_of(entry) in owners)
+        return (entry for entry in entries if owner_of(entry).session_uid in owners)
 
 
 @dataclass
@@ -227,7 +228,7 @@ class _Reading:
         for found in self.clouds.instances(self.depsgraph, among):
             entry, instance, source, _ = found
             if self._is_visible(entry):
-                owner = _owner_of(entry)
+                owner = owner_of(entry).session_uid
                 if self.is_relit:
                     instance = replace(instance, light_key=reading.key_of(found))
                 shown = previews.applied(entry, _with_highlight(entry, instance))
@@ -247,7 +248,7 @@ class _Reading:
                 continue
             if not meshes.is_drawn(obj, style):
                 if obj.type != "POINTCLOUD":  # as every capture is
-                    self.wires.add(_owner_of(entry))
+                    self.wires.add(owner_of(entry).session_uid)
                 continue
             if not self._is_visible(entry) or store.is_ours((entry.parent or obj).original):
                 continue
@@ -256,7 +257,7 @@ class _Reading:
                 own = meshes.occluders_of(entry, batches, style, view_layer, surface_of)
             else:
                 own = [meshes.box_of(entry, style)]
-            found += ((_owner_of(entry), occluder) for occluder in own)
+            found += ((owner_of(entry).session_uid, occluder) for occluder in own)
             if len(found) >= _MAX_OCCLUDERS:
                 return [*found, (_NOBODY, meshes.everywhere(style))]
         return found
@@ -273,10 +274,6 @@ class _Reading:
     @cached_property
     def _hidden_types(self) -> frozenset[str]:
         return shading.hidden_types(self.space)
-
-
-def _owner_of(entry: Entry) -> int:
-    return (entry.parent or entry.object).original.session_uid
 
 
 def _needs_of(capture: bpy.types.Object) -> list[int]:
