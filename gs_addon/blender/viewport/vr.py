@@ -33,6 +33,8 @@ def draw(context: bpy.types.Context, session: ViewportSession, is_overlay: bool 
     overlay = SimpleNamespace(
         show_overlays=True,
         show_outline_selected=settings.show_selection,
+        grid_scale=1,
+        grid_subdivisions=10,
         **dict.fromkeys(("show_floor", "show_axis_x", "show_axis_y"), settings.show_floor),
     )
     look = cast(bpy.types.SpaceView3D, SimpleNamespace(shading=settings.shading, overlay=overlay))
