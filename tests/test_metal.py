@@ -15,7 +15,7 @@ def glsl(paths):
 
 
 GLSL = glsl(path for path in SHADERS if path.stem not in TILES)
-TYPES = r"\b(?:float|u?int|bool|void|[iub]?vec\d|mat\d|Splat|Point|Map|Sides|Light|Raised)"
+TYPES = r"\b(?:float|u?int|bool|void|[iub]?vec\d|mat\d|Splat|Point|Map|Sides|Light|Raised|Ray|Walk)"
 DECLARED = set(re.findall(rf"{TYPES} (\w+)", GLSL))
 
 # Those that Metal has, or that Blender 4.5 and 5.2 define for it. Check there before adding one.

@@ -11,7 +11,7 @@ from gs_addon import raster
 from gs_addon.compositing.view_tables import srgb_transform
 from gs_addon.core.instance import Instance
 from gs_addon.core.transform import join
-from gs_addon.lighting import relighter, sky
+from gs_addon.lighting import constants, relighter, sky
 from gs_addon.lighting.pixel_light import light_pixels
 from gs_addon.lighting.scene import POINT, SUN, Capture, Colours, Lamp, LitScene, Response, Viewer
 from gs_addon.raster.rasterizer import Rasterizer
@@ -83,7 +83,7 @@ def test_splats_that_stand_for_others_cast_no_spots(monkeypatch):
         [sun(1, 0, 1)],
     )
     of_all = light_in(*inputs)
-    monkeypatch.setattr(relighter, "_FOR_LAMPS", relighter._FOR_LAMPS._replace(budget=3000))
+    monkeypatch.setattr(constants, "LAMP_CASTERS", 3000)
     assert np.percentile(light_in(*inputs) / of_all, 1) > 0.9
 
 

@@ -11,6 +11,7 @@ from gs_addon.compositing.view_tables import srgb_transform
 from gs_addon.core.harmonics import colour_of
 from gs_addon.core.instance import Instance
 from gs_addon.lighting import relighter
+from gs_addon.lighting import shadow_finder as finder
 from gs_addon.lighting.scene import POINT, SUN, Capture, Colours, Lamp, LitScene, Response, Viewer
 from gs_addon.lighting.surface import surface_of
 
@@ -42,9 +43,9 @@ def test_light_does_not_come_through_a_fuzzy_wall():
 
 
 def test_only_what_has_changed_is_worked_out_again(monkeypatch):
-    splats, kept, lit, real = lit_twin.sheet(20), relighter.Relighter(), [], relighter.cameras
+    splats, kept, lit, real = lit_twin.sheet(20), relighter.Relighter(), [], finder.cameras
     first = kept.relit(scene_of(splats), *INPUTS)[0].splats
-    monkeypatch.setattr(relighter, "cameras", lambda *args: lit.append(args[1]) or real(*args))
+    monkeypatch.setattr(finder, "cameras", lambda *args: lit.append(args[1]) or real(*args))
     assert kept.relit(scene_of(splats), *INPUTS)[0].splats is first
     lamps = [LAMPS[0]._replace(power=(2, 0, 0)), LAMPS[1]._replace(position=(1, 0, 3))]
     assert kept.relit(scene_of(splats, lamps), *INPUTS)[0].splats is not first

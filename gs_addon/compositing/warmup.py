@@ -16,6 +16,7 @@ from ..core.splats import WARMUP_SPLAT
 from ..lighting import scene
 from ..lighting.pixel_light import light_pixels
 from ..lighting.relighter import Relighter
+from ..lighting.sky import even_directions, suns_of
 from ..lighting.surface import surface_of
 from ..raster.rasterizer import Rasterizer
 from .backdrop import Backdrop
@@ -92,9 +93,10 @@ def lighting() -> None:
     mesh = scene.MeshCaster(scene.Mesh(corners, triangle, 0), np.eye(4), 1)
     capture = scene.Capture(Instance(_SPLATS), scene.Response(scene_light=1), 0)
     suns = [scene.Lamp(scene.SUN, (1.0, 1.0, 1.0))]
+    world = suns_of(directions := even_directions(400), np.ones_like(directions))[:1]
     view: Any = srgb_transform(np.eye(3))
     lit = Relighter().relit(
-        scene.LitScene({0: capture}, suns, suns, [mesh]),
+        scene.LitScene({0: capture}, suns, world, [mesh]),
         scene.Viewer((0.0, 0.0, 0.0)),
         scene.Colours(view.to_display, view.to_linear, view.to_linear),
     )

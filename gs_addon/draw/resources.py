@@ -27,6 +27,7 @@ class GpuResources:
     def __init__(self) -> None:
         self.atlas = Atlas()
         self.light_atlas = Atlas()  # the light on each lit instance
+        self.tree_atlas = Atlas()  # what blocks the world's light
         self.shared_light: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self.light_worker = ThreadPoolExecutor(1, "gs_addon.light")  # which must not hold up sorts
         self.screen = triangle_batch("corner", _SCREEN_TRIANGLE, np.arange(3)[None])
@@ -36,7 +37,7 @@ class GpuResources:
 
     @property
     def size_in_bytes(self) -> int:
-        parts = self.atlas, self.light_atlas, self.projector, self.tiles.index
+        parts = self.atlas, self.light_atlas, self.tree_atlas, self.projector, self.tiles.index
         return sum(each.size_in_bytes for each in parts)
 
     def render(
@@ -56,6 +57,7 @@ class GpuResources:
         atlas.add({each: pack_mark(each) for each in marks if each not in atlas}, may_grow=True)
         atlas.trim()
         self.light_atlas.trim()
+        self.tree_atlas.trim()
         targets.draw_meshes(occluders, projection.camera, projection.clip_range)
         if scene_depth:
             scene_depth.add_to(targets, self.screen, projection.clip_range)

@@ -74,6 +74,12 @@ def splat_casters(splats: Splats, appearance: Appearance, budget: int) -> Array:
     return np.concatenate(blocks.run(choose, len(splats), 1 << 16))
 
 
+def casting_look(instance: Instance) -> Appearance:
+    """Only what its shadow depends on."""
+    look = instance.appearance
+    return Appearance(look.opacity, look.size, crops=look.crops)
+
+
 def _plane_finder(splats: Splats) -> Callable[[Array], tuple[Array, Array]]:
     """Make a function that gives the (n, 3) normals and the (n, 1) flatness of some rows."""
     from .surface import surface_of
@@ -143,15 +149,13 @@ def in_effect(capture: Capture, scene: LitScene) -> Capture:
     return capture._replace(response=response._replace(catch_shadows=0.0))
 
 
-def past_splats(lamp: Lamp, side: int, is_sky: bool, receiver: Capture) -> tuple[Lamp, int]:
-    """The lamp and the side for the maps of a capture's own shadows.
+def own_side(lamp: Lamp, receiver: Capture) -> int:
+    """Of the maps of the shadows that splats cast on a capture.
 
     A sun's maps cover all of a place, and the edges of its shadows would crawl as it moves.
     """
-    if is_sky:
-        return lamp._replace(radius=min(lamp.radius, constants.SKY_RADIUS)), side
     is_fine = lamp.kind == SUN and len(receiver.instance.splats) >= constants.FINE_SUN_SPLATS
-    return lamp, 2 * side if is_fine else side
+    return constants.LAMP_SIDE * (2 if is_fine else 1)
 
 
 def extent_of_cloud(instance: Instance) -> Extent:

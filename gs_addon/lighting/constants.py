@@ -13,9 +13,6 @@ def _disc(count: int) -> Array:
 # The texels along the side of a shadow map, and how many splats of each cloud are drawn into it.
 LAMP_SIDE, LAMP_CASTERS = 768, 600_000
 FINE_SUN_SPLATS = 300_000  # from this many, a capture's own shadows in a sun get twice that side
-SKY_SIDE, SKY_CASTERS = 192, 80_000
-SKY_RADIUS = 0.18  # the softest that its suns are past splats, or the filter would reach past walls
-SKY_RECEIVERS = 300_000  # the world's light is smooth, so neighbours share it beyond this many
 MAP_MARGIN = 0.08  # of a map's side, left for the filter at each edge
 
 # The filter. Its radii are in texels, and its taps lie in the unit disc.
@@ -35,8 +32,8 @@ CORNER_BIASES, CORNER_TEXELS = 1.25, 0.5
 CORNER_HEIGHT = 2.6  # biases plus as many texels, from which a blocker of that point fades out
 CORNER_FADE = 2.0  # thicknesses over which it fades out, where it is about as deep as that point
 # A wall counts from this many texels behind that point: the first for a hard lamp, and up to the
-# second for one as soft as the world's suns, whose corners had better be dark than bright.
-CORNER_HARD_DEPTH, CORNER_SOFT_DEPTH = 0.5, 2.5
+# second for one with this radius in radians, whose corners had better be dark than bright.
+CORNER_HARD_DEPTH, CORNER_SOFT_DEPTH, CORNER_SOFT_RADIUS = 0.5, 2.5, 0.18
 
 SCATTER = 0.5  # stands for the cosine where there is no surface, as in foliage
 # From this flatness on, that fades out over these cosines behind the plane, or a wall would leak.
@@ -51,7 +48,25 @@ SQUARE = np.array([(1.0, 1.0), (-1.0, 1.0), (-1.0, -1.0), (1.0, -1.0), (1.0, 1.0
 SOFT_RADIUS, VOLUME_TAPS = 0.02, _disc(8)
 VOLUME_STRIDE, SOFT_STRIDE = 1.5, 3.0  # voxels between the samples of one ray, and of those
 
+# The world's light comes in parts, each of which is shaded as a sun and shadowed by rays.
 SKY_SUNS = 40
+SKY_RAYS, MOST_SKY_RAYS = 16, 128  # for each of those, and for the brightest
+SKY_CASTERS = 80_000  # of each cloud
+SKY_RECEIVERS = 150_000  # splats that look at it. Beyond this many, neighbours take their light.
+# Those share their rays up to this many times their typical distance, and less so from this slope
+# out of each other's planes, or this sine between their normals.
+SHARED_REACH, SHARED_SLOPE, SHARED_TURN = 3.0, 0.3, 0.4
+RAY_RISE, MESH_RAY_RISE = 2.0, 0.5  # thicknesses over its surface at which a ray starts
+RAY_SLACK = 1e-4  # by which triangles and boxes overlap, so that no ray slips between two
+LEAST_PASSED = 0.002  # of a ray's three colours together, under which it is stopped
+MOST_LEAVES = 2000  # that a ray visits, so that no heap of meshes can hang a graphics driver
+
+# The trees of `bvh`. A whole number is an int32 plus the first, so its bits are a normal float.
+INDEX_BASE, LINK_ROW, NODE_LINKS, NODE_ROWS, TREE_DEPTH = 1 << 23, 8, 24, 28, 14
+# A copy of a shape is three rows of the matrix that leads into it. The next has the share of each
+# colour that passes one of its faces and the first row of its tree, and the last has a flag.
+COPY_PASSED, COPY_IS_CLOUD, COPY_ROWS = 3, 4, 5
+
 CATCH_FILL = 0.2  # the least mean radiance that a capture is taken to have had around it
 
 # The light of each pixel. A splat begins to take it at this size on screen, in pixels, and takes

@@ -41,6 +41,11 @@ def ellipsoid_table(casters: Array) -> Array:
     return lanes.table_of(casters.reshape(-1, 12), radii)
 
 
+def casters_in(table: Array) -> Array:
+    """The inverse of `ellipsoid_table`, with NaN for its unused lanes."""
+    return table[:, :_RADIUS].transpose(0, 2, 1).reshape(-1, 4, 3)
+
+
 def draw(
     camera: Camera,
     ellipsoids: Sequence[tuple[Array, Array]] = (),

@@ -106,7 +106,7 @@ def raised(p: Vectors, up: Vectors, sizes: Any, lens: Any) -> Any:
     q = combine(p, 1.0, up, constants.CORNER_BIASES * bias + constants.CORNER_TEXELS * texel)
     after = simd.full(focal) if orthographic else focal / q[2]
     x, y, _ = combine(q, after, p, -1 / texel)
-    soft = simd.minimum(radius / (texel * (focal * constants.SKY_RADIUS)), 1)
+    soft = simd.minimum(radius / (texel * (focal * constants.CORNER_SOFT_RADIUS)), 1)
     behind = soft * constants.CORNER_SOFT_DEPTH + (1 - soft) * constants.CORNER_HARD_DEPTH
     fade = constants.CORNER_FADE * thickness + 1e-20
     top = constants.CORNER_HEIGHT * (1 + (1 + soft) * texel / bias)

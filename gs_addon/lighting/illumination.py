@@ -10,10 +10,12 @@ import numpy as np
 from ..core import jit, pool
 from ..core.arrays import Array
 from ..raster.simd_types import WIDTH
-from . import lanes, shading
+from . import shading
+from .rays import TracedShadow, traced
 from .scene import ROWS, Colours, Lamp, Response, Viewer
 from .shading import BLOCKED, DIFFUSE, HIGHLIGHT, LIGHT_COLUMNS, OPEN
 from .shadows import LIT, Shadow, visibility
+from .sharing import Few
 from .sky import catch_fill, most_irradiance
 from .volume_shadows import VolumeShadow, transmittance
 
@@ -24,10 +26,11 @@ BLOCKS_AT_ONCE = 1 << 10
 class Blurred:
     """The shadows of moving things at several times, whose mean counts."""
 
-    times: tuple[tuple[Shadow, ...], ...]
+    times: tuple["Shadows", ...]
 
 
-Shadows = tuple[Shadow | Blurred | VolumeShadow, ...]
+Shadows = tuple[Shadow | TracedShadow | Blurred | VolumeShadow, ...]
+Seen = Callable[[Array, Shadows], Array]  # as `seen_past` is
 
 
 class Source(NamedTuple):
@@ -40,12 +43,20 @@ class Source(NamedTuple):
 def seen_past(receivers: Array, shadows: Shadows, of_pixels: bool = False) -> Array:
     """As `visibility`, for shadows of any kind."""
     seen = visibility(receivers, [each for each in shadows if isinstance(each, Shadow)], of_pixels)
+    for each in shadows:
+        if isinstance(each, TracedShadow):
+            seen = _product(seen, traced(receivers, each, of_pixels))
     for times in (each.times for each in shadows if isinstance(each, Blurred)):
-        total: Any = sum(visibility(receivers, own, of_pixels).astype(np.uint16) for own in times)
+        total: Any = sum(seen_past(receivers, own, of_pixels).astype(np.uint16) for own in times)
         seen = _product(seen, (total + len(times) // 2) // len(times))
     if volumes := [each for each in shadows if isinstance(each, VolumeShadow)]:
         seen = _product(seen, transmittance(receivers, volumes))
     return seen
+
+
+def seen_on_all_cores(receivers: Array, shadows: Shadows, of_pixels: bool = False) -> Array:
+    parts = pool.split(len(receivers), BLOCKS_AT_ONCE // 4, per_core=16)
+    return np.concatenate(pool.run(lambda p: seen_past(receivers[p], shadows, of_pixels), parts))
 
 
 class Captured(NamedTuple):
@@ -76,43 +87,21 @@ class Illumination:
     viewer: Viewer = Viewer((0.0, 0.0, 0.0))  # noqa: RUF009
     hiding: Shadows = ()  # of the viewer, as if that were a lamp
 
-    def light_on(
-        self,
-        receivers: Array,
-        sky_step: int,
-        near: Array,
-        seen: Callable[[Array, Shadows], Array] = seen_past,
-    ) -> Callable[[slice], Array]:
-        """Make a function that gives the table of light for some blocks of receivers.
+    def lamps_on(self, receivers: Array, seen: Seen) -> Callable[[slice], Array]:
+        """Make a function that gives the table of the lamps' light for some blocks of receivers."""
+        return self._shader(receivers, self.lamps, seen, 0.0)
 
-        The world's light is smooth, so only one receiver in `sky_step` looks at it. For `near`, see
-        `shading.spread`.
-        """
-        few = receivers
-        if self.sky and sky_step > 1:
-            few = np.empty((-(-len(receivers) // sky_step), lanes.RECEIVER_COLUMNS, WIDTH), "f")
-            shading.pick(receivers, sky_step, few)
-        of_lamps = self._shader(receivers, self.lamps, seen, 0.0)
-        if not self.sky:
-            return of_lamps
-        of_sky = self._shader(few, self.sky, seen, catch_fill([each.lamp for each in self.sky]))
-        known = np.concatenate(pool.run(of_sky, pool.split(len(few), BLOCKS_AT_ONCE, per_core=8)))
-
-        def light_of(part: slice) -> Array:
-            light = of_lamps(part)
-            if sky_step == 1:
-                return light + known[part]
-            asked = near + part.start * WIDTH // sky_step
-            shading.spread(few, known, sky_step, asked, receivers[part], light)
-            return light
-
-        return light_of
+    def world_on(self, few: Few, seen: Seen) -> Array:
+        """The table of the world's light, for `Few.spread`."""
+        shade = self._shader(few.table, self.sky, seen, catch_fill([s.lamp for s in self.sky]))
+        parts = pool.split(len(few.table), BLOCKS_AT_ONCE, per_core=8)
+        return few.mean(np.concatenate(pool.run(shade, parts)), seen(few.table, self.hiding))
 
     def _shader(
         self,
         receivers: Array,
         sources: Sequence[Source],
-        seen: Callable[[Array, Shadows], Array],
+        seen: Seen,
         fill: float,
     ) -> Callable[[slice], Array]:
         past = cache(partial(seen, receivers))

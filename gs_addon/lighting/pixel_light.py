@@ -4,10 +4,10 @@ Each splat has been drawn in the light of its centre. The picture trades those c
 captured ones in the light of the pixel's own surface.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,20 +17,22 @@ from ..core.arrays import Array
 from ..core.camera import Camera
 from ..core.instance import Instance
 from ..raster import Picture, Projected, TileLists, blend, pixels, project, tile_lists
-from ..raster.pixels import BLOCKS
+from ..raster.pixels import BLOCKS, TILE
 from ..raster.projection import pinhole_of
 from ..raster.rasterizer import Rasterizer
 from ..raster.rays import is_2dgs
 from ..raster.simd_types import WIDTH
 from .cube_faces import faces_of
-from .illumination import BLOCKS_AT_ONCE, Captured, Illumination, seen_past
+from .illumination import BLOCKS_AT_ONCE, Captured, Illumination, seen_on_all_cores, seen_past
 from .lanes import RECEIVER_COLUMNS
 from .pixel_surfaces import CAPTURED, COLOUR_COLUMNS, DRAWN, WEIGHT, has_large, walk
 from .scene import Viewer
+from .sharing import Few
 
 _LIFT = 0.01  # a display value that is added to colours, so that black has a ratio too
 _MOST_KEPT = 2  # earlier pictures of one projection, which differ in the scene's depth
-_AROUND = np.array([-9, -8, -7, -1, 0, 1, 7, 8, 9])  # a block and those round it in a tile
+_TILES_IN_RUN = 2 * BLOCKS_AT_ONCE // BLOCKS
+_RUNS_IN_BAND = 64  # whose surfaces are in memory together: a 1080p picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,24 +75,67 @@ class PixelLight:
         colours, view = (splats.sh, self.captured), (pinhole_of(camera), to_world, depth)
         viewer = Viewer.of(to_world * (1, -1, -1, 1), camera.orthographic)  # or a mirror's
         illumination = replace(self.illumination, viewer=viewer, hiding=())
-        seen = partial(seen_past, of_pixels=True)
 
-        def find(tiles: Array) -> tuple[Array, Array]:
+        def surfaces(tiles: Array) -> _Surfaces:
             receivers = np.empty((len(tiles) * BLOCKS, RECEIVER_COLUMNS, WIDTH), np.float32)
             sums = np.empty((len(receivers), COLOUR_COLUMNS, WIDTH), np.float32)
             listed = lists.first, lists.starts, lists.entries, projected.gaussians
             walk(tiles, *listed, cloud, colours, *view, receivers, sums)
-            light = illumination.light_on(receivers, WIDTH, _AROUND, seen)(slice(0, len(sums)))
-            colour = sums[:, CAPTURED:WEIGHT].transpose(0, 2, 1).reshape(-1, 3)
-            captured = Captured.of(colour, illumination.colours)
-            changes = illumination.recolour(captured, light)[0]
-            _subtract_drawn(sums, changes)
-            return tiles + lists.first, changes
+            return _Surfaces(tiles + lists.first, receivers, sums)
 
         rows = first, first + len(splats)
         tiles = np.flatnonzero(has_large(lists.starts, lists.entries, projected.gaussians, *rows))
-        count = 2 * BLOCKS_AT_ONCE // BLOCKS
-        return pool.run(find, [tiles[n : n + count] for n in range(0, len(tiles), count)])
+        runs = [tiles[n : n + _TILES_IN_RUN] for n in range(0, len(tiles), _TILES_IN_RUN)]
+        if not illumination.sky:
+            return pool.run(lambda run: _changes(illumination, surfaces(run)), runs)
+        changes = []
+        for start in range(0, len(runs), _RUNS_IN_BAND):
+            band = pool.run(surfaces, runs[start : start + _RUNS_IN_BAND])
+            changes += _changes_under_sky(illumination, band, -(-camera.width // TILE))
+        return changes
+
+
+class _Surfaces(NamedTuple):
+    """Of a run of tiles, as `walk` gives them."""
+
+    tiles: Array
+    receivers: Array
+    sums: Array
+
+
+def _changes(
+    illumination: Illumination, run: _Surfaces, add_world: Callable[[Array], None] | None = None
+) -> tuple[Array, Array]:
+    light = illumination.lamps_on(run.receivers, partial(seen_past, of_pixels=True))(np.s_[:])
+    if add_world:
+        add_world(light)
+    colour = run.sums[:, CAPTURED:WEIGHT].transpose(0, 2, 1).reshape(-1, 3)
+    changes = illumination.recolour(Captured.of(colour, illumination.colours), light)[0]
+    _subtract_drawn(run.sums, changes)
+    return run.tiles, changes
+
+
+def _changes_under_sky(
+    illumination: Illumination, band: Sequence[_Surfaces], tiles_across: int
+) -> list[tuple[Array, Array]]:
+    """One pixel of each block looks at the world, and shares that across the borders of tiles."""
+    side, top = TILE // 4, band[0].tiles[0] // tiles_across
+    line = tiles_across * side
+    line += (4 - line) % WIDTH  # then any four by four blocks are in sixteen different lanes
+    within = np.add.outer(np.arange(side) * line, np.arange(side)).ravel()
+    homes = []
+    for run in band:
+        down, across = np.divmod(run.tiles, tiles_across)
+        homes.append(np.add.outer(((down - top) * line + across) * side, within).ravel())
+    few = Few.new(homes[-1][-1] + 1, WIDTH, line)
+    for run, own in zip(band, homes, strict=True):
+        few.pick(run.receivers, own)
+    of_world = illumination.world_on(few, partial(seen_on_all_cores, of_pixels=True))
+
+    def changes(run: _Surfaces, own: Array) -> tuple[Array, Array]:
+        return _changes(illumination, run, partial(few.spread, of_world, run.receivers, own))
+
+    return pool.run(lambda pair: changes(*pair), zip(band, homes, strict=True))
 
 
 def light_pixels(

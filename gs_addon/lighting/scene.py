@@ -63,11 +63,12 @@ class Lamp(NamedTuple):
     receivers: Link = Link()
     blockers: Link = Link()
     fog: Triple = (0.0, 0.0, 0.0)  # the extinction of the world's volume, for a metre
+    rays: tuple[Triple, ...] = ()  # of a part of the sky: directions with equal shares of its light
 
     @property
     def geometry(self) -> Hashable:
         """All of it that its shadows depend on."""
-        return self.kind == SUN, self.axis if self.kind == SUN else self.position, self.radius
+        return self.place, self.radius, self.rays
 
     @property
     def place(self) -> tuple[float, float, float, float]:
@@ -138,7 +139,7 @@ class Volume:
     to_world: tuple[tuple[float, ...], ...]  # (4, 4), from a box from 0 to 1
     owner: Hashable
 
-    def packed(self, lamp: Lamp, is_sky: bool) -> Array:
+    def packed(self, lamp: Lamp) -> Array:
         """As (VOLUME_ROWS, 4) float32, for kernels and shaders. The matrix leads to voxels.
 
         MARCH has the lamp's radius, the stride and the number of rays. The sky's many suns need
@@ -149,7 +150,7 @@ class Volume:
         is_soft = lamp.radius > constants.SOFT_RADIUS * (1 if lamp.kind == SUN else away)
         stride = constants.SOFT_STRIDE if is_soft else constants.VOLUME_STRIDE
         radius, rays = (
-            (lamp.radius, len(constants.VOLUME_TAPS)) if is_soft and not is_sky else (0, 1)
+            (lamp.radius, len(constants.VOLUME_TAPS)) if is_soft and not lamp.rays else (0, 1)
         )
         to_voxels = np.linalg.inv(to_world)[:3] * np.array(shape)[:, None]
         rest = (*self.extinction, 0), (*shape, 0), (radius, stride, rays, 0)

@@ -28,14 +28,13 @@ class VolumeShadow:
     lamp: Lamp = field(compare=False)
     geometry: Hashable  # the lamp's
     volume: Volume
-    is_sky: bool
 
 
 def transmittance(receivers: Array, shadows: Sequence[VolumeShadow]) -> Array:
     """(blocks, 3, 16) uint8, up to `LIT`, for a table of receivers."""
     passed = np.ones((len(receivers), 3, WIDTH), np.float32)
     for each in shadows:
-        packed = each.volume.packed(each.lamp, each.is_sky)
+        packed = each.volume.packed(each.lamp)
         _dim(receivers, np.array(each.lamp.place, "f"), packed, each.volume.densities, passed)
     return (passed * LIT + 0.5).astype(np.uint8)
 

@@ -13,6 +13,16 @@ uint own_index()
   return gl_GlobalInvocationID.y * uint(ATLAS_WIDTH) + gl_GlobalInvocationID.x;
 }
 
+Point point_of_texels(vec4 first, vec4 second)
+{
+  Point point;
+  point.place = first.xyz;
+  point.thickness = first.w;
+  point.normal = second.xyz;
+  point.flatness = second.w;
+  return point;
+}
+
 /* In the world. */
 Point point_at(uint index)
 {
@@ -22,10 +32,9 @@ Point point_at(uint index)
   mat3 linear = mat3(cloud_to_world[0].xyz, cloud_to_world[1].xyz, cloud_to_world[2].xyz);
   vec3 normal = cofactors(linear) * second.xyz;
   float stretch = max(length(normal), 1e-30);
-  Point point;
+  Point point = point_of_texels(first, second);
   point.place = is_somewhere(first.xyz) ? linear * first.xyz + cloud_to_world[3].xyz : first.xyz;
   point.normal = normal / stretch;
-  point.flatness = second.w;
-  point.thickness = first.w * abs(dot(linear[0], cross(linear[1], linear[2]))) / stretch;
+  point.thickness *= abs(dot(linear[0], cross(linear[1], linear[2]))) / stretch;
   return point;
 }

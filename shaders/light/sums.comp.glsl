@@ -65,39 +65,26 @@ void add_lamp(int lamp, Point point)
 }
 
 /* Adds the world's light from the nearest of the few points that have it. */
-void add_sky(Point point, ivec4 near, int few_count)
+void add_sky(Point point, ivec4 counts)
 {
-  Sides sky[3];
-  for (int i = 0; i < 3; i++) {
-    sky[i].front = sky[i].back = vec3(0.0);
-  }
-  float total = 1e-37;
-  float blur = 0.1 * point.thickness + 1e-6;
-  int height = textureSize(few, 0).y;
-  for (int k = 0; k < (near.w > 0 ? 3 : 1) * near.z; k++) {
-    int line = near.w > 0 ? k / near.z - 1 : 0;
-    int first = near.x == 1 ? int(own_index()) : int(own_index()) / 16 * 16 / near.x;
-    int other = first + near.y + k % near.z + line * near.w;
-    if (other < 0 || other >= few_count) {
-      continue;
-    }
-    vec3 place = texelFetch(few, array_texel(height, 0u, uint(2 * other)), 0).xyz;
-    vec3 normal = texelFetch(few, array_texel(height, 0u, uint(2 * other + 1)), 0).xyz;
-    vec3 gap = point.place - place;
-    float weight = is_somewhere(place) ? blur / (dot(gap, gap) + blur * blur) : 0.0;
-    weight *= weight;
-    total += weight;
-    bool is_turned = dot(normal, point.normal) < 0.0;
-    for (int i = 0; i < point_texels; i++) {
-      ivec3 texel = array_texel(textureSize(sky_sums, 0).y, 0u, uint(other * point_texels + i));
-      Sides sides = unpacked_sides(texelFetch(sky_sums, texel, 0));
-      sky[i].front += weight * (is_turned ? sides.back : sides.front);
-      sky[i].back += weight * (is_turned ? sides.front : sides.back);
+  start_sharing();
+  float blur = point.thickness + 1e-6;
+  int home = counts.z == 1 ? int(own_index()) : int(own_index()) / 16 * 16 / counts.z;
+  for (int k = 0; k < counts.w; k++) {
+    int index = home + int(table_at(FIRST_LAMP + counts.x * LAMP_SIZE + k).x);
+    if (index >= 0 && index < counts.y) {
+      int height = textureSize(few, 0).y;
+      vec4 first = texelFetch(few, array_texel(height, 0u, uint(2 * index)), 0);
+      vec4 second = texelFetch(few, array_texel(height, 0u, uint(2 * index + 1)), 0);
+      Point other = point_of_texels(first, second);
+      vec3 gap = point.place - other.place;
+      float weight = is_somewhere(other.place) ? blur / (dot(gap, gap) + blur * blur) : 0.0;
+      add_shared(point, other, index, weight * weight);
     }
   }
   for (int i = 0; i < 3; i++) {
-    totals[i].front += sky[i].front / total;
-    totals[i].back += sky[i].back / total;
+    totals[i].front += shared_sums[i].front / shared_weight;
+    totals[i].back += shared_sums[i].back / shared_weight;
   }
 }
 
@@ -110,7 +97,7 @@ void main()
     totals[i].front = totals[i].back = vec3(0.0);
   }
   Point point = point_at(own_index());
-  ivec2 counts = ivec2(table_at(COUNTS_TEXEL).xy);
+  ivec4 counts = ivec4(table_at(COUNTS_TEXEL));
   if (is_somewhere(point.place)) {
     all_round.front = all_round.back = vec3(0.0);
     for (int k = 0; k < counts.x; k++) {
@@ -120,7 +107,7 @@ void main()
     add(0, min(all_round.front, table_at(CEILING_TEXEL).rgb), vec2(fuzz, 0.0));
     add(0, min(all_round.back, table_at(CEILING_TEXEL).rgb), vec2(0.0, fuzz));
     if (counts.y > 0) {
-      add_sky(point, ivec4(table_at(NEAR_TEXEL)), counts.y);
+      add_sky(point, counts);
     }
   }
   for (int i = 0; i < point_texels; i++) {

@@ -96,7 +96,7 @@ Raised raised_from(Map map, vec3 p, vec3 up, vec4 sizes, float radius)
 {
   float texel = sizes.z;
   vec3 q = p + up * (CORNER_BIASES * sizes.y + CORNER_TEXELS * texel);
-  float soft = min(radius / (texel * map.focal * SKY_RADIUS), 1.0);
+  float soft = min(radius / (texel * map.focal * CORNER_SOFT_RADIUS), 1.0);
   float fade = CORNER_FADE * sizes.x + 1e-20;
   Raised raised;
   raised.offset = q.xy * map.focal / (map.is_parallel ? 1.0 : q.z) - p.xy / texel;

@@ -12,7 +12,7 @@ from gs_addon import raster
 from gs_addon.compositing.view_tables import srgb_transform
 from gs_addon.core.harmonics import dc_of
 from gs_addon.core.instance import Appearance, Instance
-from gs_addon.lighting import constants, relighter, sky
+from gs_addon.lighting import constants, sky
 from gs_addon.lighting.normals import normals
 from gs_addon.lighting.pixel_light import light_pixels
 from gs_addon.lighting.relighter import Relighter
@@ -106,10 +106,7 @@ def final_frame(scene, camera=CAMERA, has_pixel_light=True):
 @pytest.fixture(autouse=True)
 def small_maps(monkeypatch):
     """A software driver is slow."""
-    for kind, side in (("LAMP", 128), ("SKY", 32)):
-        monkeypatch.setattr(constants, f"{kind}_SIDE", side)
-    monkeypatch.setattr(relighter, "_FOR_LAMPS", relighter._FOR_LAMPS._replace(side=128))
-    monkeypatch.setattr(relighter, "_FOR_SKY", relighter._FOR_SKY._replace(side=32))
+    monkeypatch.setattr(constants, "LAMP_SIDE", 128)
     monkeypatch.setattr(constants, "SKY_RECEIVERS", 1000)
     monkeypatch.setattr(constants, "FINE_SUN_SPLATS", 2000)
 

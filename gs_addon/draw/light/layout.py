@@ -28,10 +28,11 @@ FIRST_VOLUME = SOURCE_TEXEL + 1
 # The texels of a table of lamps.
 VIEWER_TEXEL = len(LISTED)  # homogeneous
 GLOSS_TEXEL = VIEWER_TEXEL + 1  # roughness, specular
-COUNTS_TEXEL = VIEWER_TEXEL + 2  # of lamps, and of points that have the world's light
-NEAR_TEXEL = VIEWER_TEXEL + 3  # a `Sharing`
-CEILING_TEXEL = VIEWER_TEXEL + 4  # the most irradiance where there is no surface
-FIRST_LAMP = VIEWER_TEXEL + 5
+# The number of lamps, of the few points that have the world's light, their spacing, and the length
+# of their `nearest_window`, which follows the lamps.
+COUNTS_TEXEL = VIEWER_TEXEL + 2
+CEILING_TEXEL = VIEWER_TEXEL + 3  # the most irradiance where there is no surface
+FIRST_LAMP = VIEWER_TEXEL + 4
 LAMP_SHADOWS = scene.ROWS  # after `Lamp.packed`: the first layers of its three visibilities, or -1
 LAMP_COLOURED = LAMP_SHADOWS + 1  # for each of those, 1 if it has a layer for each colour
 LAMP_FILL = LAMP_SHADOWS + 2

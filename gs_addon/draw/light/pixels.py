@@ -56,7 +56,7 @@ def light_pixels(binding: Binding, projection: Projection, targets: RenderTarget
         points = Points(
             rows, count, np.linalg.inv(projection.camera.world_to_view), are_pixels=True
         )
-        sharing = Sharing(16, -1, 3, across)
+        sharing = Sharing(16, across)
         _trade(binding, chosen[index], points, sharing, colours, projection.camera, targets)
 
 

@@ -18,12 +18,16 @@ from gpu.types import GPUShader, GPUTexture
 from ...core.arrays import Array
 from ...lighting.scene import Lamp, Response, Viewer
 from ...lighting.sky import catch_fill, most_irradiance
+from ...lighting.windows import Window, mean_window, nearest_window
 from .. import opengl
 from ..layout import ATLAS_WIDTH, ENDLESS, GROUP_SIZE
 from ..textures import largest_array, new_table, new_texture
 from . import layout, programs
 from .shadow_maps import MapDrawer, ShadowMaps
+from .trees import TracedShadow
 from .volumes import VolumeShadow
+
+_RAY_WORK = 8  # a ray reads about this many times as many texels as a map's filter
 
 
 class Rows(NamedTuple):
@@ -69,20 +73,21 @@ class Shadow(NamedTuple):
     channels: int = 1
 
 
+AnyShadow = Shadow | TracedShadow | VolumeShadow
+
+
 class Source(NamedTuple):
     lamp: Lamp
-    of_splats: Shadow | None
-    of_objects: Shadow | None  # those that Catch Shadows shows
+    of_splats: Shadow | TracedShadow | None
+    of_objects: Shadow | TracedShadow | None  # those that Catch Shadows shows
     of_volumes: VolumeShadow | None
 
 
 class Sharing(NamedTuple):
-    """The world's light is smooth, so a few points look at it, and the rest ask those near them."""
+    """How a few of the points stand for all in the world's light, as in lighting/sharing.py."""
 
-    spacing: int  # of the few. It divides 16.
-    first: int  # to ask, counted from the first of the few among a point's own 16
-    asked: int  # in a row
-    line: int = 0  # if not 0, those this many before and after are asked too
+    spacing: int  # they are one in so many
+    line: int = 0  # how many are in a row, if they form a picture
 
 
 class Step(NamedTuple):
@@ -91,20 +96,20 @@ class Step(NamedTuple):
     has_old: bool  # which can stand in meanwhile
     is_sky: bool
     last_run: float
-    length: int  # in points
+    length: int  # in points that filter a map, or as much work
     run: Callable[[Points], None]
 
 
 class _Lamps:
     """Some lamps, and what each of some points sees of them."""
 
-    def __init__(self, drawer: MapDrawer, count: int, is_sky: bool) -> None:
+    def __init__(self, drawer: MapDrawer, count: int, is_sky: bool, line: int = 0) -> None:
         self.sources: Sequence[Source] = ()
         self.version = 0  # rises whenever the sums may change
-        self._drawer, self._count, self._is_sky = drawer, count, is_sky
+        self._drawer, self._count, self._is_sky, self._line = drawer, count, is_sky, line
         self._texture: GPUTexture | None = None
         self._layers = 0
-        self._shadows: dict[tuple[int, int, int], Shadow | VolumeShadow] = {}
+        self._shadows: dict[tuple[int, int, int], AnyShadow] = {}
         self._found: dict[int, tuple[Hashable, Hashable, float]] = {}  # place, maps and time
 
     def set(self, sources: Sequence[Source]) -> None:
@@ -128,16 +133,23 @@ class _Lamps:
             *found, when = self._found.get(layer, (None, None, 0.0))
             if found != [place, shadow.key]:
                 find = partial(self._find, layer, shadow, place)
-                yield Step(when > 0, self._is_sky, when, self._count, find)
+                work = _RAY_WORK * shadow.rays_each if isinstance(shadow, TracedShadow) else 1
+                yield Step(when > 0, self._is_sky, when, work * self._count, find)
 
-    def _find(
-        self, layer: int, shadow: Shadow | VolumeShadow, place: Hashable, points: Points
-    ) -> None:
+    def _find(self, layer: int, shadow: AnyShadow, place: Hashable, points: Points) -> None:
         if layer in self._found and self._found[layer][1] != shadow.key:
             self._drawer.forget(self._found[layer][1])
         if isinstance(shadow, VolumeShadow):
             program, textures = programs.volumes(), shadow.textures()
             numbers = {"volume_count": len(shadow.volumes)}
+        elif isinstance(shadow, TracedShadow):
+            program, textures = programs.rays(), shadow.textures()
+            numbers = {
+                "channels": shadow.channels,
+                "ray_count": shadow.rays_each,
+                "line_length": self._line or self._count,
+                "has_one_side": points.are_pixels and not shadow.of_objects,
+            }
         else:
             maps, program = self._drawer.get(shadow.key, shadow.draw), programs.visibility()
             textures = {name: getattr(maps, name) for name in ("table", "maps", "nearest")}
@@ -167,8 +179,9 @@ class _Lamps:
         head[: len(layout.LISTED)] = layout.LISTED
         head[layout.VIEWER_TEXEL] = (*viewer.place, not viewer.is_distant) if viewer else 0
         head[layout.GLOSS_TEXEL, :2] = response.roughness, response.specular
-        head[layout.COUNTS_TEXEL, :2] = len(self.sources), sky[0].length if sky else 0
-        head[layout.NEAR_TEXEL] = sky[2] if sky else 0
+        window = nearest_window(*sky[2]) if sky else []
+        few = (sky[0].length, sky[2].spacing) if sky else (0, 1)
+        head[layout.COUNTS_TEXEL] = len(self.sources), *few, len(window)
         suns = [source.lamp for source in self.sources if self._is_sky]
         head[layout.CEILING_TEXEL, :3] = most_irradiance(suns) if suns else ENDLESS
         lamps = np.zeros((len(self.sources), layout.LAMP_SIZE, 4))
@@ -179,7 +192,8 @@ class _Lamps:
             lamps[index, layout.LAMP_SHADOWS, kind] = layer if layer in self._found else -1
             lamps[index, layout.LAMP_COLOURED, kind] = shadow.channels > 1
 
-        program, table = programs.sums(bool(viewer)), new_table(np.vstack([head, *lamps]))
+        table = new_table(np.vstack([head, *lamps, _texels_of(window)]))
+        program = programs.sums(bool(viewer))
         points.bind(program)
         assert self._texture
         program.uniform_sampler("table", table)
@@ -193,6 +207,10 @@ class _Lamps:
         run(program, points.length)
 
 
+def _texels_of(window: Window) -> Array:
+    return np.pad(np.reshape(window, (-1, 2)), ((0, 0), (0, 2)))
+
+
 def stride_of(response: Response) -> int:
     """The texels of a point's sums."""
     return 3 if response.catch_shadows else 1
@@ -204,7 +222,7 @@ class PointLight:
     def __init__(self, drawer: MapDrawer, count: int, sharing: Sharing) -> None:
         self._sharing, self._few_count = sharing, -(-count // sharing.spacing)
         self._lamps = _Lamps(drawer, count, is_sky=False)
-        self._sky = _Lamps(drawer, self._few_count, is_sky=True)
+        self._sky = _Lamps(drawer, self._few_count, is_sky=True, line=sharing.line)
         self._few: tuple[Hashable, Points] | None = None
         self._sky_sums: dict[bool, tuple[Hashable, Rows]] = {}  # by whether they are highlights
 
@@ -241,10 +259,23 @@ class PointLight:
         few, stride = self._few_of(points, place), 1 if viewer else stride_of(response)
         key = place, self._sky.version, stride, viewer and (viewer, response)
         if self._sky_sums.get(bool(viewer), (None,))[0] != key:
-            self._sky_sums[bool(viewer)] = key, (sums := Rows.new(few.length * stride))
-            self._sky.sum(few, sums, response, viewer)
+            self._sky.sum(few, sums := Rows.new(few.length * stride), response, viewer)
+            self._sky_sums[bool(viewer)] = key, self._mean_of(sums, few, stride)
         sky = few, self._sky_sums[bool(viewer)][1], self._sharing
         self._lamps.sum(points, target, response, viewer, sky)
+
+    def _mean_of(self, sums: Rows, few: Points, stride: int) -> Rows:
+        window, means = mean_window(self._sharing.line), Rows.new(few.length * stride)
+        program, table = programs.mean(), new_table(_texels_of(window))
+        few.bind(program)
+        program.uniform_sampler("table", table)
+        program.uniform_sampler("sky_sums", sums.texture)
+        program.image("target", means.texture)
+        program.uniform_int("target_height", means.texture.height)
+        program.uniform_int("point_texels", stride)
+        program.uniform_int("window_length", len(window))
+        run(program, few.length)
+        return means
 
     def _few_of(self, points: Points, place: Hashable) -> Points:
         if not self._few or self._few[0] != place:

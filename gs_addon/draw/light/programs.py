@@ -72,6 +72,25 @@ def volumes() -> GPUShader:
 
 
 @glsl.kept
+def rays() -> GPUShader:
+    """The compute program that traces each point's rays to a part of the sky."""
+    info = _on_points("target_layer channels ray_count line_length has_one_side")
+    info.sampler(2, "FLOAT_2D", "scene_tree")
+    info.sampler(3, "FLOAT_2D_ARRAY", "shape_trees")
+    info.image(0, "R8", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
+    return glsl.compute(info, *_files("rays", "points"))
+
+
+@glsl.kept
+def mean() -> GPUShader:
+    """The compute program that averages the world's light over neighbours."""
+    info = _on_points("point_texels target_height window_length")
+    info.sampler(2, "FLOAT_2D_ARRAY", "sky_sums")
+    info.image(0, "RGBA32F", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
+    return glsl.compute(info, *_files("mean", "points", "sharing"))
+
+
+@glsl.kept
 def pick() -> GPUShader:
     """The compute program that copies the points for which the world's light is worked out."""
     info = _on_points("spacing target_height")
@@ -88,7 +107,7 @@ def sums(highlights: bool) -> GPUShader:
     info.image(0, "RGBA32F", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
     if highlights:
         info.define("HIGHLIGHTS", "1")
-    return glsl.compute(info, *_files("sums", "points", "lamps"))
+    return glsl.compute(info, *_files("sums", "points", "sharing", "lamps"))
 
 
 @glsl.kept

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Iterator
 
-from ...lighting import constants
 from ...lighting.casters import extent_of_cloud
 from ...lighting.map_cameras import Extent
 from ...lighting.scene import Capture, Viewer
+from ...lighting.windows import spacing_for
 from ..resources import GpuResources
 from .points import PointLight, Points, Rows, Sharing, Source, Step, rows_for, stride_of
 from .preparing import CloudSurface
@@ -28,9 +28,7 @@ class Receiver:
         self.surface, self.capture, self.drawer = surface, capture, drawer
         self.sources: tuple[list[Source], list[Source]] = [], []
         self._resources = resources
-        spacing = min(1 << ((surface.length - 1) // constants.SKY_RECEIVERS).bit_length(), 16)
-        sharing = Sharing(spacing, -2, 16 // spacing + 4) if spacing > 1 else Sharing(1, 0, 1)
-        self._light = PointLight(drawer, surface.length, sharing)
+        self._light = PointLight(drawer, surface.length, Sharing(spacing_for(surface.length)))
         self._place, self.extent = b"", Extent((0, 0, 0), 1, 1)
         self._diffuse: _Sums | None = None
         self._highlights: _Sums | None = None

@@ -138,7 +138,7 @@ class ViewLight:
             if instance.appearance.display == "NORMALS" and instance.splats in ready
         }
         drawer = self._shared(MapDrawer, MapDrawer)
-        finder = SourceFinder(state.scene, ready, drawer, self._mesh_layers)
+        finder = SourceFinder(state.scene, ready, drawer, resources.tree_atlas, self._mesh_layers)
         receivers = dict[Hashable, Receiver]()
         for index, capture in state.captures():
             surface, receiver = ready.get(capture.instance.splats), None

@@ -46,7 +46,6 @@ def _squares(densities: Array) -> Array:
 class VolumeShadow(NamedTuple):
     lamp: Lamp
     volumes: tuple[Volume, ...]
-    is_sky: bool
     densities: Densities
     channels: int = 3
 
@@ -57,7 +56,7 @@ class VolumeShadow(NamedTuple):
 
     def textures(self) -> dict[str, GPUTexture]:
         """By the names of their samplers."""
-        rows = np.array([each.packed(self.lamp, self.is_sky) for each in self.volumes])
+        rows = np.array([each.packed(self.lamp) for each in self.volumes])
         rows[:, VOXELS, 3] = [self.densities.firsts[each.digest] for each in self.volumes]
         table = new_table(np.vstack([layout.LISTED, self.lamp.place, *rows]))
         return {"table": table, "densities": self.densities.texture}
