@@ -34,6 +34,12 @@ CORNER_FADE = 2.0  # thicknesses over which it fades out, where it is about as d
 # A wall counts from this many texels behind that point: the first for a hard lamp, and up to the
 # second for one with this radius in radians, whose corners had better be dark than bright.
 CORNER_HARD_DEPTH, CORNER_SOFT_DEPTH, CORNER_SOFT_RADIUS = 0.5, 2.5, 0.18
+# A pixel's point may lie in a wall or past a corner, but the air in front of it is in the room. So
+# it is shaded if a wall shades that air, and these shares of the way to the viewer are shaded too.
+SIGHT_SHARES = 0.8, 0.55, 0.35, 0.2, 0.08
+# The air is a step over it and a step nearer to the viewer. A step is a bias with a whole texel.
+AIR_WIDTH, AIR_BIAS, AIR_REACH = 0.6, 0.25, 15.0  # steps. From the last, a wall fades out.
+AIR_SHADED, AIR_NEAR = 0.6, 0.2  # the shares of the taps that must be blocked, and blocked so near
 
 SCATTER = 0.5  # stands for the cosine where there is no surface, as in foliage
 # From this flatness on, that fades out over these cosines behind the plane, or a wall would leak.
@@ -80,5 +86,6 @@ SURFACE_REACH = 3.3
 MESH_BLUR, SPLAT_BLUR = 1.0, 1.5
 PIXEL_RISE = 1.0  # thicknesses by which it moves to the viewer's side, out of the splats round it
 LEAST_THICKNESS = 0.5  # pixels, which then smooths the edge of a hard shadow
+MESH_GAP = 4.0  # times that, by which it stays in front of the mesh that its pixel shows
 LEAST_TRANSMITTANCE = 0.005  # what lies behind keeps its own light
 GRAZING = 0.003  # the squared cosine under which a ray no longer follows a plane

@@ -138,3 +138,29 @@ def in_corner(depth: Array, receiver: Any, blocked: F32x16, point: Any) -> F32x1
         total += _low_tap(depth, receiver, x, y, limits)
     # A wall blocks more than half of the taps, and a stray splat fewer.
     return simd.where(is_open, lanes.smooth(total * (2 / len(FEW_TAPS)) - 1), 0)
+
+
+@jit.inline
+def by_wall(depth: Array, receiver: Any, is_open: Any, air: Any, lens: Any) -> F32x16:
+    """How surely something near shades the air in front of a pixel's point.
+
+    `air` has that point in a map's view, the way from there in steps, a step and a texel.
+    """
+    (p, way, step, texel), (focal, orthographic, radius), zero = air, lens, simd.full(0)
+    q = combine(p, 1.0, way, step)
+    x, y, _ = combine(q, simd.full(focal) if orthographic else focal / q[2], p, -1 / texel)
+    plane = zero, zero, -1 / (constants.AIR_BIAS * step)
+    receiver = receiver[0] + x, receiver[1] + y, q[2], plane, receiver[4]
+    is_open = is_open & (_tap(depth, receiver, zero, zero)[0] > 0)
+    if not simd.movemask(is_open):
+        return zero
+    # Or sooner, since a penumbra that is wider than a step must keep its light.
+    over_reach = simd.maximum(radius / (texel * focal), 1 / constants.AIR_REACH) / step
+    width, total, near = simd.maximum(constants.AIR_WIDTH * step / texel, 1), zero, zero
+    for k in range(len(FEW_TAPS)):
+        share, found = _tap(depth, receiver, width * FEW_TAPS[k, 0], width * FEW_TAPS[k, 1])
+        total += share
+        near += share * lanes.clamp(2 - (q[2] - found) * over_reach, 0, 1)
+    total = (total / len(FEW_TAPS) - constants.AIR_SHADED) / (1 - constants.AIR_SHADED)
+    near /= len(FEW_TAPS) * constants.AIR_NEAR
+    return simd.where(is_open, lanes.smooth(total) * lanes.smooth(near), 0)

@@ -12,7 +12,7 @@ from ..core.arrays import Array
 from ..raster.simd_types import WIDTH
 from . import shading
 from .rays import TracedShadow, traced
-from .scene import ROWS, Colours, Lamp, Response, Viewer
+from .scene import ROWS, Colours, Lamp, Response, Viewer, homogeneous
 from .shading import BLOCKED, DIFFUSE, HIGHLIGHT, LIGHT_COLUMNS, OPEN
 from .shadows import LIT, Shadow, visibility
 from .sharing import Few
@@ -40,23 +40,23 @@ class Source(NamedTuple):
     of_volumes: Shadows = ()  # which it shows too
 
 
-def seen_past(receivers: Array, shadows: Shadows, of_pixels: bool = False) -> Array:
+def seen_past(receivers: Array, shadows: Shadows, viewer: Viewer | None = None) -> Array:
     """As `visibility`, for shadows of any kind."""
-    seen = visibility(receivers, [each for each in shadows if isinstance(each, Shadow)], of_pixels)
+    seen = visibility(receivers, [each for each in shadows if isinstance(each, Shadow)], viewer)
     for each in shadows:
         if isinstance(each, TracedShadow):
-            seen = _product(seen, traced(receivers, each, of_pixels))
+            seen = _product(seen, traced(receivers, each, of_pixels=bool(viewer)))
     for times in (each.times for each in shadows if isinstance(each, Blurred)):
-        total: Any = sum(seen_past(receivers, own, of_pixels).astype(np.uint16) for own in times)
+        total: Any = sum(seen_past(receivers, own, viewer).astype(np.uint16) for own in times)
         seen = _product(seen, (total + len(times) // 2) // len(times))
     if volumes := [each for each in shadows if isinstance(each, VolumeShadow)]:
         seen = _product(seen, transmittance(receivers, volumes))
     return seen
 
 
-def seen_on_all_cores(receivers: Array, shadows: Shadows, of_pixels: bool = False) -> Array:
+def seen_on_all_cores(receivers: Array, shadows: Shadows, viewer: Viewer | None = None) -> Array:
     parts = pool.split(len(receivers), BLOCKS_AT_ONCE // 4, per_core=16)
-    return np.concatenate(pool.run(lambda p: seen_past(receivers[p], shadows, of_pixels), parts))
+    return np.concatenate(pool.run(lambda p: seen_past(receivers[p], shadows, viewer), parts))
 
 
 class Captured(NamedTuple):
@@ -109,7 +109,7 @@ class Illumination:
         channels = max((each.shape[1] for own in found for each in own), default=1)
         in_view = past(self.hiding)
         table = np.array([source.lamp.packed() for source in sources], float).reshape(-1, ROWS, 3)
-        eye = np.array([*self.viewer.place, not self.viewer.is_distant], np.float64)
+        eye = np.array(homogeneous(self.viewer), np.float64)
         ceiling = most_irradiance([each.lamp for each in sources]) if fill else np.full(3, np.inf)
         numbers = float(self.response.roughness), float(self.response.specular), fill, ceiling
 

@@ -106,7 +106,8 @@ class _Surfaces(NamedTuple):
 def _changes(
     illumination: Illumination, run: _Surfaces, add_world: Callable[[Array], None] | None = None
 ) -> tuple[Array, Array]:
-    light = illumination.lamps_on(run.receivers, partial(seen_past, of_pixels=True))(np.s_[:])
+    seen = partial(seen_past, viewer=illumination.viewer)
+    light = illumination.lamps_on(run.receivers, seen)(np.s_[:])
     if add_world:
         add_world(light)
     colour = run.sums[:, CAPTURED:WEIGHT].transpose(0, 2, 1).reshape(-1, 3)
@@ -130,7 +131,7 @@ def _changes_under_sky(
     few = Few.new(homes[-1][-1] + 1, WIDTH, line)
     for run, own in zip(band, homes, strict=True):
         few.pick(run.receivers, own)
-    of_world = illumination.world_on(few, partial(seen_on_all_cores, of_pixels=True))
+    of_world = illumination.world_on(few, partial(seen_on_all_cores, viewer=illumination.viewer))
 
     def changes(run: _Surfaces, own: Array) -> tuple[Array, Array]:
         return _changes(illumination, run, partial(few.spread, of_world, run.receivers, own))

@@ -111,11 +111,12 @@ def _find_surface(entries: Array, gaussians: Array, cloud: Any, tile: Any, sums:
 
 
 @jit.inline
-def _place_surface(
-    sums: F32x16, block: int, xs: F32x16, ys: F32x16, camera: Pinhole, to_world: Array
-) -> None:
-    """Turn a block's sums into receivers, where its rays meet their mean planes."""
-    at = block * _SUMS
+def _place_surface(sums: F32x16, block: int, pixel: Any, camera: Pinhole, to_world: Array) -> None:
+    """Turn a block's sums into receivers, where its rays meet their mean planes.
+
+    `pixel` has their x, y and scene depth. A splat may reach into a mesh, but its light must not.
+    """
+    at, (xs, ys, max_depth) = block * _SUMS, pixel
     share = 1 / sums[at + RECEIVER_COLUMNS]
     mean = scaled((sums[at + POINT], sums[at + POINT + 1], sums[at + POINT + 2]), share)
     normal = lanes.unit((sums[at + NORMAL], sums[at + NORMAL + 1], sums[at + NORMAL + 2]))
@@ -123,18 +124,21 @@ def _place_surface(
     x, y = (xs - camera.cx) / camera.fx, (ys - camera.cy) / camera.fy
     flat = np.float32(camera.orthographic)
     origin = combine(dot_each(rows, (x, y, 0)), flat, lanes.full3(to_world[:, 3]), 1.0)
-    ray = lanes.unit(dot_each(rows, (x * (1 - flat), y * (1 - flat), 1)))
+    deeper = dot_each(rows, (x * (1 - flat), y * (1 - flat), 1))
+    ray = lanes.unit(deeper)
     distance = dot(combine(mean, 1.0, origin, -1.0), ray)
     point = combine(origin, 1.0, ray, distance)
     cosine, flatness = dot(normal, ray), sums[at + FLATNESS] * share
     height = dot(normal, combine(mean, 1.0, point, -1.0)) * flatness
-    point = combine(point, 1.0, ray, height * cosine / (cosine * cosine + constants.GRAZING))
-    sums[at + POINT], sums[at + POINT + 1], sums[at + POINT + 2] = point
     normal = scaled(normal, simd.where(cosine > 0, -1, 1))
     sums[at + NORMAL], sums[at + NORMAL + 1], sums[at + NORMAL + 2] = normal
     least = (flat + (1 - flat) * distance) * (constants.LEAST_THICKNESS / camera.fx)
     sums[at + FLATNESS] = flatness
     sums[at + THICKNESS] = simd.maximum(sums[at + THICKNESS] * share, least)
+    distance += height * cosine / (cosine * cosine + constants.GRAZING)
+    distance = simd.minimum(max_depth * dot(deeper, ray) - constants.MESH_GAP * least, distance)
+    point = combine(origin, 1.0, ray, distance)
+    sums[at + POINT], sums[at + POINT + 1], sums[at + POINT + 2] = point
 
 
 @jit.inline
@@ -230,7 +234,8 @@ def walk(
         _find_surface(listed, gaussians, cloud, state, surface)
         for block in range(BLOCKS):
             xs, ys = pixels.block_pixels(block)
-            _place_surface(surface, block, xs + left, ys + top, camera, to_world)
+            pixel = xs + left, ys + top, max_depths[block]
+            _place_surface(surface, block, pixel, camera, to_world)
             transmittance[block] = simd.where(surface[block * _SUMS + RECEIVER_COLUMNS] > 0, 1, 0)
         _sum_colours(listed, gaussians, cloud, colours, state, surface, sums)
         for block in range(BLOCKS):

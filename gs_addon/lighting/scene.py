@@ -183,6 +183,11 @@ class Viewer(NamedTuple):
         return cls((x, y, z), orthographic)
 
 
+def homogeneous(viewer: Viewer | None) -> tuple[float, ...]:
+    """Its place and a 1, or its direction and a 0. For none, all four are 0."""
+    return (*viewer.place, float(not viewer.is_distant)) if viewer else (0.0,) * 4
+
+
 class LitScene(NamedTuple):
     captures: Mapping[Hashable, Capture]
     lamps: Sequence[Lamp] = ()

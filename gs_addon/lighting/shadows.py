@@ -1,7 +1,7 @@
 """Finds how much of a lamp each point sees, with shadow maps that soften as the lamp grows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..raster.simd_types import WIDTH
 from ..raster.vectors import combine, dot, dot_each, scaled
 from . import constants, filters, lanes
 from .depth_maps import DepthMap
-from .scene import OPAQUE, Triple, channels_of
+from .scene import OPAQUE, Triple, Viewer, channels_of, homogeneous
 
 LIT = 255  # the visibility of a point that sees the whole lamp
 _PENDING = -1.0
@@ -30,22 +30,39 @@ class Shadow:
     tolerance: float = 1.0  # multiplies the bias. With any other, corners are not looked for.
 
 
-def visibility(receivers: Array, shadows: Sequence[Shadow], of_pixels: bool = False) -> Array:
-    """(blocks, 1 or 3, 16) uint8, up to `LIT`, for a table of receivers."""
+def visibility(receivers: Array, shadows: Sequence[Shadow], viewer: Viewer | None = None) -> Array:
+    """(blocks, 1 or 3, 16) uint8, up to `LIT`. With a viewer, the receivers are its pixels."""
     channels = channels_of(shadow.opacity for shadow in shadows)
     seen = np.full((len(receivers), channels, WIDTH), LIT, np.uint8)
     clear = np.ones((len(receivers), WIDTH) if shadows else 0, np.float32)
     for shadow in shadows:
-        maps, of_meshes = shadow.maps, shadow.of_meshes
-        blocked = np.full((len(receivers), WIDTH), _PENDING, np.float32)
-        coarsest = len(maps) - (_CUBE if len(maps) >= _CUBE else 1)  # the first of those
-        blur = of_pixels * (constants.MESH_BLUR if of_meshes else constants.SPLAT_BLUR)
-        rules = float(shadow.radius), shadow.tolerance, blur, of_meshes
-        for index, each in enumerate(maps):
-            if not _filter(receivers, each, *rules, of_meshes and index < coarsest, blocked):
-                break
-        _dim(seen, clear, blocked, np.array(shadow.opacity, np.float32))
+        _dim(seen, clear, _blocked(receivers, shadow, viewer), np.array(shadow.opacity, np.float32))
     return seen
+
+
+def _blocked(receivers: Array, shadow: Shadow, viewer: Viewer | None = None) -> Array:
+    """The (blocks, 16) shares of the lamp, or `_PENDING` outside all maps."""
+    maps, of_meshes = shadow.maps, shadow.of_meshes
+    blocked = np.full((len(receivers), WIDTH), _PENDING, np.float32)
+    walled = blocked.copy()
+    coarsest = len(maps) - (_CUBE if len(maps) >= _CUBE else 1)  # the first of those
+    blur = bool(viewer) * (constants.MESH_BLUR if of_meshes else constants.SPLAT_BLUR)
+    eye = np.array(homogeneous(viewer), np.float32)
+    rules = eye, float(shadow.radius), shadow.tolerance, blur, of_meshes
+    for index, each in enumerate(maps):
+        if not _filter(receivers, each, *rules, of_meshes and index < coarsest, blocked, walled):
+            break
+    if not eye[3]:
+        return blocked
+    for share in constants.SIGHT_SHARES:
+        rows = np.unique(np.flatnonzero(walled > blocked) // WIDTH)
+        if not len(rows):
+            return blocked
+        air = receivers[rows]
+        air[:, : lanes.NORMAL] += share * (eye[:3, None] - air[:, : lanes.NORMAL])
+        air[:, lanes.FLATNESS :] = 0
+        walled[rows] = np.minimum(walled[rows], _blocked(air, replace(shadow, radius=0)))
+    return np.maximum(blocked, walled)
 
 
 @jit.kernel
@@ -72,14 +89,19 @@ def _dim(seen: Array, clear: Array, blocked: Array, opacity: Array) -> None:
 def _filter(
     receivers: Array,
     source: DepthMap,
+    eye: Array,
     radius: float,
     tolerance: float,
     blur: float,
     of_meshes: bool,
     has_coarser: bool,
     blocked: Array,
+    walled: Array,
 ) -> bool:
-    """Settle the pending receivers that this map is for, and say if any are left."""
+    """Settle the pending receivers that this map is for, and say if any are left.
+
+    For the pixels of an `eye` that is not distant, `walled` gets what `filters.by_wall` gives.
+    """
     view, focal, orthographic, side, depth, left, top, nearest = source
     rows = lanes.full3(view[0]), lanes.full3(view[1]), lanes.full3(view[2])
     origin, most, remaining = lanes.full3(view[:, 3]), constants.MOST_RADIUS * side, 0
@@ -87,6 +109,8 @@ def _filter(
     thick = constants.MESH_THICKNESS_BIAS if of_meshes else constants.THICKNESS_BIAS
     stray = 0.0 if of_meshes else constants.STRAY_SHARE
     rise = constants.PIXEL_RISE if blur and not of_meshes else 0.0  # a pixel's normal has a sign
+    viewer = combine(dot_each(rows, lanes.full3(eye)), 1.0, origin, 1.0)
+    lens = focal, orthographic, radius
     for block in range(len(receivers)):
         old = simd.load(blocked, block * WIDTH)
         if not simd.movemask(old < 0):
@@ -117,8 +141,9 @@ def _filter(
         result = zero
         if simd.movemask(is_open):
             ray = (zero, zero, one) if orthographic else scaled(p, 1 / z)
-            n, flat = dot_each(rows, n), lanes.get(receivers, block, lanes.FLATNESS)
-            n = combine(n, simd.where(dot(n, ray) < 0, flat, 0 - flat), lanes.unit(ray), flat - 1)
+            normal, flat = dot_each(rows, n), lanes.get(receivers, block, lanes.FLATNESS)
+            signed = simd.where(dot(normal, ray) < 0, flat, 0 - flat)
+            n = combine(normal, signed, lanes.unit(ray), flat - 1)
             bias = thick * thickness + constants.TEXEL_BIAS * texel
             up = lanes.unit(n)
             n = scaled(up, 1 / (tolerance * bias))
@@ -127,10 +152,17 @@ def _filter(
             widths = width, radius / texel, least, most
             result = filters.softened(depth, receiver, is_open, widths, orthographic)
             if not of_meshes and tolerance == 1:
-                sizes, lens = (thickness, bias, texel, least), (focal, orthographic, radius)
-                raised = filters.raised(p, scaled(up, flat), sizes, lens)
+                raised = filters.raised(p, scaled(up, flat), (thickness, bias, texel, least), lens)
                 corner = filters.in_corner(depth, receiver, simd.where(is_open, result, 1), raised)
                 result += (1 - result) * flat * corner
             result = lanes.clamp((result - stray) / (1 - 2 * stray), 0, 1)
+            is_lit = is_open & (result < 1)
+            if eye[3] and simd.movemask(is_lit):
+                toward = lanes.unit(combine(viewer, 1.0, p, -1.0))
+                way = combine(lanes.unit(combine(normal, flat, toward, 1 - flat)), 1.0, toward, 1.0)
+                air = p, way, constants.THICKNESS_BIAS * thickness + texel, texel
+                found = filters.by_wall(depth, receiver, is_lit, air, lens)
+                earlier = simd.load(walled, block * WIDTH)
+                simd.store(walled, block * WIDTH, simd.where(is_lit, found, earlier))
         simd.store(blocked, block * WIDTH, simd.where(is_own, simd.where(is_open, result, 0), old))
     return remaining != 0

@@ -135,10 +135,13 @@ void place_surface(vec2 pixel, float weight)
   vec3 origin = in_view(pixel, 0.0);
   vec3 ray = normalize(in_view(pixel, 1.0) - origin);
   vec3 unit = normalize(normal.xyz);
-  vec3 nearest = origin + ray * dot(point.xyz - origin, ray);
+  float along = dot(point.xyz - origin, ray);
   float cosine = dot(unit, ray);
-  float height = dot(unit, point.xyz - nearest) * normal.w / weight;
-  point.xyz = nearest + ray * (height * cosine / (cosine * cosine + GRAZING));
+  float height = dot(unit, point.xyz - origin - ray * along) * normal.w / weight;
+  float least = (is_orthographic != 0 ? 1.0 : along) * LEAST_THICKNESS / intrinsics.x;
+  along += height * cosine / (cosine * cosine + GRAZING);
+  /* A splat may reach into a mesh, but its light must not. */
+  point.xyz = origin + ray * min(along, surface_depth / ray.z - MESH_GAP * least);
   float trust = smoothstep(0.0, 0.2, weight);
   normal = vec4(unit * (cosine > 0.0 ? -trust : trust), normal.w / weight);
 }
@@ -153,6 +156,8 @@ void main()
   point = normal = first_sum = second_sum = vec4(0.0);
   roughness = vec2(0.0);
   transmittance = is_in_picture ? 1.0 : 0.0;
+  ivec2 texel = is_in_picture ? ivec2(pixel.x, pixels.y - 1 - pixel.y) : ivec2(0);
+  surface_depth = texelFetch(mesh_depth, texel, 0).x;
 #ifdef FINDS_SURFACE
   bool goes_on = is_first_pass == 0;
 #else
@@ -172,8 +177,6 @@ void main()
       first_sum.w = 0.0;
     }
   }
-  ivec2 texel = is_in_picture ? ivec2(pixel.x, pixels.y - 1 - pixel.y) : ivec2(0);
-  surface_depth = texelFetch(mesh_depth, texel, 0).x;
 
   open_pixels = 0;
   barrier();

@@ -129,35 +129,60 @@ float in_corner(Receiver receiver, float blocked, Raised raised)
   return smoothstep(0.5, 1.0, total / float(FEW_TAPS_COUNT));
 }
 
-/* The share of the lamp that a map blocks, or -1 if the point is left to a later one. */
-float blocked_in(int layer, Point point)
+/* How surely something near shades the air in front of a pixel's point, which is `p` in the map's
+ * view. `way` leads there in strides. */
+float by_wall(Map map, Receiver receiver, vec3 p, vec3 way, float stride, float texel, float radius)
+{
+  vec3 q = p + way * stride;
+  receiver.at += q.xy * map.focal / (map.is_parallel ? 1.0 : q.z) - p.xy / texel;
+  receiver.depth = q.z;
+  receiver.plane = vec3(0.0, 0.0, -1.0 / (AIR_BIAS * stride));
+  if (tap(receiver, vec2(0.0)).x == 0.0) {
+    return 0.0;
+  }
+  float over_reach = max(radius / (texel * map.focal), 1.0 / AIR_REACH) / stride;
+  float width = max(AIR_WIDTH * stride / texel, 1.0);
+  vec2 total = vec2(0.0); /* of the taps that are blocked, and blocked from nearby */
+  for (int k = FEW_TAPS_FIRST; k < FEW_TAPS_FIRST + FEW_TAPS_COUNT; k++) {
+    vec2 found = look(receiver, width * table_at(k).xy, q.z);
+    float is_near = clamp(2.0 - (q.z - found.y) * over_reach, 0.0, 1.0);
+    total += clamp(found.x - 1.0, 0.0, 1.0) * vec2(1.0, is_near);
+  }
+  total /= float(FEW_TAPS_COUNT);
+  return smoothstep(AIR_SHADED, 1.0, total.x) * smoothstep(0.0, AIR_NEAR, total.y);
+}
+
+/* The share of the lamp that a map blocks, or -1 if the point is left to a later one. For a pixel,
+ * what `by_wall` gives follows. In the air the lamp counts as a point. */
+vec2 blocked_in(int layer, Point point, bool is_air)
 {
   Map map = map_at(layer);
   vec4 rules = table_at(FIRST_MAP + layer * MAP_SIZE + MAP_FILTER);
   bool of_meshes = rules.y != 0.0;
-  float rise = are_pixels == 0 || of_meshes ? 0.0 : PIXEL_RISE; /* a pixel's normal has a sign */
+  bool is_pixel = are_pixels != 0 && !is_air;
+  float rise = is_pixel && !of_meshes ? PIXEL_RISE : 0.0; /* a pixel's normal has a sign */
   vec3 p = map.axes * (point.place + rise * point.thickness * point.normal) + map.origin;
   float texel = (map.is_parallel ? 1.0 : p.z) / map.focal;
   if (!(max(abs(p.x), abs(p.y)) < texel * map.side * (0.5 - MAP_MARGIN))) {
-    return -1.0;
+    return vec2(-1.0);
   }
-  float radius = rules.x;
+  float radius = is_air ? 0.0 : rules.x;
   float most = MOST_RADIUS * map.side;
   float least = decoded(texelFetch(nearest, ivec3(0, 0, layer), 0).x);
   /* No penumbra is wider than that of the nearest blocker. */
   float width = max(p.z - least, 0.0) * radius / (map.is_parallel ? 1.0 : max(least, 1e-9)) / texel;
   if (rules.z != 0.0 && width > most) {
-    return -1.0;
+    return vec2(-1.0);
   }
   if (p.z <= least) {
-    return 0.0;
+    return vec2(0.0);
   }
   if (!of_meshes) {
     width = min(width, radius * (map.is_parallel ? SUN_SEARCH * map.side : LAMP_SEARCH / texel));
   }
   vec3 ray = map.is_parallel ? vec3(0.0, 0.0, 1.0) : p / p.z;
-  vec3 n = map.axes * point.normal;
-  n = (dot(n, ray) < 0.0 ? n : -n) * point.flatness - normalize(ray) * (1.0 - point.flatness);
+  vec3 normal = map.axes * point.normal;
+  vec3 n = mix(-normalize(ray), dot(normal, ray) < 0.0 ? normal : -normal, point.flatness);
   float bias = (of_meshes ? MESH_THICKNESS_BIAS : THICKNESS_BIAS) * point.thickness;
   bias += TEXEL_BIAS * texel;
   n = normalize(n);
@@ -168,7 +193,7 @@ float blocked_in(int layer, Point point)
   receiver.depth = p.z;
   receiver.plane = vec3(n.xy / map.focal, dot(n, ray)) / bias;
   receiver.is_parallel = map.is_parallel;
-  float blur = are_pixels == 0 ? 0.0 : of_meshes ? MESH_BLUR : SPLAT_BLUR;
+  float blur = !is_pixel ? 0.0 : of_meshes ? MESH_BLUR : SPLAT_BLUR;
   vec2 limits = vec2(point.thickness * blur / texel, most);
   float amount = softened(receiver, min(max(width, limits.x), most), radius / texel, limits);
   float stray = of_meshes ? 0.0 : STRAY_SHARE;
@@ -177,7 +202,36 @@ float blocked_in(int layer, Point point)
     Raised raised = raised_from(map, p, n * point.flatness, sizes, radius);
     amount += (1.0 - amount) * point.flatness * in_corner(receiver, amount, raised);
   }
-  return clamp((amount - stray) / (1.0 - 2.0 * stray), 0.0, 1.0);
+  amount = clamp((amount - stray) / (1.0 - 2.0 * stray), 0.0, 1.0);
+  if (is_air || seen_from.w == 0.0 || amount == 1.0) {
+    return vec2(amount, 0.0);
+  }
+  vec3 toward = normalize(map.axes * seen_from.xyz + map.origin - p);
+  vec3 way = normalize(mix(toward, normal, point.flatness)) + toward;
+  float stride = THICKNESS_BIAS * point.thickness + texel;
+  return vec2(amount, by_wall(map, receiver, p, way, stride, texel, radius));
+}
+
+/* As `blocked_in`, for the first of some layers that takes the point. */
+vec2 blocked_among(ivec2 layers, Point point, bool is_air)
+{
+  vec2 found = vec2(-1.0);
+  for (int layer = layers.x; layer <= layers.y && found.x < 0.0; layer++) {
+    found = blocked_in(layer, point, is_air);
+  }
+  return max(found, 0.0);
+}
+
+/* The share of the lamp that one group of casters blocks. */
+float blocked_by(ivec2 layers, Point point)
+{
+  vec2 found = blocked_among(layers, point, false);
+  Point air = point_of_texels(vec4(0.0), vec4(point.normal, 0.0));
+  for (int k = 0; k < SIGHT_SHARES_COUNT && found.y > found.x; k++) {
+    air.place = mix(point.place, seen_from.xyz, table_at(SIGHT_SHARES_FIRST + k).x);
+    found.y = min(found.y, blocked_among(layers, air, true).x);
+  }
+  return max(found.x, found.y);
 }
 
 void main()
@@ -190,15 +244,13 @@ void main()
   float uncovered = 1.0; /* casters cover that share of the lamp first */
   int layers = is_somewhere(point.place) ? textureSize(maps, 0).z : 0;
   for (int layer = 0; layer < layers; layer++) {
-    float blocked = blocked_in(layer, point);
-    if (blocked >= 0.0) {
-      vec4 group = table_at(FIRST_MAP + layer * MAP_SIZE + MAP_GROUP);
-      float beside = min(blocked, uncovered);
-      float behind = (blocked - beside) / max(1.0 - uncovered, 1e-6);
-      seen -= group.rgb * (beside + behind * (seen - uncovered));
-      uncovered -= beside;
-      layer = int(group.w);
-    }
+    vec4 group = table_at(FIRST_MAP + layer * MAP_SIZE + MAP_GROUP);
+    float blocked = blocked_by(ivec2(layer, group.w), point);
+    float beside = min(blocked, uncovered);
+    float behind = (blocked - beside) / max(1.0 - uncovered, 1e-6);
+    seen -= group.rgb * (beside + behind * (seen - uncovered));
+    uncovered -= beside;
+    layer = int(group.w);
   }
   for (int c = 0; c < channels; c++) {
     imageStore(target, ivec3(ivec2(gl_GlobalInvocationID.xy), target_layer + c), vec4(seen[c]));

@@ -10,7 +10,7 @@ LEAST_HALF = 2.0**-17  # added to a half float that is the upper half of a word
 _LISTS = {
     name: getattr(constants, name)
     for name in ("SEARCH_TAPS", "FEW_TAPS", "MANY_TAPS", "VOLUME_TAPS", "OCTAGON", "SQUARE")
-}
+} | {"SIGHT_SHARES": np.outer(constants.SIGHT_SHARES, (1, 0))}
 LISTED = np.pad(np.vstack(list(_LISTS.values())), ((0, 0), (0, 2)))
 
 # The texels of a shadow map, after three rows of its view matrix.

@@ -32,7 +32,7 @@ def is_needed(binding: Binding | None) -> bool:
 
 def light_pixels(binding: Binding, projection: Projection, targets: RenderTargets) -> None:
     """Correct full-size targets, for the instances that are largest in the view."""
-    chosen, eye = dict[int, Receiver](), projection.camera.eye
+    chosen, camera = dict[int, Receiver](), projection.camera
     for index, (_, _, receiver) in binding.instances.items():
         shown = projection.draw_list.instances[index]
         is_plain = shown.appearance.display == "SPLATS" and not (shown.highlight or shown.patch)
@@ -46,18 +46,15 @@ def light_pixels(binding: Binding, projection: Projection, targets: RenderTarget
 
     def smallness(index: int) -> float:
         extent = chosen[index].extent
-        return float(np.linalg.norm(eye - extent.middle)) / extent.inner
+        return float(np.linalg.norm(camera.eye - extent.middle)) / extent.inner
 
     for index in sorted(chosen, key=smallness)[:_MOST_INSTANCES]:
         across, down = (-(-side // 4) for side in targets.size)
         count = 16 * across * down
         rows, colours = Rows.new(2 * count), Rows.new(2 * count)
         _walk(_Describing(binding, index, projection), projection, targets, rows, colours)
-        points = Points(
-            rows, count, np.linalg.inv(projection.camera.world_to_view), are_pixels=True
-        )
-        sharing = Sharing(16, across)
-        _trade(binding, chosen[index], points, sharing, colours, projection.camera, targets)
+        points = Points(rows, count, np.linalg.inv(camera.world_to_view), viewer_of(camera))
+        _trade(binding, chosen[index], points, Sharing(16, across), colours, camera, targets)
 
 
 class _Describing:
@@ -129,7 +126,7 @@ def _trade(
     sums = Rows.new((diffuse_rows + has_highlights * rows_for(points.length)) * ATLAS_WIDTH)
     light.sum(points, 0, sums, response)
     if has_highlights:
-        light.sum(points, 0, sums._replace(first=diffuse_rows), response, viewer_of(camera))
+        light.sum(points, 0, sums._replace(first=diffuse_rows), response, points.viewer)
 
     record = np.zeros((layout.LIGHT_SIZE, 4))
     record[layout.LIGHT_RESPONSE] = shares_of(response)

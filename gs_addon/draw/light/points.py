@@ -16,7 +16,7 @@ import numpy as np
 from gpu.types import GPUShader, GPUTexture
 
 from ...core.arrays import Array
-from ...lighting.scene import Lamp, Response, Viewer
+from ...lighting.scene import Lamp, Response, Viewer, homogeneous
 from ...lighting.sky import catch_fill, most_irradiance
 from ...lighting.windows import Window, mean_window, nearest_window
 from .. import opengl
@@ -51,7 +51,7 @@ class Points(NamedTuple):
     rows: Rows
     length: int
     to_world: Array = np.eye(4)
-    are_pixels: bool = False
+    viewer: Viewer | None = None  # whose pixels they are
 
     def bind(self, program: GPUShader) -> None:
         program.bind()
@@ -148,12 +148,14 @@ class _Lamps:
                 "channels": shadow.channels,
                 "ray_count": shadow.rays_each,
                 "line_length": self._line or self._count,
-                "has_one_side": points.are_pixels and not shadow.of_objects,
+                "has_one_side": bool(points.viewer) and not shadow.of_objects,
             }
         else:
             maps, program = self._drawer.get(shadow.key, shadow.draw), programs.visibility()
             textures = {name: getattr(maps, name) for name in ("table", "maps", "nearest")}
-            numbers = {"are_pixels": points.are_pixels, "channels": shadow.channels}
+            numbers = {"are_pixels": bool(points.viewer), "channels": shadow.channels}
+            program.bind()
+            program.uniform_float("seen_from", homogeneous(points.viewer))
         points.bind(program)
         for name, texture in textures.items():
             program.uniform_sampler(name, texture)
@@ -177,7 +179,7 @@ class _Lamps:
         """Write the diffuse sums, or for a viewer the highlights. `sky` has sums to add."""
         head = np.zeros((layout.FIRST_LAMP, 4))
         head[: len(layout.LISTED)] = layout.LISTED
-        head[layout.VIEWER_TEXEL] = (*viewer.place, not viewer.is_distant) if viewer else 0
+        head[layout.VIEWER_TEXEL] = homogeneous(viewer)
         head[layout.GLOSS_TEXEL, :2] = response.roughness, response.specular
         window = nearest_window(*sky[2]) if sky else []
         few = (sky[0].length, sky[2].spacing) if sky else (0, 1)
@@ -286,5 +288,5 @@ class PointLight:
             program.uniform_int("target_height", rows.texture.height)
             program.uniform_int("spacing", self._sharing.spacing)
             run(program, self._few_count)
-            self._few = place, Points(rows, self._few_count, are_pixels=points.are_pixels)
+            self._few = place, Points(rows, self._few_count, viewer=points.viewer)
         return self._few[1]

@@ -55,7 +55,7 @@ def nearest() -> GPUShader:
 @glsl.kept
 def visibility() -> GPUShader:
     """The compute program that filters a lamp's maps for each point."""
-    info = _on_points("target_layer channels are_pixels")
+    info = _on_points("target_layer channels are_pixels", VEC4="seen_from")
     info.sampler(2, "INT_2D_ARRAY", "maps")
     info.sampler(3, "INT_2D_ARRAY", "nearest")
     info.image(0, "R8", "FLOAT_2D_ARRAY", "target", qualifiers={"WRITE"})
@@ -176,8 +176,8 @@ def _with_colours(info: GPUShaderCreateInfo, first_slot: int) -> GPUShaderCreate
     return _with_light(info)
 
 
-def _on_points(integers: str) -> GPUShaderCreateInfo:
-    info = glsl.new_info(MAT4="cloud_to_world", INT=f"points_row count {integers}")
+def _on_points(integers: str, **others: str) -> GPUShaderCreateInfo:
+    info = glsl.new_info(MAT4="cloud_to_world", **others, INT=f"points_row count {integers}")
     info.sampler(1, "FLOAT_2D_ARRAY", "points")
     return _with_light(info, "table")
 
