@@ -9,6 +9,7 @@ from support import look_at
 
 from gs_addon import Splats
 from gs_addon.core.harmonics import dc_of
+from gs_addon.core.transform import join
 from gs_addon.lighting.sky import even_directions
 
 CAMERA = look_at(eye=(1.5, -4.5, 3.2), target=(0, 0, 0.2), width=192, height=144, focal=300.0)
@@ -33,6 +34,17 @@ def sheet(side=400):
 def ball(count=40000):
     normals = even_directions(count)
     return discs(CENTRE + 0.985 * RADIUS * normals, normals, 2.6 * RADIUS / count**0.5)
+
+
+def box(low, high, spacing):
+    """The six faces, as discs."""
+    steps = [np.arange(a + spacing / 2, b, spacing) for a, b in zip(low, high, strict=True)]
+    faces = []
+    for axis in range(3):
+        grid = np.meshgrid(*steps[:axis], [low[axis], high[axis]], *steps[axis + 1 :])
+        means = np.stack(grid, -1).reshape(-1, 3)
+        faces.append(discs(means, np.tile(np.eye(3)[axis], (len(means), 1)), 0.8 * spacing))
+    return join(faces)
 
 
 def add_splats(bpy, captured_light=0, scene_light=1):

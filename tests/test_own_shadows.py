@@ -1,19 +1,32 @@
 """The shadows that a capture casts on itself: no light in a closed room, and none of them spots."""
 
 from dataclasses import replace
+from itertools import product
 
 import lit_twin
 import numpy as np
 import pytest
-from support import look_at, random_splats
+from lit_twin import box
+from support import data_path, look_at, random_splats
 
-from gs_addon import raster
+from gs_addon import raster, read
 from gs_addon.compositing.view_tables import srgb_transform
 from gs_addon.core.instance import Instance
 from gs_addon.core.transform import join
 from gs_addon.lighting import constants, relighter, sky
 from gs_addon.lighting.pixel_light import light_pixels
-from gs_addon.lighting.scene import POINT, SUN, Capture, Colours, Lamp, LitScene, Response, Viewer
+from gs_addon.lighting.scene import (
+    POINT,
+    SUN,
+    Capture,
+    Colours,
+    Lamp,
+    LitScene,
+    Mesh,
+    MeshCaster,
+    Response,
+    Viewer,
+)
 from gs_addon.raster.rasterizer import Rasterizer
 
 SRGB = srgb_transform(np.eye(3))
@@ -21,26 +34,14 @@ COLOURS = Colours(*SRGB, SRGB.to_linear)
 WORLD = sky.suns_of(sky.even_directions(999), np.ones((999, 3)))
 
 
-def box(low, high, spacing):
-    """The six faces, as discs."""
-    steps = [np.arange(a + spacing / 2, b, spacing) for a, b in zip(low, high, strict=True)]
-    faces = []
-    for axis in range(3):
-        grid = np.meshgrid(*steps[:axis], [low[axis], high[axis]], *steps[axis + 1 :])
-        means = np.stack(grid, -1).reshape(-1, 3)
-        normals = np.tile(np.eye(3)[axis], (len(means), 1))
-        faces.append(lit_twin.discs(means, normals, 0.8 * spacing))
-    return join(faces)
-
-
 def sun(*direction):
     """It leaves a surface that faces it its own colour."""
     return Lamp(SUN, (np.pi,) * 3, axis=tuple(direction / np.linalg.norm(direction)), radius=0.005)
 
 
-def light_in(splats, camera, lamps=(), world=()):
+def light_in(splats, camera, lamps=(), world=(), meshes=()):
     """The (height, width) light that a picture shows, as a share of the splats' colour."""
-    scene = LitScene({0: Capture(Instance(splats), Response(0, 1), 0)}, lamps, world)
+    scene = LitScene({0: Capture(Instance(splats), Response(0, 1), 0)}, lamps, world, meshes)
     relit = [relighter.Relighter().relit(scene, Viewer(tuple(camera.eye)), COLOURS)[0]]
     picture = raster.render(relit, camera)
     depth = np.full(picture.shape[:2], np.inf, "f")
@@ -53,16 +54,40 @@ def light_in(splats, camera, lamps=(), world=()):
 @pytest.mark.parametrize(
     ("lamps", "world", "most"),
     [
-        ([sun(-0.6, 0.4, 0.6)], (), 5e-4),
-        ([sun(0.5, -0.2, 0.7)._replace(radius=0.05)], (), 5e-4),
-        ([Lamp(POINT, (400, 400, 400), (-3, 2, 3.5), radius=0.05)], (), 5e-4),
-        ((), WORLD, 1e-2),
+        ([sun(-0.6, 0.4, 0.6)], (), 1e-4),
+        ([sun(0.5, -0.2, 0.7)._replace(radius=0.05)], (), 1e-4),
+        ([Lamp(POINT, (400, 400, 400), (-3, 2, 3.5), radius=0.05)], (), 1e-4),
+        ((), WORLD, 1e-3),
     ],
 )
 def test_no_light_comes_into_a_closed_room(lamps, world, most):
     room = box((-2, -1.5, 0), (2, 1.5, 2.5), 0.04)
     inside = look_at((1.6, -1.2, 1.3), (-2, 1, 1.2), focal=90.0)
     assert light_in(room, inside, lamps, world).mean() < most
+
+
+@pytest.mark.parametrize(
+    ("lamps", "world"),
+    [([sun(-0.6, 0.4, 0.6)._replace(radius=radius)], ()) for radius in (0.005, 0.1)]
+    + [((), WORLD)],
+)
+def test_no_light_comes_into_a_room_of_meshes(lamps, world):
+    corners = np.float32(list(product((-1, 1), repeat=3))) * 0.7 + np.float32(lit_twin.CENTRE)
+    sides = [(0, 1, 3, 2), (4, 5, 7, 6), (0, 1, 5, 4), (2, 3, 7, 6), (0, 2, 6, 4), (1, 3, 7, 5)]
+    room = Mesh(corners, np.int32(sides)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3), 0)
+    camera = look_at((0, -2, 2), lit_twin.CENTRE, focal=150.0)
+    inputs = lit_twin.ball(), camera, lamps, world
+    assert light_in(*inputs).max() > 0.5
+    assert light_in(*inputs, [MeshCaster(room, np.eye(4), "room")]).max() < 0.005
+
+
+def test_a_real_ceiling_has_no_dark_streaks_where_it_is_seen_edge_on():
+    """Some of its normals then face away from the viewer."""
+    room = read(data_path("data/captures/room.sog"))
+    room = replace(room, sh=np.broadcast_to(lit_twin.sheet(1).sh, (len(room), 1, 3)))
+    camera = look_at((3, -1, 0.7), (-4, -2.9, 2.25), width=180, height=20, focal=650.0)
+    light = light_in(room, camera, [Lamp(POINT, (70, 70, 70), (-2.5, -3, 1.2), radius=0.09)])
+    assert light.min() > 0.15 * np.median(light)
 
 
 def test_a_low_kerb_has_a_shadow_from_its_foot_on():

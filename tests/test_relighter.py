@@ -32,6 +32,15 @@ def test_normals_come_from_the_neighbourhood():
     assert surface.flatness.min() > 0.99
 
 
+@pytest.mark.parametrize(("thickness", "is_flat"), [(0.004, False), (0, True)])
+def test_a_strip_counts_as_a_surface_only_if_it_is_thin(thickness, is_flat):
+    """Trainers fill an object's edge with long splats, in a wedge that is of neither face."""
+    means = np.random.default_rng(0).normal(0, (1, 0.007, thickness), (2000, 3))
+    strip = lit_twin.discs(means, np.tile((0.0, 0, 1), (2000, 1)), 0.001)
+    surface = surface_of(replace(strip, scales=strip.scales * (50, 1, 1)))
+    assert abs(np.median(surface.flatness) - is_flat) < 0.1
+
+
 def test_light_does_not_come_through_a_fuzzy_wall():
     wall = lit_twin.sheet(100)
     wall = replace(wall, scales=wall.scales * (1, 1, 0) + (0, 0, 0.075))

@@ -26,6 +26,9 @@ FEW_TAPS, MANY_TAPS = _disc(16), _disc(48)
 SUN_SEARCH, LAMP_SEARCH = 0.4, 1.5
 # A blocker begins to count at this height over a surface, and counts fully at twice that.
 THICKNESS_BIAS, MESH_THICKNESS_BIAS, TEXEL_BIAS = 1.5, 0.25, 0.7
+# No mesh would be over a surface that light grazes. So that counts as tilted to the lamp, until the
+# cosine is the first times the lamp's radius in radians, but within the other two.
+MESH_TILT, MESH_LEAST_COSINE, MESH_MOST_COSINE = 1.2, 0.1, 0.6
 STRAY_SHARE = 0.06  # of a filter. Splats that block or pass less are taken for floaters or gaps.
 # The foot of a wall is under that height, so a second point is tried, this far over the surface.
 CORNER_BIASES, CORNER_TEXELS = 1.25, 0.5
@@ -73,12 +76,16 @@ INDEX_BASE, LINK_ROW, NODE_LINKS, NODE_ROWS, TREE_DEPTH = 1 << 23, 8, 24, 28, 14
 # colour that passes one of its faces and the first row of its tree, and the last has a flag.
 COPY_PASSED, COPY_IS_CLOUD, COPY_ROWS = 3, 4, 5
 
+MOST_GLARE = 0.3  # by which a colour's light exceeds its albedo, once it has been dimmed far
 CATCH_FILL = 0.2  # the least mean radiance that a capture is taken to have had around it
 
 # The light of each pixel. A splat begins to take it at this size on screen, in pixels, and takes
 # it fully at twice that. The size is the root of the sum of its two variances.
 LARGE_SIZE = 1.0
 SURFACE_START, SURFACE_END = 0.85, 0.35  # the transmittances between which a pixel's surface lies
+# The cosine to the viewer from which a splat's normal counts fully, and the length of their
+# weighted sum from which the pixel's light does. An opaque surface has the weight 0.5.
+SURE_FACING, SURE_WEIGHT = 0.15, 0.2
 # A splat belongs to that surface within this many times its longest scale, plus its thickness, and
 # not at all from twice as far.
 SURFACE_REACH = 3.3

@@ -10,7 +10,7 @@ import numpy as np
 from ..core import jit, pool
 from ..core.arrays import Array
 from ..raster.simd_types import WIDTH
-from . import shading
+from . import constants, shading
 from .rays import TracedShadow, traced
 from .scene import ROWS, Colours, Lamp, Response, Viewer, homogeneous
 from .shading import BLOCKED, DIFFUSE, HIGHLIGHT, LIGHT_COLUMNS, OPEN
@@ -165,7 +165,9 @@ def _mix(
     for i in range(len(captured)):
         block, lane = i >> 4, i & 15
         level = (captured[i, 0] + captured[i, 1] + captured[i, 2]) * third
-        gain = (level + tiny) / ((albedo[i, 0] + albedo[i, 1] + albedo[i, 2]) * third + tiny)
+        paint = (albedo[i, 0] + albedo[i, 1] + albedo[i, 2]) * third
+        gain = (level + tiny) / (paint + tiny)
+        glare = max(level / (paint + np.float32(constants.MOST_GLARE)) - one, zero)
         for c in range(3):
             whole, left = light[block, OPEN + c, lane], light[block, BLOCKED + c, lane]
             lost = min(max((whole - left) / whole, zero), one) if whole > 0 else zero
@@ -173,7 +175,7 @@ def _mix(
             # Under AgX, pale colours stand for bright and garish light, which dimming would show.
             dimming = max(one - kept, zero)
             own = captured[i, c] + dimming * (gain * albedo[i, c] - captured[i, c])
-            own *= kept / (one + dimming * max(level - one, zero))
+            own *= kept / (one + dimming * glare)
             added = albedo[i, c] * light[block, DIFFUSE + c, lane]
             out[i, c] = own + scene_light * (added + light[block, HIGHLIGHT + c, lane])
             shares[i, c] = min((abs(own) + tiny * kept) / (abs(out[i, c]) + tiny), one)

@@ -26,7 +26,7 @@ from .cube_faces import faces_of
 from .illumination import BLOCKS_AT_ONCE, Captured, Illumination, seen_on_all_cores, seen_past
 from .lanes import RECEIVER_COLUMNS
 from .pixel_surfaces import CAPTURED, COLOUR_COLUMNS, DRAWN, WEIGHT, has_large, walk
-from .scene import Viewer
+from .scene import Viewer, homogeneous
 from .sharing import Few
 
 _LIFT = 0.01  # a display value that is added to colours, so that black has a ratio too
@@ -72,15 +72,15 @@ class PixelLight:
         to_world = matrix @ np.linalg.pinv(camera.world_to_view @ instance.object_to_world)
         stretch = np.linalg.norm(matrix[:3, :3], 2) * instance.appearance.size
         cloud = first, self.places, self.receivers, self.in_view.ravel(), splats.scales, stretch
-        colours, view = (splats.sh, self.captured), (pinhole_of(camera), to_world, depth)
         viewer = Viewer.of(to_world * (1, -1, -1, 1), camera.orthographic)  # or a mirror's
+        view = pinhole_of(camera), to_world, np.array(homogeneous(viewer), np.float32), depth
         illumination = replace(self.illumination, viewer=viewer, hiding=())
 
         def surfaces(tiles: Array) -> _Surfaces:
             receivers = np.empty((len(tiles) * BLOCKS, RECEIVER_COLUMNS, WIDTH), np.float32)
             sums = np.empty((len(receivers), COLOUR_COLUMNS, WIDTH), np.float32)
             listed = lists.first, lists.starts, lists.entries, projected.gaussians
-            walk(tiles, *listed, cloud, colours, *view, receivers, sums)
+            walk(tiles, *listed, cloud, (splats.sh, self.captured), *view, receivers, sums)
             return _Surfaces(tiles + lists.first, receivers, sums)
 
         rows = first, first + len(splats)

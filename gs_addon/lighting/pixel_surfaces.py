@@ -25,7 +25,7 @@ from .shadows import LIT
 # The columns of a table of colours: their means as drawn and as captured, and their weight.
 DRAWN, CAPTURED, WEIGHT, COLOUR_COLUMNS = 0, 3, 6, 7
 _ROUGHNESS = 7  # the sum of how far the splats of a surface lie from its plane
-_SUMS = RECEIVER_COLUMNS + 1  # a receiver's columns, and their weight
+_TRUST, _SUMS = RECEIVER_COLUMNS + 1, RECEIVER_COLUMNS + 2  # after a receiver's columns and weight
 _ROOM = _SUMS * BLOCKS
 
 
@@ -77,8 +77,13 @@ def _add(sums: F32x16, at: int, values: Any, weight: F32x16) -> None:
 
 
 @jit.inline
-def _find_surface(entries: Array, gaussians: Array, cloud: Any, tile: Any, sums: F32x16) -> None:
-    """Sum the receivers of the splats that take each pixel through the middle of its blend."""
+def _find_surface(
+    entries: Array, gaussians: Array, cloud: Any, eye: Array, tile: Any, sums: F32x16
+) -> None:
+    """Sum the receivers of the splats that take each pixel through the middle of its blend.
+
+    Their normals face the homogeneous `eye`, and count for less where they are nearly edge-on.
+    """
     first, places, table = cloud[:3]
     left, top, max_depths, transmittance, active = tile
     for k in range(len(entries)):
@@ -92,6 +97,9 @@ def _find_surface(entries: Array, gaussians: Array, cloud: Any, tile: Any, sums:
         is_own = first <= i < first + len(places)
         place = places[i - first] if is_own else 0
         point, normal = _three(table, place, POINT), _three(table, place, NORMAL)
+        view = combine((eye[0], eye[1], eye[2]), np.float32(1), point, -eye[3])
+        facing = dot(normal, view) / (constants.SURE_FACING * np.sqrt(dot(view, view)))
+        normal = scaled(normal, np.float32(min(max(facing, -1), 1)))
         rest = table[place >> 4, FLATNESS, place & 15], table[place >> 4, THICKNESS, place & 15], 1
         ellipse = pixels.ellipse_of(gaussians, i, left, top)
         while blocks:
@@ -103,10 +111,8 @@ def _find_surface(entries: Array, gaussians: Array, cloud: Any, tile: Any, sums:
             active ^= np.int64(simd.movemask(after > constants.SURFACE_END) == 0) << block
             if is_own:
                 weight = _share_of_surface(before, after)
-                so_far = sums[at + NORMAL], sums[at + NORMAL + 1], sums[at + NORMAL + 2]
-                signed = simd.where(dot(so_far, normal) < 0, 0 - weight, weight)
                 _add(sums, at + POINT, point, weight)
-                _add(sums, at + NORMAL, normal, signed)
+                _add(sums, at + NORMAL, normal, weight)
                 _add(sums, at + FLATNESS, rest, weight)
 
 
@@ -119,7 +125,10 @@ def _place_surface(sums: F32x16, block: int, pixel: Any, camera: Pinhole, to_wor
     at, (xs, ys, max_depth) = block * _SUMS, pixel
     share = 1 / sums[at + RECEIVER_COLUMNS]
     mean = scaled((sums[at + POINT], sums[at + POINT + 1], sums[at + POINT + 2]), share)
-    normal = lanes.unit((sums[at + NORMAL], sums[at + NORMAL + 1], sums[at + NORMAL + 2]))
+    normal = sums[at + NORMAL], sums[at + NORMAL + 1], sums[at + NORMAL + 2]
+    # It means little where this capture is a small part of the pixel, or has no sure side.
+    sums[at + _TRUST] = lanes.smooth(simd.sqrt(dot(normal, normal)) / constants.SURE_WEIGHT)
+    normal = lanes.unit(normal)
     rows = lanes.full3(to_world[0]), lanes.full3(to_world[1]), lanes.full3(to_world[2])
     x, y = (xs - camera.cx) / camera.fx, (ys - camera.cy) / camera.fy
     flat = np.float32(camera.orthographic)
@@ -213,6 +222,7 @@ def walk(
     colours: Any,
     camera: Pinhole,
     to_world: Array,
+    eye: Array,
     scene_depth: Array,
     receivers: Array,
     out: Array,
@@ -231,7 +241,7 @@ def walk(
             transmittance[block] = simd.where(is_open, 1, 0)
             active |= int(simd.movemask(is_open) != 0) << block
         state = left, top, max_depths, transmittance, active
-        _find_surface(listed, gaussians, cloud, state, surface)
+        _find_surface(listed, gaussians, cloud, eye, state, surface)
         for block in range(BLOCKS):
             xs, ys = pixels.block_pixels(block)
             pixel = xs + left, ys + top, max_depths[block]
@@ -240,9 +250,7 @@ def walk(
         _sum_colours(listed, gaussians, cloud, colours, state, surface, sums)
         for block in range(BLOCKS):
             at, row = block * _SUMS, index * BLOCKS + block
-            # A pixel's surface means little where this capture is a small part of it.
-            trust = lanes.smooth(surface[at + RECEIVER_COLUMNS] * 5)
-            weight = sums[at + WEIGHT]
+            trust, weight = surface[at + _TRUST], sums[at + WEIGHT]
             roughness = sums[at + _ROUGHNESS] / surface[at + RECEIVER_COLUMNS]
             surface[at + THICKNESS] = simd.maximum(surface[at + THICKNESS], roughness)
             is_used = (weight * trust > 1e-3) & (simd.absolute(surface[at]) < 1e30)

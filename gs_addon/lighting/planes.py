@@ -34,6 +34,10 @@ _LEAST_MISFIT, _SPARSE_MISFIT = 0.05**2, 0.05
 # A splat that is as large as its cell is placed vaguely. Its plane's variance is at least the first
 # times the splat's size to the fourth, up to the second times what was measured.
 _LARGE_VARIANCE, _MOST_VARIANCE = 0.3, 9.0
+# Flatness rises with the purity of `_plane_of`. A strip needs more of that, since trainers fill an
+# object's edge with a wedge of splats, whose plane is that of neither face.
+_LEAST_PURITY, _PURITY_FADE, _STRIP_PURITY = 0.36, 0.24, 0.38
+_STRIP_AREA, _STRIP_FADE = 0.03, 0.12  # the adjugate's trace, which is a quarter for a disc
 
 
 def fit(splats: Splats) -> tuple[Array, Array, Array, Array, Array]:
@@ -153,6 +157,7 @@ def _plane_of(moments: F32x16, first: int, step: int) -> tuple[Vectors, F32x16, 
     a = yy * zz - yz * yz, zx * yz - xy * zz, xy * yz - yy * zx
     b = a[1], xx * zz - zx * zx, xy * zx - xx * yz
     c = a[2], b[2], xx * yy - xy * xy
+    is_strip = 1 - lanes.smooth((a[0] + b[1] + c[2] - _STRIP_AREA) / _STRIP_FADE)
     purity = simd.full(0)  # a third for a ball, a half for a line, and 1 for a plane
     for squaring in range(3):
         unit = 1 / (a[0] + b[1] + c[2])
@@ -163,7 +168,8 @@ def _plane_of(moments: F32x16, first: int, step: int) -> tuple[Vectors, F32x16, 
     n = combine(b, simd.where(is_b, 1, 0), c, simd.where(is_b, 0, 1))
     n = lanes.unit(combine(a, simd.where(is_a, 1, 0), n, simd.where(is_a, 0, 1)))
     variance = simd.absolute(_variance_along(n, squares, products))
-    return n, dot(n, middle), lanes.smooth((purity - 0.36) / 0.24), variance
+    flatness = lanes.smooth((purity - _LEAST_PURITY - _STRIP_PURITY * is_strip) / _PURITY_FADE)
+    return n, dot(n, middle), flatness, variance
 
 
 @jit.inline

@@ -145,7 +145,11 @@ def _filter(
             signed = simd.where(dot(normal, ray) < 0, flat, 0 - flat)
             n = combine(normal, signed, lanes.unit(ray), flat - 1)
             bias = thick * thickness + constants.TEXEL_BIAS * texel
-            up = lanes.unit(n)
+            up, to_lamp = lanes.unit(n), scaled(lanes.unit(ray), -1.0)
+            if of_meshes:
+                angle = constants.MESH_TILT * radius / (texel * focal)
+                wanted = lanes.clamp(angle, constants.MESH_LEAST_COSINE, constants.MESH_MOST_COSINE)
+                up = combine(up, 1.0, to_lamp, simd.maximum(wanted - dot(up, to_lamp), 0))
             n = scaled(up, 1 / (tolerance * bias))
             plane = n[0] / focal, n[1] / focal, dot(n, ray)
             receiver = x, y, z, plane, ((one, zero) if orthographic else (zero, one))

@@ -58,7 +58,10 @@ void load(ivec2 slot, int member)
   vec2 lengths = uintBitsToFloat(rest.xy);
   batch_places[member] = vec4(in_view(splat.centre, splat.view_depth), lengths.x);
 #ifdef FINDS_SURFACE
-  batch_firsts[member] = fitted;
+  /* Normals face the viewer, and count for less where they are nearly edge-on. */
+  vec3 ray = is_orthographic != 0 ? vec3(0.0, 0.0, 1.0) : normalize(batch_places[member].xyz);
+  float side = clamp(-dot(fitted.xyz, ray) / SURE_FACING, -1.0, 1.0);
+  batch_firsts[member] = vec4(side * fitted.xyz, fitted.w);
 #else
   float large = smoothstep(1.0, 2.0, length(half_box(splat)) / splat.extent / LARGE_SIZE);
   batch_firsts[member] = vec4(splat.rgba.rgb, fitted.w < 0.0 ? -1.0 : large);
@@ -83,7 +86,7 @@ void add(int member)
   float weight = max(min(before, SURFACE_START) - max(transmittance, SURFACE_END), 0.0);
 #ifdef FINDS_SURFACE
   point += weight * batch_places[member];
-  normal += weight * vec4(dot(normal.xyz, own.xyz) < 0.0 ? -own.xyz : own.xyz, own.w);
+  normal += weight * own;
   first_sum.w += weight;
 #else
   vec3 gap = point.xyz - batch_places[member].xyz;
@@ -128,7 +131,8 @@ bool take_batch(int index, int members)
 }
 
 /* Turns the sums into the point where the pixel's ray meets their mean plane. The length of its
- * normal is how far to trust it, which is little where the capture is a small part of the pixel. */
+ * normal is how far to trust it, which is little where the capture is a small part of the pixel, or
+ * has no sure side. */
 void place_surface(vec2 pixel, float weight)
 {
   point /= weight;
@@ -142,7 +146,7 @@ void place_surface(vec2 pixel, float weight)
   along += height * cosine / (cosine * cosine + GRAZING);
   /* A splat may reach into a mesh, but its light must not. */
   point.xyz = origin + ray * min(along, surface_depth / ray.z - MESH_GAP * least);
-  float trust = smoothstep(0.0, 0.2, weight);
+  float trust = smoothstep(0.0, SURE_WEIGHT, length(normal.xyz));
   normal = vec4(unit * (cosine > 0.0 ? -trust : trust), normal.w / weight);
 }
 

@@ -84,8 +84,9 @@ vec3 recolour(vec3 captured, Light light, vec3 response, out vec3 gains)
   /* Under AgX, pale colours stand for bright and garish light, which dimming would show. */
   float level = dot(before, vec3(1.0 / 3.0));
   vec3 dimming = max(1.0 - kept, vec3(0.0));
-  vec3 own = mix(before, albedo * (level + 1e-6) / (dot(albedo, vec3(1.0 / 3.0)) + 1e-6), dimming);
-  own *= kept / (1.0 + dimming * max(level - 1.0, 0.0));
+  float paint = dot(albedo, vec3(1.0 / 3.0));
+  vec3 own = mix(before, albedo * (level + 1e-6) / (paint + 1e-6), dimming);
+  own *= kept / (1.0 + dimming * max(level / (paint + MOST_GLARE) - 1.0, 0.0));
   vec3 after = own + response.y * (albedo * light.diffuse + light.gloss);
   gains = min((abs(own) + 1e-6 * kept) / (abs(after) + 1e-6), vec3(1.0));
   /* What the view's tables lose is put back, so that a colour that no light changes is exact. */

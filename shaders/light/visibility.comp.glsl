@@ -186,6 +186,11 @@ vec2 blocked_in(int layer, Point point, bool is_air)
   float bias = (of_meshes ? MESH_THICKNESS_BIAS : THICKNESS_BIAS) * point.thickness;
   bias += TEXEL_BIAS * texel;
   n = normalize(n);
+  if (of_meshes) {
+    float angle = MESH_TILT * radius / (texel * map.focal);
+    float tilt = clamp(angle, MESH_LEAST_COSINE, MESH_MOST_COSINE) + dot(n, normalize(ray));
+    n -= max(tilt, 0.0) * normalize(ray);
+  }
   Receiver receiver;
   receiver.layer = layer;
   receiver.last = int(map.side) - 1;

@@ -296,6 +296,15 @@ def test_pale_colours_dim_under_agx_as_paint_does(bpy, exposure, saturation):
     assert np.allclose(dimmed, f12.render(bpy)[16, 16, :3], atol=0.07)
 
 
+def test_pale_greys_stay_apart_when_they_are_dimmed_under_agx(bpy):
+    settings = floor(bpy, 0.05, 0).gaussian_splat
+    bpy.context.scene.view_settings.view_transform, settings.saturation = "AgX", 0
+    levels = []
+    for settings.exposure in (0.2, 0.45, 0.7, 0.95):
+        levels.append(f12.render(bpy)[16, 16, 0])
+    assert np.diff(levels).min() > 0.007
+
+
 def test_normals_follow_a_transform(bpy):
     capture = floor(bpy)
     sun(bpy)

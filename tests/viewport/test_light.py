@@ -155,6 +155,16 @@ def test_a_shadow_is_sharper_than_large_splats(on_gpu):
 
 
 @pytest.mark.slow
+def test_the_corners_of_a_closed_room_are_dark(on_gpu):
+    room = Instance(lit_twin.box((-2, -1.5, 0), (2, 1.5, 2.5), 0.08), light_key=0)
+    sun = Lamp(SUN, (3, 3, 3), axis=(0.565, -0.226, 0.793), radius=0.05)
+    scene = LitScene({0: Capture(room, Response(0, 1), 0)}, [sun])
+    inside = look_at((1, -0.8, 1.3), (-2, 1, 1.2), width=96, height=72, focal=90.0)
+    picture = on_gpu(lambda rig: rig.draw_inputs(inputs_of(scene, inside)))
+    assert picture[..., 3].min() > 0.9 and picture[..., :3].max() < 0.08
+
+
+@pytest.mark.slow
 def test_a_back_end_without_group_memory_has_the_same_shadows(on_gpu, monkeypatch):
     def work(rig):
         from gs_addon.draw import tile_check
