@@ -20,7 +20,7 @@ MOST_RADIUS = 0.12  # of a map's side
 SHARP_RADIUS = 1.5  # up to here it is a quadratic B-spline over 3 × 3 texels
 FEW_TAPS_RADIUS = 4.0
 SEARCH_TAPS = np.vstack([(0, 0), _disc(4) * 0.3, _disc(15)])
-FEW_TAPS, MANY_TAPS = _disc(16), _disc(48)
+FEW_TAPS, MANY_TAPS = _disc(16), _disc(96)
 # How far to search for splats that block: in sides of the map for each radian of a sun's radius,
 # and in radii of any other lamp.
 SUN_SEARCH, LAMP_SEARCH = 0.4, 1.5
@@ -92,6 +92,7 @@ SURFACE_REACH = 3.3
 # No blending evens out a pixel's shadows, so the filter's radius is at least this many thicknesses.
 MESH_BLUR, SPLAT_BLUR = 1.0, 1.5
 PIXEL_RISE = 1.0  # thicknesses by which it moves to the viewer's side, out of the splats round it
+PIXEL_COSINE = 0.05  # to which it is tilted past splats, where it faces away from the lamp
 LEAST_THICKNESS = 0.5  # pixels, which then smooths the edge of a hard shadow
 MESH_GAP = 4.0  # times that, by which it stays in front of the mesh that its pixel shows
 LEAST_TRANSMITTANCE = 0.005  # what lies behind keeps its own light

@@ -80,17 +80,19 @@ def softened(depth: Array, receiver: Any, is_open: Any, widths: Any, orthographi
     is_soft = search > settled
     if simd.movemask(is_open & is_soft):
         result, blocker = _over_disc(depth, receiver, SEARCH_TAPS, search)
-        is_open = is_open & ((search <= settled) | ((result > 0) & (result < 0.999)))
         width = radius * (receiver[2] - blocker) / (simd.full(1) if orthographic else blocker)
         width = simd.where(is_soft, lanes.clamp(width, least, most), search)
+        is_unsure = (result < 0.999) | (width > constants.FEW_TAPS_RADIUS)
+        is_open = is_open & ((search <= settled) | ((result > 0) & is_unsure))
     is_sharp = is_open & (width <= constants.SHARP_RADIUS)
     if simd.movemask(is_sharp):
         result = simd.where(is_sharp, _over_square(depth, receiver), result)
     is_open = is_open & (width > constants.SHARP_RADIUS)
-    is_narrow = is_open & (width <= constants.FEW_TAPS_RADIUS)
-    if simd.movemask(is_narrow):
-        result = simd.where(is_narrow, _over_disc(depth, receiver, FEW_TAPS, width)[0], result)
-    is_wide = is_open & (width > constants.FEW_TAPS_RADIUS)
+    # A search alone misses the gaps in a chandelier or a bush, which would leave black specks.
+    takes_few = is_open & ((width <= constants.FEW_TAPS_RADIUS) | (result >= 0.999))
+    if simd.movemask(takes_few):
+        result = simd.where(takes_few, _over_disc(depth, receiver, FEW_TAPS, width)[0], result)
+    is_wide = is_open & (width > constants.FEW_TAPS_RADIUS) & (result < 0.999)
     if simd.movemask(is_wide):
         result = simd.where(is_wide, _over_disc(depth, receiver, MANY_TAPS, width)[0], result)
     return result

@@ -109,6 +109,8 @@ def _filter(
     thick = constants.MESH_THICKNESS_BIAS if of_meshes else constants.THICKNESS_BIAS
     stray = 0.0 if of_meshes else constants.STRAY_SHARE
     rise = constants.PIXEL_RISE if blur and not of_meshes else 0.0  # a pixel's normal has a sign
+    least_cosine = constants.MESH_LEAST_COSINE if of_meshes else constants.PIXEL_COSINE * bool(rise)
+    most_cosine = constants.MESH_MOST_COSINE if of_meshes else least_cosine
     viewer = combine(dot_each(rows, lanes.full3(eye)), 1.0, origin, 1.0)
     lens = focal, orthographic, radius
     for block in range(len(receivers)):
@@ -142,14 +144,13 @@ def _filter(
         if simd.movemask(is_open):
             ray = (zero, zero, one) if orthographic else scaled(p, 1 / z)
             normal, flat = dot_each(rows, n), lanes.get(receivers, block, lanes.FLATNESS)
-            signed = simd.where(dot(normal, ray) < 0, flat, 0 - flat)
-            n = combine(normal, signed, lanes.unit(ray), flat - 1)
+            to_lamp = scaled(lanes.unit(ray), -1.0)
+            signed = flat if rise else simd.where(dot(normal, ray) < 0, flat, 0 - flat)
+            up = lanes.unit(combine(normal, signed, to_lamp, 1 - flat))
+            wanted = constants.MESH_TILT * radius / (texel * focal)
+            wanted = lanes.clamp(wanted, least_cosine, most_cosine)
+            up = combine(up, 1.0, to_lamp, simd.maximum(wanted - dot(up, to_lamp), 0))
             bias = thick * thickness + constants.TEXEL_BIAS * texel
-            up, to_lamp = lanes.unit(n), scaled(lanes.unit(ray), -1.0)
-            if of_meshes:
-                angle = constants.MESH_TILT * radius / (texel * focal)
-                wanted = lanes.clamp(angle, constants.MESH_LEAST_COSINE, constants.MESH_MOST_COSINE)
-                up = combine(up, 1.0, to_lamp, simd.maximum(wanted - dot(up, to_lamp), 0))
             n = scaled(up, 1 / (tolerance * bias))
             plane = n[0] / focal, n[1] / focal, dot(n, ray)
             receiver = x, y, z, plane, ((one, zero) if orthographic else (zero, one))

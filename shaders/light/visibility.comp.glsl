@@ -64,21 +64,28 @@ float over_square(Receiver receiver)
 float softened(Receiver receiver, float search, float radius, vec2 limits)
 {
   float width = search;
+  float blocked = 0.0;
   if (search > clamp(limits.x, SHARP_RADIUS, FEW_TAPS_RADIUS)) {
     vec2 found = over_disc(receiver, SEARCH_TAPS_FIRST, SEARCH_TAPS_COUNT, search);
-    if (found.x == 0.0 || found.x >= 0.999) {
-      return found.x;
+    blocked = found.x;
+    if (blocked == 0.0) {
+      return 0.0;
     }
-    float blocker = found.y / found.x;
+    float blocker = found.y / blocked;
     width = radius * (receiver.depth - blocker) / (receiver.is_parallel ? 1.0 : blocker);
     width = min(max(width, limits.x), limits.y);
+    if (blocked >= 0.999 && width <= FEW_TAPS_RADIUS) {
+      return blocked;
+    }
   }
   if (width <= SHARP_RADIUS) {
     return over_square(receiver);
   }
-  bool is_narrow = width <= FEW_TAPS_RADIUS;
-  int first = is_narrow ? FEW_TAPS_FIRST : MANY_TAPS_FIRST;
-  return over_disc(receiver, first, is_narrow ? FEW_TAPS_COUNT : MANY_TAPS_COUNT, width).x;
+  if (width <= FEW_TAPS_RADIUS || blocked >= 0.999) {
+    blocked = over_disc(receiver, FEW_TAPS_FIRST, FEW_TAPS_COUNT, width).x;
+  }
+  bool is_wide = width > FEW_TAPS_RADIUS && blocked < 0.999;
+  return is_wide ? over_disc(receiver, MANY_TAPS_FIRST, MANY_TAPS_COUNT, width).x : blocked;
 }
 
 /* The point over a receiver that `in_corner` tries. */
@@ -182,15 +189,15 @@ vec2 blocked_in(int layer, Point point, bool is_air)
   }
   vec3 ray = map.is_parallel ? vec3(0.0, 0.0, 1.0) : p / p.z;
   vec3 normal = map.axes * point.normal;
-  vec3 n = mix(-normalize(ray), dot(normal, ray) < 0.0 ? normal : -normal, point.flatness);
+  vec3 to_lamp = -normalize(ray);
+  vec3 n = rise > 0.0 || dot(normal, ray) < 0.0 ? normal : -normal;
+  n = normalize(mix(to_lamp, n, point.flatness));
+  float wanted = MESH_TILT * radius / (texel * map.focal);
+  wanted = clamp(wanted, MESH_LEAST_COSINE, MESH_MOST_COSINE);
+  wanted = of_meshes ? wanted : PIXEL_COSINE * float(is_pixel);
+  n += max(wanted - dot(n, to_lamp), 0.0) * to_lamp;
   float bias = (of_meshes ? MESH_THICKNESS_BIAS : THICKNESS_BIAS) * point.thickness;
   bias += TEXEL_BIAS * texel;
-  n = normalize(n);
-  if (of_meshes) {
-    float angle = MESH_TILT * radius / (texel * map.focal);
-    float tilt = clamp(angle, MESH_LEAST_COSINE, MESH_MOST_COSINE) + dot(n, normalize(ray));
-    n -= max(tilt, 0.0) * normalize(ray);
-  }
   Receiver receiver;
   receiver.layer = layer;
   receiver.last = int(map.side) - 1;
