@@ -100,6 +100,28 @@ def test_a_low_kerb_has_a_shadow_from_its_foot_on():
     assert np.allclose(light[np.r_[:30, 68:80]], 1, atol=0.1)  # as from normals within 2 degrees
 
 
+@pytest.mark.parametrize("height", [1.5, 2, 2.3, 2.6])
+def test_a_penumbra_fades_out_however_near_the_lamp_its_caster_is(height):
+    floor, normals = lit_twin.sheet(100), sky.even_directions(2000)
+    ball = lit_twin.discs((0, 0, height) + 0.12 * normals, normals, 0.007)
+    above = look_at((0, -1e-3, 1), width=240, height=8, focal=70.0)
+    lamps = [Lamp(POINT, (30, 30, 30), (0, 0, 3), radius=0.15)]
+    light = light_in(join([floor, ball]), above, lamps) / light_in(floor, above, lamps)
+    assert light.min() < 0.5 and np.abs(np.diff(light)).max() < 0.15
+
+
+def test_a_mesh_by_the_lamp_leaves_the_penumbra_of_a_thin_one_whole():
+    def strip(left, right, height, name):
+        corners = np.float32(list(product((left, right), (-0.3, 0.3), [height])))
+        return MeshCaster(Mesh(corners, np.int32([(0, 1, 3), (0, 3, 2)]), name), np.eye(4), name)
+
+    rod, shade = strip(-0.02, 0.02, 1, "rod"), strip(0.25, 0.3, 2.6, "shade")
+    above = look_at((0, -1e-3, 0.5), width=60, height=20, focal=100.0)
+    inputs = lit_twin.sheet(100), above, [Lamp(POINT, (110, 110, 110), (0, 0, 3), radius=0.1)], ()
+    alone = light_in(*inputs, [rod])
+    assert alone.min() < 0.5 and np.abs(light_in(*inputs, [rod, shade]) - alone).max() < 0.1
+
+
 def test_splats_that_stand_for_others_cast_no_spots(monkeypatch):
     floor = lit_twin.sheet(200)
     inputs = (

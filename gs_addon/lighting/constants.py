@@ -21,7 +21,7 @@ SHARP_RADIUS = 1.5  # up to here it is a quadratic B-spline over 3 × 3 texels
 FEW_TAPS_RADIUS = 4.0
 SEARCH_TAPS = np.vstack([(0, 0), _disc(4) * 0.3, _disc(15)])
 FEW_TAPS, MANY_TAPS = _disc(16), _disc(96)
-# How far to search for splats that block: in sides of the map for each radian of a sun's radius,
+# How far the first search for blockers goes: in sides of the map for each radian of a sun's radius,
 # and in radii of any other lamp.
 SUN_SEARCH, LAMP_SEARCH = 0.4, 1.5
 # A blocker begins to count at this height over a surface, and counts fully at twice that.

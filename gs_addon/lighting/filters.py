@@ -43,13 +43,19 @@ def _tap(depth: Array, receiver: Any, dx: F32x16, dy: F32x16) -> tuple[F32x16, F
 
 
 @jit.inline
-def _over_disc(depth: Array, receiver: Any, taps: Array, width: F32x16) -> tuple[F32x16, F32x16]:
-    """The mean of the taps, and the mean depth of those that block."""
+def _search(depth: Array, receiver: Any, taps: Array, width: F32x16, limit: F32x16) -> Any:
+    """The mean of the taps whose depth is under the limit, and their mean depth."""
     count = total = simd.full(0)
     for k in range(len(taps)):
-        share, found = _tap(depth, receiver, width * taps[k, 0], width * taps[k, 1])
+        rise, found = _look(depth, receiver, width * taps[k, 0], width * taps[k, 1], limit)
+        share = lanes.clamp(rise - 1, 0, 1)
         count, total = count + share, total + share * found
     return count / len(taps), total / count
+
+
+@jit.inline
+def _over_disc(depth: Array, receiver: Any, taps: Array, width: F32x16) -> F32x16:
+    return _search(depth, receiver, taps, width, receiver[2])[0]
 
 
 @jit.inline
@@ -71,19 +77,24 @@ def _over_square(depth: Array, receiver: Any) -> F32x16:
 @jit.inline
 def softened(depth: Array, receiver: Any, is_open: Any, widths: Any, orthographic: bool) -> F32x16:
     """The share of the lamp that is blocked, in the lanes that are open."""
-    search, radius, least, most = widths  # in texels: of the search, the lamp and the filter
-    result, width, settled = (
-        simd.full(0),
-        search,
-        lanes.clamp(least, constants.SHARP_RADIUS, constants.FEW_TAPS_RADIUS),
-    )
-    is_soft = search > settled
+    search, widest, radius, least, most = widths  # in texels: two searches, the lamp and the filter
+    result, width, z = simd.full(0), widest, receiver[2]
+    settled = lanes.clamp(least, constants.SHARP_RADIUS, constants.FEW_TAPS_RADIUS)
+    is_soft = widest > settled
     if simd.movemask(is_open & is_soft):
-        result, blocker = _over_disc(depth, receiver, SEARCH_TAPS, search)
-        width = radius * (receiver[2] - blocker) / (simd.full(1) if orthographic else blocker)
-        width = simd.where(is_soft, lanes.clamp(width, least, most), search)
+        search = lanes.clamp(search, simd.maximum(least, constants.FEW_TAPS_RADIUS), widest)
+        result, blocker = _search(depth, receiver, SEARCH_TAPS, search, z)
+        # What is near the lamp has a wider penumbra. One search so wide would miss thin things.
+        goes_on = is_open & is_soft & (result <= 0) & (widest > search)
+        if simd.movemask(goes_on):
+            limit = z - search / radius if orthographic else z * radius / (radius + search)
+            share, nearer = _search(depth, receiver, FEW_TAPS, widest, limit)
+            result = simd.where(goes_on, share, result)
+            blocker = simd.where(goes_on, nearer, blocker)
+        width = radius * (z - blocker) / (simd.full(1) if orthographic else blocker)
+        width = simd.where(is_soft, lanes.clamp(width, least, most), widest)
         is_unsure = (result < 0.999) | (width > constants.FEW_TAPS_RADIUS)
-        is_open = is_open & ((search <= settled) | ((result > 0) & is_unsure))
+        is_open = is_open & ((widest <= settled) | ((result > 0) & is_unsure))
     is_sharp = is_open & (width <= constants.SHARP_RADIUS)
     if simd.movemask(is_sharp):
         result = simd.where(is_sharp, _over_square(depth, receiver), result)
@@ -91,10 +102,10 @@ def softened(depth: Array, receiver: Any, is_open: Any, widths: Any, orthographi
     # A search alone misses the gaps in a chandelier or a bush, which would leave black specks.
     takes_few = is_open & ((width <= constants.FEW_TAPS_RADIUS) | (result >= 0.999))
     if simd.movemask(takes_few):
-        result = simd.where(takes_few, _over_disc(depth, receiver, FEW_TAPS, width)[0], result)
+        result = simd.where(takes_few, _over_disc(depth, receiver, FEW_TAPS, width), result)
     is_wide = is_open & (width > constants.FEW_TAPS_RADIUS) & (result < 0.999)
     if simd.movemask(is_wide):
-        result = simd.where(is_wide, _over_disc(depth, receiver, MANY_TAPS, width)[0], result)
+        result = simd.where(is_wide, _over_disc(depth, receiver, MANY_TAPS, width), result)
     return result
 
 

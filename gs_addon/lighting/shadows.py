@@ -111,6 +111,7 @@ def _filter(
     rise = constants.PIXEL_RISE if blur and not of_meshes else 0.0  # a pixel's normal has a sign
     least_cosine = constants.MESH_LEAST_COSINE if of_meshes else constants.PIXEL_COSINE * bool(rise)
     most_cosine = constants.MESH_MOST_COSINE if of_meshes else least_cosine
+    sun, lamp = constants.SUN_SEARCH * side * radius, constants.LAMP_SEARCH * radius
     viewer = combine(dot_each(rows, lanes.full3(eye)), 1.0, origin, 1.0)
     lens = focal, orthographic, radius
     for block in range(len(receivers)):
@@ -131,9 +132,6 @@ def _filter(
         least = thickness * blur / texel
         if has_coarser:
             is_own = is_own & (simd.maximum(width, 0) <= most)
-        elif not of_meshes:
-            sun, lamp = constants.SUN_SEARCH * side * radius, constants.LAMP_SEARCH * radius
-            width = simd.minimum(width, simd.full(sun) if orthographic else lamp / texel)
         remaining |= simd.movemask(simd.where(is_own, 0, old) < 0)
         x, y, width = x + (side / 2 - left), y + (side / 2 - top), lanes.clamp(width, least, most)
         beyond = simd.maximum(
@@ -154,7 +152,8 @@ def _filter(
             n = scaled(up, 1 / (tolerance * bias))
             plane = n[0] / focal, n[1] / focal, dot(n, ray)
             receiver = x, y, z, plane, ((one, zero) if orthographic else (zero, one))
-            widths = width, radius / texel, least, most
+            search = simd.full(sun) if orthographic else lamp / texel
+            widths = search, width, radius / texel, least, most
             result = filters.softened(depth, receiver, is_open, widths, orthographic)
             if not of_meshes and tolerance == 1:
                 raised = filters.raised(p, scaled(up, flat), (thickness, bias, texel, least), lens)

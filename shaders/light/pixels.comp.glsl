@@ -97,7 +97,8 @@ void add(int member)
   if (before < SURFACE_END) {
     float texel = (is_orthographic != 0 ? 1.0 : shift.z) / intrinsics.x;
     float bias = THICKNESS_BIAS * batch_places[member].w + TEXEL_BIAS * HIDING_PIXELS * texel;
-    float below = mix(-dot(gap, normalize(point.xyz)), dot(gap, normalize(normal.xyz)), normal.w);
+    vec3 ray = is_orthographic != 0 ? vec3(0.0, 0.0, 1.0) : normalize(point.xyz);
+    float below = mix(-dot(gap, ray), dot(gap, normalize(normal.xyz)), normal.w);
     float hidden = clamp(below / (HIDING_TOLERANCE * bias) - 1.0, 0.0, 1.0);
     amount = max(amount, hidden * (1.0 - before / SURFACE_END));
   }

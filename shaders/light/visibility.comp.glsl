@@ -31,20 +31,26 @@ vec2 look(Receiver receiver, vec2 offset, float limit)
   return vec2(rise, found);
 }
 
-/* How far a texel near a receiver blocks it, from 0 to 1, and that times the texel's depth. */
-vec2 tap(Receiver receiver, vec2 offset)
+/* How far a texel near a receiver blocks it, from 0 to 1. */
+float tap(Receiver receiver, vec2 offset)
 {
-  vec2 found = look(receiver, offset, receiver.depth);
-  return clamp(found.x - 1.0, 0.0, 1.0) * vec2(1.0, found.y);
+  return clamp(look(receiver, offset, receiver.depth).x - 1.0, 0.0, 1.0);
 }
 
-vec2 over_disc(Receiver receiver, int first, int taps, float width)
+/* The mean of the taps whose depth is under the limit, and that times their mean depth. */
+vec2 searched(Receiver receiver, int first, int taps, float width, float limit)
 {
   vec2 total = vec2(0.0);
   for (int k = first; k < first + taps; k++) {
-    total += tap(receiver, width * table_at(k).xy);
+    vec2 found = look(receiver, width * table_at(k).xy, limit);
+    total += clamp(found.x - 1.0, 0.0, 1.0) * vec2(1.0, found.y);
   }
   return total / float(taps);
+}
+
+float over_disc(Receiver receiver, int first, int taps, float width)
+{
+  return searched(receiver, first, taps, width, receiver.depth).x;
 }
 
 /* A quadratic B-spline. */
@@ -55,24 +61,30 @@ float over_square(Receiver receiver)
   vec3 down = vec3(0.5 * (1.0 - t.y) * (1.0 - t.y), 0.5 + t.y * (1.0 - t.y), 0.5 * t.y * t.y);
   float total = 0.0;
   for (int k = 0; k < 9; k++) {
-    total += tap(receiver, vec2(k % 3 - 1, k / 3 - 1)).x * across[k % 3] * down[k / 3];
+    total += tap(receiver, vec2(k % 3 - 1, k / 3 - 1)) * across[k % 3] * down[k / 3];
   }
   return total;
 }
 
 /* The share of a lamp that is blocked. All radii are in texels, and `limits` are the filter's. */
-float softened(Receiver receiver, float search, float radius, vec2 limits)
+float softened(Receiver receiver, float search, float widest, float radius, vec2 limits)
 {
-  float width = search;
+  float width = widest;
   float blocked = 0.0;
-  if (search > clamp(limits.x, SHARP_RADIUS, FEW_TAPS_RADIUS)) {
-    vec2 found = over_disc(receiver, SEARCH_TAPS_FIRST, SEARCH_TAPS_COUNT, search);
+  if (widest > clamp(limits.x, SHARP_RADIUS, FEW_TAPS_RADIUS)) {
+    search = min(max(search, max(limits.x, FEW_TAPS_RADIUS)), widest);
+    float z = receiver.depth;
+    vec2 found = searched(receiver, SEARCH_TAPS_FIRST, SEARCH_TAPS_COUNT, search, z);
+    if (found.x == 0.0 && widest > search) {
+      float limit = receiver.is_parallel ? z - search / radius : z * radius / (radius + search);
+      found = searched(receiver, FEW_TAPS_FIRST, FEW_TAPS_COUNT, widest, limit);
+    }
     blocked = found.x;
     if (blocked == 0.0) {
       return 0.0;
     }
     float blocker = found.y / blocked;
-    width = radius * (receiver.depth - blocker) / (receiver.is_parallel ? 1.0 : blocker);
+    width = radius * (z - blocker) / (receiver.is_parallel ? 1.0 : blocker);
     width = min(max(width, limits.x), limits.y);
     if (blocked >= 0.999 && width <= FEW_TAPS_RADIUS) {
       return blocked;
@@ -82,10 +94,10 @@ float softened(Receiver receiver, float search, float radius, vec2 limits)
     return over_square(receiver);
   }
   if (width <= FEW_TAPS_RADIUS || blocked >= 0.999) {
-    blocked = over_disc(receiver, FEW_TAPS_FIRST, FEW_TAPS_COUNT, width).x;
+    blocked = over_disc(receiver, FEW_TAPS_FIRST, FEW_TAPS_COUNT, width);
   }
   bool is_wide = width > FEW_TAPS_RADIUS && blocked < 0.999;
-  return is_wide ? over_disc(receiver, MANY_TAPS_FIRST, MANY_TAPS_COUNT, width).x : blocked;
+  return is_wide ? over_disc(receiver, MANY_TAPS_FIRST, MANY_TAPS_COUNT, width) : blocked;
 }
 
 /* The point over a receiver that `in_corner` tries. */
@@ -144,7 +156,7 @@ float by_wall(Map map, Receiver receiver, vec3 p, vec3 way, float stride, float 
   receiver.at += q.xy * map.focal / (map.is_parallel ? 1.0 : q.z) - p.xy / texel;
   receiver.depth = q.z;
   receiver.plane = vec3(0.0, 0.0, -1.0 / (AIR_BIAS * stride));
-  if (tap(receiver, vec2(0.0)).x == 0.0) {
+  if (tap(receiver, vec2(0.0)) == 0.0) {
     return 0.0;
   }
   float over_reach = max(radius / (texel * map.focal), 1.0 / AIR_REACH) / stride;
@@ -184,9 +196,6 @@ vec2 blocked_in(int layer, Point point, bool is_air)
   if (p.z <= least) {
     return vec2(0.0);
   }
-  if (!of_meshes) {
-    width = min(width, radius * (map.is_parallel ? SUN_SEARCH * map.side : LAMP_SEARCH / texel));
-  }
   vec3 ray = map.is_parallel ? vec3(0.0, 0.0, 1.0) : p / p.z;
   vec3 normal = map.axes * point.normal;
   vec3 to_lamp = -normalize(ray);
@@ -207,7 +216,9 @@ vec2 blocked_in(int layer, Point point, bool is_air)
   receiver.is_parallel = map.is_parallel;
   float blur = !is_pixel ? 0.0 : of_meshes ? MESH_BLUR : SPLAT_BLUR;
   vec2 limits = vec2(point.thickness * blur / texel, most);
-  float amount = softened(receiver, min(max(width, limits.x), most), radius / texel, limits);
+  width = min(max(width, limits.x), most);
+  float search = radius * (map.is_parallel ? SUN_SEARCH * map.side : LAMP_SEARCH / texel);
+  float amount = softened(receiver, search, width, radius / texel, limits);
   float stray = of_meshes ? 0.0 : STRAY_SHARE;
   if (!of_meshes) {
     vec4 sizes = vec4(point.thickness, bias, texel, limits.x);
