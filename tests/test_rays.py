@@ -86,6 +86,16 @@ def test_bad_triangles_and_copies_spoil_no_others(bad):
     assert np.array_equal(seen_past(tree, [spoilt, TURNED]), wanted)
 
 
+@pytest.mark.parametrize("count", [2, 5, 50, 2000])
+def test_boxes_that_differ_only_by_rounding_are_all_kept(count):
+    """So do those of a quad's two triangles."""
+    random, items = np.random.default_rng(0), np.full((count, 1, 4), 123.0)
+    for _ in range(100):
+        corners = np.sort(random.normal(size=(2, 1, 3)), axis=0).astype("f")
+        nudged = corners.view("i") + random.integers(0, 2, (2, count, 3), dtype="i")
+        assert (bvh.build(*nudged.view("f"), items, 4) == 123).all(axis=1).sum() == count
+
+
 def test_nothing_casts_no_shadow():
     assert seen_past(tree_of(np.zeros((0, 3, 3))), [np.eye(4)]).min() == 1
     assert seen_past(tree_of(soup(5)), np.zeros((1, 4, 4))).min() == 1

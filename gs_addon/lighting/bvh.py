@@ -82,7 +82,8 @@ def _bounds(boxes: Array, start: int, stop: int) -> tuple[Box, Box]:
 @jit.inline
 def _bin(boxes: Array, i: int, along: Any) -> int:
     axis, least, gain = along
-    return min(int((boxes[i, axis] + boxes[i, 3 + axis] - least) * gain), _BINS - 1)
+    place = (boxes[i, axis] + boxes[i, 3 + axis] - least) * gain
+    return int(min(max(place, 0), _BINS - 1))  # rounding may put it far outside
 
 
 @jit.inline
@@ -125,7 +126,7 @@ def _split(boxes: Array, order: Array, start: int, stop: int, centres: Box, bins
             _put(boxes, middle, own)
             order[i], order[middle] = order[middle], order[i]
             middle += 1
-    return middle
+    return middle if start < middle < stop else (start + stop) // 2
 
 
 @jit.inline
