@@ -61,7 +61,7 @@ VOLUME_STRIDE, SOFT_STRIDE = 1.5, 3.0  # voxels between the samples of one ray, 
 SKY_SUNS = 40
 SKY_RAYS, MOST_SKY_RAYS = 16, 128  # for each of those, and for the brightest
 SKY_CASTERS = 80_000  # of each cloud
-SKY_RECEIVERS = 150_000  # splats that look at it. Beyond this many, neighbours take their light.
+SKY_RECEIVERS = 10_000  # splats that all look at it. With more, neighbours share their light.
 # Those share their rays up to this many times their typical distance, and less so from this slope
 # out of each other's planes, or this sine between their normals.
 SHARED_REACH, SHARED_SLOPE, SHARED_TURN = 3.0, 0.3, 0.4

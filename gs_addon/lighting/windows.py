@@ -12,8 +12,9 @@ _MOST_SPACING = 64
 
 
 def spacing_for(count: int) -> int:
-    """One in so many of a cloud's splats is among them."""
-    return min(1 << ((count - 1) // constants.SKY_RECEIVERS).bit_length(), _MOST_SPACING)
+    """One in so many of a cloud's splats is among them. That grows as the root of its size."""
+    doublings = ((count - 1) // constants.SKY_RECEIVERS).bit_length()
+    return min(1 << (doublings + 1) // 2, _MOST_SPACING)
 
 
 def mean_window(line: int) -> Window:

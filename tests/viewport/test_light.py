@@ -107,7 +107,7 @@ def final_frame(scene, camera=CAMERA, has_pixel_light=True):
 def small_maps(monkeypatch):
     """A software driver is slow."""
     monkeypatch.setattr(constants, "LAMP_SIDE", 128)
-    monkeypatch.setattr(constants, "SKY_RECEIVERS", 1000)
+    monkeypatch.setattr(constants, "SKY_RECEIVERS", 500)
     monkeypatch.setattr(constants, "FINE_SUN_SPLATS", 2000)
 
 
