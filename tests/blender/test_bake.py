@@ -171,6 +171,7 @@ def reopen(bpy, path, use_scripts):
 
 
 @pytest.mark.parametrize("trusted", [True, False])
+@pytest.mark.variant
 def test_a_files_python_runs_for_a_bake_only_if_the_user_allowed_it(bpy, tmp_path, trusted):
     cycles_scene(bpy)
     text, trace = bpy.data.texts.new("rig.py"), tmp_path / "trace.txt"

@@ -187,7 +187,7 @@ os._exit(0)
 """
 
 
-@pytest.mark.everyday(f"BLENDER_OCIO-{ACES}")
+@pytest.mark.everyday("OCIO-gone.ocio")
 @pytest.mark.parametrize(
     ("variable", "config"),
     [pytest.param("OCIO", ACES, marks=SLOW), ("BLENDER_OCIO", ACES), ("OCIO", "gone.ocio")],

@@ -109,7 +109,7 @@ os._exit(0)
 """
 
 
-@pytest.mark.everyday("9.0.0")
+@pytest.mark.variant
 @pytest.mark.parametrize("version", ["1.15.4", "9.0.0"])
 def test_a_numpy_that_numba_refuses_is_named_on_enabling(bpy, version):
     assert f"NumPy {version}" in run_script(ENABLE_WITH_ANOTHER_NUMPY, version)

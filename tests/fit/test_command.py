@@ -195,6 +195,7 @@ def test_a_bad_output_is_refused_first(tmp_path, capsys, output, cause):
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.variant
 def test_a_killed_fit_resumes_to_the_same_file(tmp_path, capsys):
     write_pictures(tmp_path)
     write_colmap(tmp_path)

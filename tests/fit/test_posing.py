@@ -16,6 +16,7 @@ def fit(source, output):
     return main(["fit", str(source), "-o", str(output), "--steps", "20", "--max-size", "50"])
 
 
+@pytest.mark.variant
 def test_a_phones_photos_are_posed_upright_and_only_once(tmp_path, capsys):
     photos = write_photos(tmp_path / "photos", sideways=True)
     (photos / "broken.jpg").write_text("not a picture")

@@ -63,7 +63,7 @@ def test_a_linked_scene_keeps_its_shadows_each_time_that_it_is_loaded(bpy, blend
         bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "links.blend"))
 
 
-@pytest.mark.everyday("format-2")
+@pytest.mark.variant
 def test_a_file_renders_and_saves_without_the_addon_and_loses_nothing(bpy, blend):
     bpy.ops.wm.open_mainfile(filepath=blend)
     bpy.ops.wm.save_mainfile()
