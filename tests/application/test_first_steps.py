@@ -59,7 +59,9 @@ def test_from_a_capture_to_a_frame_and_a_saved_file(launch, tmp_path):
     start = len(app.console)
     empty = share_of_green(viewport(app))  # the Y axis is green
 
+    app.xdotool("mousemove", MIDDLE[0] + 1, MIDDLE[1])  # Blender needs a move to find the region
     app.xdotool("mousemove", *MIDDLE)
+    app.settle()
     app.drop(captures / "plant.splat")
     app.wait_for("'plant' in bpy.data.objects")
     assert '"plant" is inside "Cube"' in app.console
